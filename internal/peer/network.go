@@ -45,16 +45,24 @@ type Network struct {
 	log    *zap.Logger
 	// certificate is nil unless the node speaks TLS.
 	certificate []byte
+	features    []Feature
 
 	mu           sync.Mutex
 	nodes        map[Role][]string
 	secret       []byte
 	certificates map[Role]map[string][]byte
+	// lacking has the features that some node of each role lacks, and heldBack when each was last lacked.
+	lacking  map[Role][]Feature
+	heldBack map[Feature]time.Time
 }
 
 // New returns the network of the node that others reach at the ip:port self.
 func New(self string, roles []Role, log *zap.Logger) *Network {
-	n := &Network{self: self, roles: roles, routes: http.NewServeMux(), log: log, nodes: map[Role][]string{}, certificates: map[Role]map[string][]byte{}}
+	n := &Network{
+		self: self, roles: roles, routes: http.NewServeMux(), log: log,
+		nodes: map[Role][]string{}, certificates: map[Role]map[string][]byte{},
+		lacking: map[Role][]Feature{}, heldBack: map[Feature]time.Time{},
+	}
 	n.client = &http.Client{
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute, DialTLSContext: n.dialTLS},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -71,14 +79,15 @@ func (n *Network) Run(ctx context.Context, coordinator cluster.Coordinator) {
 			return fmt.Errorf("read %s: %w", secretKey, err)
 		}
 		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return n.register(ctx, session) })
 		for _, role := range Roles() {
-			dir := role.Dir()
-			if slices.Contains(n.roles, role) {
-				group.Go(func() error { return cluster.Hold(ctx, session, dir+"/"+n.self, n.certificate) })
-			}
 			group.Go(func() error {
-				for entries := range session.Watch(ctx, dir) {
-					n.update(role, entries)
+				for entries := range session.Watch(ctx, role.Dir()) {
+					lacking, err := n.lackedBy(ctx, session, entries)
+					if err != nil {
+						return err
+					}
+					n.update(role, entries, lacking)
 				}
 				return cluster.ErrWatchEnded
 			})
@@ -102,7 +111,7 @@ func (n *Network) loadSecret(ctx context.Context, session cluster.Session) error
 	return nil
 }
 
-func (n *Network) update(role Role, entries []cluster.Entry) {
+func (n *Network) update(role Role, entries []cluster.Entry, lacking []Feature) {
 	nodes, certificates := make([]string, len(entries)), map[string][]byte{}
 	for i, entry := range entries {
 		nodes[i], certificates[entry.Name] = entry.Name, entry.Data
@@ -112,7 +121,10 @@ func (n *Network) update(role Role, entries []cluster.Entry) {
 	if !slices.Equal(n.nodes[role], nodes) {
 		n.log.Info("nodes changed", zap.String("role", string(role)), zap.Strings("nodes", nodes))
 	}
-	n.nodes[role], n.certificates[role] = nodes, certificates
+	for _, feature := range n.lacking[role] {
+		n.heldBack[feature] = time.Now()
+	}
+	n.nodes[role], n.certificates[role], n.lacking[role] = nodes, certificates, lacking
 }
 
 // Nodes returns the sorted addresses of the nodes with any of the roles.

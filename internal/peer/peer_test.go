@@ -79,8 +79,10 @@ func (l *lab) add(name string, roles ...Role) *node {
 	return n
 }
 
-func (l *lab) start(name string, roles ...Role) *node {
-	n, coordinator := l.add(name, roles...), l.tree.Connect()
+func (l *lab) start(name string, roles ...Role) *node { return l.run(l.add(name, roles...)) }
+
+func (l *lab) run(n *node) *node {
+	coordinator := l.tree.Connect()
 	ctx, cancel := context.WithCancel(l.Context())
 	var running sync.WaitGroup
 	running.Go(func() { n.Run(ctx, coordinator) })
