@@ -15,16 +15,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/backup"
-	"github.com/muster-metrics/muster/internal/buildinfo"
 	"github.com/muster-metrics/muster/internal/discovery"
-	"github.com/muster-metrics/muster/internal/exporter"
-	"github.com/muster-metrics/muster/internal/logimport"
 	"github.com/muster-metrics/muster/internal/peer"
-	"github.com/muster-metrics/muster/internal/query"
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/stockdashboard"
@@ -137,8 +131,7 @@ func (n *node) wireJobs() (err error) {
 	n.wireRules(client, fetch.Idempotent)
 	var jobs []scheduler.Job
 	if n.has(peer.Fetcher) {
-		roller := rollup.New(rollup.Config{Store: n.Store, Registry: n.names, Keep: n.Keep})
-		jobs = append(jobs, fetch, roller.Job(), roller.RetentionJob())
+		jobs = append([]scheduler.Job{fetch}, n.historyJobs()...)
 	}
 	n.scheduler, err = scheduler.New(scheduler.Config{
 		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),
@@ -147,37 +140,4 @@ func (n *node) wireJobs() (err error) {
 		return fmt.Errorf("set up the jobs: %w", err)
 	}
 	return nil
-}
-
-func (n *node) consoleConfig() console.Config {
-	type report struct {
-		Worker    string
-		Diagnoses []fetcher.Diagnosis
-	}
-	diagnose := peer.Define(n.network, "diagnoses", func(_ context.Context, app string) (report, error) {
-		return report{n.WorkerID, n.fetcher.Diagnoses(app)}, nil
-	})
-	return console.Config{
-		BasePath: n.BasePath, HeartbeatsOnly: !n.has(peer.Console), Version: buildinfo.Version(), MaxQueries: n.MaxQueries,
-		Gate: n.gate, OIDCCallback: n.Access.OIDCCallback, Proxies: n.Access.Proxies, Vouchers: n.Access.Vouchers,
-		TLSOnly: n.Access.Certificate != nil, AgentsHaveToken: n.AgentToken != "", Node: n.Advertise.String(),
-		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
-		Query:       query.New(query.Config{Store: n.Store, Registry: n.names}),
-		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Metrics: n.metrics, Log: n.Log.Named("console"),
-		Diagnoses: func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error) {
-			reports, err := diagnose.CallAll(ctx, app, peer.Fetcher)
-			byWorker := map[string][]fetcher.Diagnosis{}
-			for _, r := range reports {
-				byWorker[r.Worker] = r.Diagnoses
-			}
-			return byWorker, err
-		},
-		Importer: logimport.New(logimport.Config{
-			Coordinator: n.Coordinator, Store: n.Store, Registry: n.names, Node: n.Advertise.String(), KeepBlocks: n.Keep.Blocks,
-		}),
-
-		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
-		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store}.Save,
-		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet,
-	}
 }

@@ -31,6 +31,12 @@ func With(ctx context.Context, use func(binary Binary, dir string) error, buildF
 	return use(Binary(path), dir)
 }
 
+// LastRelease returns the binary of the release that users upgrade from.
+func LastRelease(ctx context.Context) (Binary, error) {
+	path, err := daemon.BuildLastRelease(ctx)
+	return Binary(path), err
+}
+
 // Command returns a run of the binary that no MUSTER_ variable of ours affects.
 func (b Binary) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(string(b), args...)
@@ -45,9 +51,10 @@ type Node struct {
 	*daemon.Process // nil before the first start
 	// Flags follow the testbed's own, and so override them.
 	Flags []string
+	// Binary is what the next start runs.
+	Binary Binary
 
-	binary Binary
-	dir    string
+	dir string
 }
 
 // Node prepares a node with its data and its log in dir.
@@ -56,7 +63,7 @@ func (b Binary) Node(dir string, flags ...string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Node{Client: Client{Addr: daemon.Addr(ports[0])}, Flags: flags, binary: b, dir: dir}, os.MkdirAll(dir, 0o750)
+	return &Node{Client: Client{Addr: daemon.Addr(ports[0])}, Flags: flags, Binary: b, dir: dir}, os.MkdirAll(dir, 0o750)
 }
 
 // DataDir returns the node's --data-dir.
@@ -64,7 +71,7 @@ func (n *Node) DataDir() string { return filepath.Join(n.dir, "data") }
 
 // Launch starts the process, and does not wait for it.
 func (n *Node) Launch() (err error) {
-	cmd := n.binary.Command(append([]string{"serve", "--listen", n.Addr, "--data-dir", n.DataDir(), "--profiling"}, n.Flags...)...)
+	cmd := n.Binary.Command(append([]string{"serve", "--listen", n.Addr, "--data-dir", n.DataDir(), "--profiling"}, n.Flags...)...)
 	cmd.Env = append(cmd.Env, "MUSTER_ALLOW_TARGETS=127.0.0.0/8") // as a flag it would add to the one in Flags
 	n.Process, err = daemon.Start(filepath.Join(n.dir, "muster.log"), cmd)
 	return err

@@ -1,0 +1,48 @@
+package node
+
+import (
+	"context"
+
+	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/fetcher"
+	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/backup"
+	"github.com/muster-metrics/muster/internal/buildinfo"
+	"github.com/muster-metrics/muster/internal/exporter"
+	"github.com/muster-metrics/muster/internal/logimport"
+	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/query"
+)
+
+func (n *node) consoleConfig() console.Config {
+	type report struct {
+		Worker    string
+		Diagnoses []fetcher.Diagnosis
+	}
+	diagnose := peer.Define(n.network, "diagnoses", func(_ context.Context, app string) (report, error) {
+		return report{n.WorkerID, n.fetcher.Diagnoses(app)}, nil
+	})
+	return console.Config{
+		BasePath: n.BasePath, HeartbeatsOnly: !n.has(peer.Console), Version: buildinfo.Version(), MaxQueries: n.MaxQueries,
+		Gate: n.gate, OIDCCallback: n.Access.OIDCCallback, Proxies: n.Access.Proxies, Vouchers: n.Access.Vouchers,
+		TLSOnly: n.Access.Certificate != nil, AgentsHaveToken: n.AgentToken != "", Node: n.Advertise.String(),
+		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
+		Query:       query.New(query.Config{Store: n.Store, Registry: n.names}),
+		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Metrics: n.metrics, Log: n.Log.Named("console"),
+		Diagnoses: func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error) {
+			reports, err := diagnose.CallAll(ctx, app, peer.Fetcher)
+			byWorker := map[string][]fetcher.Diagnosis{}
+			for _, r := range reports {
+				byWorker[r.Worker] = r.Diagnoses
+			}
+			return byWorker, err
+		},
+		Importer: logimport.New(logimport.Config{
+			Coordinator: n.Coordinator, Store: n.Store, Registry: n.names, Node: n.Advertise.String(), KeepBlocks: n.Keep.Blocks,
+		}),
+
+		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
+		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store}.Save,
+		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet,
+	}
+}
