@@ -14,9 +14,7 @@ func survive(t *testing.T, options rig.Options, faults ...rig.Fault) {
 	r := start(t, options)
 	must(t, r.Populate(13))
 	must(t, r.Verify(t.Context()))
-	for _, fault := range faults {
-		must(t, r.Survive(t.Context(), fault))
-	}
+	must(t, r.Survive(t.Context(), faults...))
 	must(t, r.VerifyAll(t.Context()))
 }
 
@@ -40,7 +38,7 @@ func TestZooKeeperFaults(t *testing.T) {
 
 func TestStoreFaults(t *testing.T) {
 	t.Parallel()
-	survive(t, rig.Options{}, rig.CutStore(time.Minute), rig.SlowStore, rig.RejectHalfOfBulks)
+	survive(t, rig.Options{}, rig.CutStoreAndLeader(time.Minute), rig.SlowStore, rig.RejectHalfOfBulks)
 }
 
 func TestKillsOnRedis(t *testing.T) {

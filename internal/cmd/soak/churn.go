@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-metrics/muster/internal/fleet"
 	"github.com/muster-metrics/muster/internal/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/testbed/oracle"
 	"github.com/muster-metrics/muster/internal/testbed/rig"
@@ -18,8 +17,7 @@ import (
 const (
 	visitorApp   = "visitors"
 	arrivalEvery = 2 * time.Second
-	// A visitor logs for busyFor, and stays long enough after it to be read.
-	busyFor, stayFor = 30 * time.Second, time.Minute
+	stayFor      = time.Minute
 )
 
 // gauges are summed over the nodes, and must stay flat.
@@ -34,25 +32,22 @@ var gauges = []struct {
 // churn has machines come and go, each on a new address, and kills no node.
 func (s *soak) churn(ctx context.Context, r *rig.Rig) error {
 	var (
-		visitors    []fleet.Traffic
+		visitors    int
 		began       = time.Now()
 		group, both = errgroup.WithContext(ctx)
 	)
 	group.Go(func() error { return s.watchGauges(both, r) })
-	for i := 0; time.Since(began) < s.For && daemon.Pause(both, arrivalEvery) == nil; i++ {
-		arrived := time.Now()
-		traffic := fleet.Named(uint64(i), "GET:/a", "查询").When(func(second int64) bool {
-			return arrived.Unix() <= second && second < arrived.Add(busyFor).Unix()
-		})
-		visitors = append(visitors, traffic)
-		group.Go(func() error { return r.Visit(both, visitorApp, i, traffic, arrived, stayFor) })
+	stopWatching := r.WatchCompleteness(ctx)
+	for ; time.Since(began) < s.For && daemon.Pause(both, arrivalEvery) == nil; visitors++ {
+		visitor := rig.Visitor{App: visitorApp, Number: visitors, Runs: []time.Duration{stayFor}, Quiet: stayFor / 2, OwnItem: visitors%4 == 0}
+		group.Go(func() error { return r.Visit(both, visitor) })
 	}
-	if err := group.Wait(); err != nil {
+	if err := errors.Join(group.Wait(), stopWatching()); err != nil {
 		return err
 	}
-	r.Logf("%d machines came and went", len(visitors))
+	r.Logf("%d machines came and went", visitors)
 	seconds := oracle.Range{First: began.Unix(), Last: time.Now().Unix()}
-	return r.Nodes[0].Holds(ctx, visitorApp, seconds, oracle.OfTraffic(seconds, visitors...))
+	return r.Nodes[0].Holds(ctx, visitorApp, seconds, r.Logged(visitorApp, seconds))
 }
 
 // watchGauges fails if a gauge's median in the last third is a tenth above that in the second.

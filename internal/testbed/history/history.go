@@ -114,10 +114,10 @@ func (h *History) Stay(app string, machine int, arrived, departed int64) {
 	h.Must(store.SaveStays(h.t.Context(), h.Kept, []store.Stay{stay}))
 }
 
-// Listen records that a node listened.
+// Listen records that the nodes listened for just long enough to vouch for the range.
 func (h *History) Listen(from, to int64) {
 	h.t.Helper()
-	h.Must(store.SaveListening(h.t.Context(), h.Kept, store.Listening{From: time.Unix(from, 0), To: time.Unix(to, 0)}))
+	h.Must(store.SaveListening(h.t.Context(), h.Kept, store.Listening{From: time.Unix(from, 0).Add(-store.LeadIn), To: time.Unix(to, 0).Add(store.LeadIn)}))
 }
 
 // Roller returns a new worker's.

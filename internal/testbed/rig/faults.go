@@ -20,8 +20,29 @@ type Fault struct {
 	inject func(ctx context.Context, r *Rig) error
 }
 
-// Survive injects the fault, and then verifies the cluster.
-func (r *Rig) Survive(ctx context.Context, fault Fault) error {
+// Survive injects the faults in turn, and waits after each until the services are collected
+// exactly. All the while visitors arrive, restart and leave, and whatever a node calls complete
+// is checked. When the visitors have left it verifies the cluster.
+func (r *Rig) Survive(ctx context.Context, faults ...Fault) (err error) {
+	if _, err := r.Balancer(); err != nil {
+		return err
+	}
+	stopWatching, stopVisitors := r.WatchCompleteness(ctx), r.startVisitors(ctx)
+	r.visiting = true
+	for i := 0; i < len(faults) && err == nil; i++ {
+		err = r.survive(ctx, faults[i])
+	}
+	r.visiting = false
+	if err = errors.Join(err, stopVisitors()); err == nil {
+		err = r.Await(ctx, func() error { return r.Balanced(ctx, r.Nodes...) })
+	}
+	if err := errors.Join(err, stopWatching()); err != nil {
+		return err
+	}
+	return r.Verify(ctx)
+}
+
+func (r *Rig) survive(ctx context.Context, fault Fault) error {
 	r.Logf("%s", fault.Name)
 	if err := fault.inject(ctx, r); err != nil {
 		return fmt.Errorf("during %q: %w", fault.Name, err)
@@ -167,6 +188,21 @@ func CutStore(duration time.Duration) Fault {
 		r.Store.Cut()
 		defer r.Store.Heal()
 		return daemon.Pause(ctx, duration)
+	}}
+}
+
+// CutStoreAndLeader is CutStore, with the transport leader restarted halfway. That loses
+// what it has heard but could not store.
+func CutStoreAndLeader(duration time.Duration) Fault {
+	return Fault{"cut the store off for " + duration.String() + ", and restart the transport leader", func(ctx context.Context, r *Rig) error {
+		r.Store.Cut()
+		defer r.Store.Heal()
+		end := time.Now().Add(duration)
+		node, err := TransportLeader.Pick(ctx, r)
+		if err != nil {
+			return err
+		}
+		return errors.Join(daemon.Pause(ctx, duration/2), node.Stop(ctx), node.Launch(), daemon.Pause(ctx, time.Until(end)))
 	}}
 }
 

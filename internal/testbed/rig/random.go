@@ -24,7 +24,7 @@ func RandomFaults(seed uint64, storeOutage time.Duration) iter.Seq[Fault] {
 			round := []Fault{
 				Kill(victim()), Kill(victim()), Freeze(victim()), Isolate(victim()), RollingRestart, Blackout,
 				KillEnsembleLeader, RestartZooKeeper, WipeZooKeeper, CutStore(storeOutage), SlowStore, RejectHalfOfBulks,
-				rejectingHalf(Kill(victim())),
+				rejectingHalf(Kill(victim())), CutStoreAndLeader(90 * time.Second),
 			}
 			for _, i := range random.Perm(len(round)) {
 				if !yield(at(time.Duration(random.Int64N(int64(metric.WindowLength))), round[i])) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -62,6 +63,15 @@ type Rig struct {
 
 	began, verified int64
 	baseline        *footprint
+
+	balancer *balancer
+	logged   logs
+	// visitors counts those that there have been, and visiting says that more are coming.
+	visitors atomic.Int64
+	visiting bool
+	// completePoints counts the answers that said "complete" and were checked, since watchedSince.
+	completePoints atomic.Int64
+	watchedSince   int64
 }
 
 // A Node reaches the coordinator through links of its own.

@@ -2,7 +2,6 @@ package rig
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -31,27 +30,31 @@ func (r *Rig) Add(app, listen string, traffic fleet.Traffic) (*Service, error) {
 		return nil, err
 	}
 	service := &Service{machine, traffic}
+	r.logged.add(app, traffic)
 	r.Services, r.closers = append(r.Services, service), append(r.closers, func() error { machine.Close(); return nil })
 	return service, nil
 }
 
 // Populate adds services to three apps. Every fourth holds an ephemeral item,
-// and the others send heartbeats through a load balancer.
+// and the others send heartbeats through the balancer.
 func (r *Rig) Populate(count int) error {
-	var beating []*Service
+	var beating fleet.Fleet
 	for i := range count {
 		service, err := r.Add([]string{"shop", "支付/pay 100%", "search"}[i%3], "", fleet.Named(uint64(i), "GET:/a", "查询", "twice", "twice"))
 		if err != nil {
 			return err
 		}
 		if i%4 > 0 {
-			beating = append(beating, service)
+			beating = append(beating, service.Machine)
 		} else if err := r.hold(service); err != nil {
 			return err
 		}
 	}
-	r.Beat(beating, r.Nodes...)
-	return nil
+	balancer, err := r.Balancer()
+	if err == nil {
+		r.background(func(ctx context.Context) { beating.Beat(ctx, r.HeartbeatTimeout/6, balancer) })
+	}
+	return err
 }
 
 // Beat sends the services' heartbeats to the nodes in turn, until it is stopped
@@ -83,30 +86,6 @@ func (r *Rig) hold(service *Service) error {
 
 func itemOf(m *fleet.Machine) transport.Machine {
 	return transport.Machine{App: m.App, IP: m.Address.Addr(), Port: m.Address.Port(), Hostname: m.Hostname}
-}
-
-// Visit runs a service that the rig does not check, on an address of its own, and returns when
-// it has left. Every fourth holds an ephemeral item. Unlike other methods, it may run concurrently.
-func (r *Rig) Visit(ctx context.Context, app string, number int, traffic fleet.Traffic, arrived time.Time, stay time.Duration) error {
-	machine, err := fleet.Start(fleet.Spec{
-		App: app, Hostname: fmt.Sprint("visitor-", number), Log: fleet.NewLog(traffic, arrived),
-		Listen: fmt.Sprintf("127.2.%d.%d:0", number/250%256, 1+number%250),
-	})
-	if err != nil {
-		return err
-	}
-	defer machine.Close()
-	ctx, cancel := context.WithTimeout(ctx, stay)
-	defer cancel()
-	if number%4 > 0 {
-		fleet.Fleet{machine}.Beat(ctx, r.HeartbeatTimeout/6, r.Nodes[number%len(r.Nodes)].Addr)
-		return nil
-	}
-	coordinator, err := r.connect()
-	if err != nil {
-		return err
-	}
-	return errors.Join(transport.Announce(ctx, coordinator, itemOf(machine), zap.NewNop()), coordinator.Close())
 }
 
 func (r *Rig) background(work func(context.Context)) (stop func()) {

@@ -6,10 +6,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/fleet"
 	"github.com/muster-metrics/muster/internal/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/testbed/muster"
 	"github.com/muster-metrics/muster/internal/testbed/oracle"
 )
 
@@ -23,7 +25,8 @@ func (r *Rig) Await(ctx context.Context, check func() error) error {
 
 // Verify waits until the cluster is whole again. Every node has every second
 // since the last Verify, the machines are spread evenly, none was expired, and
-// there are no more znodes or goroutines than at the first Verify.
+// there are no more znodes or goroutines than at the first Verify. While visitors
+// come and go, shares and the footprint are not checked.
 func (r *Rig) Verify(ctx context.Context) error {
 	if err := r.Exact(ctx, r.Nodes...); err != nil {
 		return err
@@ -32,9 +35,14 @@ func (r *Rig) Verify(ctx context.Context) error {
 		return err
 	}
 	for _, node := range r.Nodes {
-		if line := expiry.FindString(node.Output()); line != "" {
-			return fmt.Errorf("node %s expired a live machine: %s", node.Addr, line)
+		for _, line := range expiry.FindAllString(node.Output(), -1) {
+			if !strings.Contains(line, visitorPrefix) {
+				return fmt.Errorf("node %s expired a live machine: %s", node.Addr, line)
+			}
 		}
+	}
+	if r.visiting {
+		return nil
 	}
 	return r.checkFootprint(ctx)
 }
@@ -69,7 +77,10 @@ func (r *Rig) Exact(ctx context.Context, nodes ...*Node) error {
 // VerifyAll is Verify over every second since the start.
 func (r *Rig) VerifyAll(ctx context.Context) error {
 	r.verified = 0
-	return r.Verify(ctx)
+	if err := r.Verify(ctx); err != nil {
+		return err
+	}
+	return r.askAll(ctx)
 }
 
 // Balanced returns nil if the nodes agree that they alone pull all services,
@@ -81,6 +92,7 @@ func (r *Rig) Balanced(ctx context.Context, nodes ...*Node) error {
 		if err != nil {
 			return err
 		}
+		targets = slices.DeleteFunc(targets, func(t muster.Target) bool { return r.visiting && isVisitor(t.App) })
 		owners, shares := map[uint16]string{}, map[string]int{}
 		for _, worker := range nodes {
 			shares[worker.WorkerID()] = 0
@@ -96,7 +108,7 @@ func (r *Rig) Balanced(ctx context.Context, nodes ...*Node) error {
 		switch {
 		case len(targets) != len(r.Services):
 			return fmt.Errorf("node %s shows %d machines of %d", node.Addr, len(targets), len(r.Services))
-		case len(counts) != len(nodes) || counts[len(counts)-1]-counts[0] > 1:
+		case len(counts) != len(nodes) || !r.visiting && counts[len(counts)-1]-counts[0] > 1:
 			return fmt.Errorf("node %s shows the shares %v", node.Addr, shares)
 		case agreed != nil && !maps.Equal(agreed, owners):
 			return fmt.Errorf("node %s shows the owners %v, and another %v", node.Addr, owners, agreed)
