@@ -70,8 +70,10 @@ type Config struct {
 	AgentsHaveToken bool
 	// Node is this node's ip:port.
 	Node string
-	// Ready says why the node cannot take heartbeats and queries, or nil.
+	// Ready says why a load balancer should pass this node over, or nil.
 	Ready func() error
+	// Degraded, if set, says which back end a node that is ready cannot reach, or nil.
+	Degraded func() error
 	// Diagnoses asks all workers. It returns what came in time, by worker, and
 	// an error if any did not answer.
 	Diagnoses func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error)
@@ -169,6 +171,13 @@ func (c console) readyz(w http.ResponseWriter, _ *http.Request) {
 	if err := c.Ready(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
+	}
+	if c.Degraded != nil {
+		if err := c.Degraded(); err != nil {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			fmt.Fprintln(w, "ready, but", err)
+			return
+		}
 	}
 	fmt.Fprintln(w, "ready")
 }

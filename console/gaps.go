@@ -27,7 +27,8 @@ func (c console) gaps(ctx context.Context, q *recordsQuery) (page historyapi.Gap
 	}
 	found, err := store.Gaps(ctx, c.Documents, q.App, metric.WindowOf(p.From), metric.WindowOf(p.To)+1)
 	hidden := access.Hides(ctx)
-	found = slices.DeleteFunc(found, func(g store.Gap) bool { return hidden(g.App) })
+	// Nearly every start of a service has a first second, which coverage shows as unknown and not as lost.
+	found = slices.DeleteFunc(found, func(g store.Gap) bool { return hidden(g.App) || g.Cause == store.GapFirstSecond })
 	found, paging := cut(p, found, func(g store.Gap) rank {
 		return rankOf(float64(g.From), float64(g.To), g.App, fmt.Sprint(g.Address, g.Cause))
 	})

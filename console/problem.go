@@ -53,7 +53,7 @@ func asProblem(err error) problem {
 	case errors.Is(err, rulebook.ErrNoVersion), errors.Is(err, publish.ErrNoMachine):
 		return problem{http.StatusNotFound, err}
 	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("%w: if the node is ready (see /readyz), ask for less at a time", err)
+		err = fmt.Errorf("%w: if /readyz names no fault, ask for less at a time", err)
 	}
 	return problem{http.StatusServiceUnavailable, err}
 }

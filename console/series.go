@@ -194,7 +194,7 @@ func (p *plotter) plot(resource, machine string, series query.Series, tallies []
 	for _, measure := range p.measures {
 		values, numbers := make([]*float64, len(series)), make([]float64, len(series))
 		for i, t := range tallies {
-			if series[i].Lines != 0 || t.State == query.Complete || t.State != query.Provisional && t.Collected > 0 {
+			if series[i].Lines != 0 || t.State == query.Complete || t.State == query.Incomplete && t.Collected > 0 {
 				_, seconds := p.grid.Point(i)
 				numbers[i], values[i] = measure.Of(&series[i], seconds), &numbers[i]
 			}

@@ -93,17 +93,12 @@ func (c console) readPulls(ctx context.Context, app string) (pulls, error) {
 		}
 	}
 	state.answered, state.unanswered = c.Diagnoses(ctx, app)
-	var owned []fetcher.Diagnosis
 	for worker, diagnoses := range state.answered {
 		for _, d := range diagnoses {
 			if state.owners[d.Item] == worker {
-				owned = append(owned, d)
+				state.diagnoses[d.Item] = d
 			}
 		}
-	}
-	fetcher.WarnOfSharedLogs(owned)
-	for _, d := range owned {
-		state.diagnoses[d.Item] = d
 	}
 	return state, nil
 }

@@ -124,16 +124,3 @@ func TestABrokenItemIsListedWithItsFault(t *testing.T) {
 		s.get(targetsRoute+"?app=cart").has(200, `"warnings":[]}]}`)
 	})
 }
-
-func TestR7TargetsThatServeTheSameLinesAreWarnedOf(t *testing.T) {
-	withSite(t, console.Config{}, func(s *site) {
-		s.beat("shop", "127.0.0.1", 1)
-		s.beat("shop", "127.0.0.1", 2)
-		s.startWorker()
-		prints := [4]fetcher.Print{{Window: 2, Digest: 7}, {Window: 1, Digest: 8}}
-		s.diagnoses = map[string][]fetcher.Diagnosis{"w": {
-			{Item: "shop@127.0.0.1:1", App: "shop", Hostname: "h", Prints: prints}, {Item: "shop@127.0.0.1:2", App: "shop", Hostname: "h", Prints: prints},
-		}}
-		s.get(targetsRoute).has(200, `"warnings":[{"code":"shared_log"`)
-	})
-}

@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"hash/crc32"
 	"sort"
 	"time"
@@ -53,7 +54,7 @@ func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.T
 		if count > 1 {
 			s.cursor.Earlier = groups[count-2].window
 		} else if before.Anchor.Lines == 0 {
-			s.cursor.Earlier = before.From
+			s.cursor.Earlier = cmp.Or(r.lineBefore, before.From)
 		}
 	}
 	if capped && len(groups) == 1 {
@@ -89,6 +90,10 @@ func (r *reader) group(lines []sentinel.Line) []content {
 
 func linesFrom(lines []sentinel.Line, second int64) []sentinel.Line {
 	return lines[sort.Search(len(lines), func(i int) bool { return lines[i].Second >= second }):]
+}
+
+func linesBefore(lines []sentinel.Line, second int64) []sentinel.Line {
+	return lines[:len(lines)-len(linesFrom(lines, second))]
 }
 
 func anchorOf(lines []sentinel.Line) metric.Anchor {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"net/netip"
 	"slices"
 	"time"
@@ -39,11 +38,11 @@ type Diagnosis struct {
 	// Error is why the last pull failed.
 	Error    *Problem  `json:"error,omitempty"`
 	Warnings []Problem `json:"warnings,omitempty"`
-	// Prints are of its last few final blocks, for WarnOfSharedLogs.
-	Prints [4]Print `json:"prints"`
+	// Prints are of its last few windows, for WarnOfSharedLogs. Only Examine sets them.
+	Prints [4]Print `json:"prints,omitzero"`
 }
 
-// A Print is a digest of one block's rows.
+// A Print is a digest of one window's lines.
 type Print struct {
 	Window metric.Window `json:"w"`
 	Digest uint32        `json:"d"`
@@ -61,7 +60,6 @@ func (d Diagnosis) Behind(now time.Time) bool {
 type observations struct {
 	lastReply     time.Time
 	searchFailure error
-	prints        [4]Print
 	warnings      []warning
 }
 
@@ -97,15 +95,6 @@ func (o *observations) noteGap(gap store.Gap) {
 		gap.From.Time().Format(time.RFC3339), gap.To.Time().Format(time.RFC3339), gap.Cause), gapFixes[gap.Cause])
 }
 
-func (o *observations) noteBlocks(blocks []metric.Block) {
-	for _, block := range blocks {
-		if block.Final {
-			copy(o.prints[1:], o.prints[:])
-			o.prints[0] = Print{block.Window, crc32.Checksum(block.Rows, castagnoli)}
-		}
-	}
-}
-
 // problems returns the warnings, and one for a clock that is off.
 func (o *observations) problems(its clock) (problems []Problem) {
 	for _, w := range o.warnings {
@@ -124,7 +113,7 @@ func (m *machine) report(err error) {
 	}
 	d := &Diagnosis{
 		Item: m.item, App: m.target.App, Address: m.target.Address(), Hostname: m.target.Hostname,
-		Through: m.target.Since, Skew: m.clock.skew, LastReply: m.observed.lastReply, Prints: m.observed.prints,
+		Through: m.target.Since, Skew: m.clock.skew, LastReply: m.observed.lastReply,
 	}
 	if m.reader != nil {
 		d.Through, d.Collecting = m.reader.cursor.Through.Time(), true
@@ -145,34 +134,4 @@ func (m *machine) report(err error) {
 
 func (m *machine) log() *zap.Logger {
 	return m.fetcher.config.Log.With(zap.String("app", m.target.App), zap.Stringer("address", m.target.Address()))
-}
-
-// WarnOfSharedLogs adds a warning to machines of one app and host whose recent
-// windows are identical. It takes the diagnoses of all workers, since two such
-// machines need not have the same one.
-func WarnOfSharedLogs(diagnoses []Diagnosis) {
-	type sighting struct {
-		app, host     string
-		newer, before Print
-	}
-	twins := map[sighting][]int{}
-	for i, d := range diagnoses {
-		for at := 1; at < len(d.Prints) && d.Prints[at].Window != 0; at++ {
-			seen := sighting{d.App, cmp.Or(d.Hostname, d.Address.Addr().String()), d.Prints[at-1], d.Prints[at]}
-			twins[seen] = append(twins[seen], i)
-		}
-	}
-	warned := map[int]bool{}
-	for _, group := range twins {
-		for at, i := range group {
-			if other := group[(at+1)%len(group)]; other != i && !warned[i] {
-				warned[i] = true
-				diagnoses[i].Warnings = append(slices.Clip(diagnoses[i].Warnings), Problem{
-					string(store.GapSharedLog),
-					fmt.Sprintf("it serves the same lines as %s: the two probably share one log, so one is counted twice and the other not at all", diagnoses[other].Address),
-					fixSharedLog,
-				})
-			}
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/sentinel"
@@ -87,7 +88,7 @@ func (r *reader) startOver(rd read, lines []sentinel.Line, now time.Time) *step 
 		return passOver(c, gap, gap.to, now)
 	}
 	s := passOver(c, gap, first.window, now)
-	s.cursor.Anchor = anchorOf(first.lines)
+	s.cursor.Anchor, s.cursor.Earlier = anchorOf(first.lines), cmp.Or(r.lineBefore, s.cursor.Earlier)
 	return s
 }
 

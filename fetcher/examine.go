@@ -1,13 +1,17 @@
 package fetcher
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
 )
 
 // ExaminedTime is how much of a log Examine reads.
@@ -28,11 +32,11 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 		its.observe(reply)
 		observed.noteReply(reply)
 		for _, line := range reply.Lines {
-			if window := metric.WindowOf(line.Second); window != observed.prints[0].Window {
-				copy(observed.prints[1:], observed.prints[:])
-				observed.prints[0] = Print{Window: window}
+			if window := metric.WindowOf(line.Second); window != d.Prints[0].Window {
+				copy(d.Prints[1:], d.Prints[:])
+				d.Prints[0] = Print{Window: window}
 			}
-			observed.prints[0].Digest = crc32.Update(observed.prints[0].Digest, castagnoli, line.Raw)
+			d.Prints[0].Digest = crc32.Update(d.Prints[0].Digest, castagnoli, line.Raw)
 			visit(line)
 		}
 		return nil
@@ -45,9 +49,38 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 		end := metric.WindowAt(time.Now().Add(its.skew - 2*flushDelay)).Start()
 		err = read(end-int64(ExaminedTime/time.Second), end-1)
 	}
-	d.Skew, d.LastReply, d.Prints, d.Warnings = its.skew, observed.lastReply, observed.prints, observed.problems(its)
+	d.Skew, d.LastReply, d.Warnings = its.skew, observed.lastReply, observed.problems(its)
 	if err != nil {
 		d.Error = new(explain(err))
 	}
 	return d
+}
+
+// WarnOfSharedLogs adds a warning to examined machines of one app and host whose
+// recent windows are identical.
+func WarnOfSharedLogs(diagnoses []Diagnosis) {
+	type sighting struct {
+		app, host     string
+		newer, before Print
+	}
+	twins := map[sighting][]int{}
+	for i, d := range diagnoses {
+		for at := 1; at < len(d.Prints) && d.Prints[at].Window != 0; at++ {
+			seen := sighting{d.App, cmp.Or(d.Hostname, d.Address.Addr().String()), d.Prints[at-1], d.Prints[at]}
+			twins[seen] = append(twins[seen], i)
+		}
+	}
+	warned := map[int]bool{}
+	for _, group := range twins {
+		for at, i := range group {
+			if other := group[(at+1)%len(group)]; other != i && !warned[i] {
+				warned[i] = true
+				diagnoses[i].Warnings = append(slices.Clip(diagnoses[i].Warnings), Problem{
+					string(store.GapSharedLog),
+					fmt.Sprintf("it serves the same lines as %s: the two probably share one log, so one process's calls cannot be read", diagnoses[other].Address),
+					fixSharedLog,
+				})
+			}
+		}
+	}
 }

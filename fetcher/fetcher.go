@@ -49,9 +49,11 @@ const (
 	batchLinger         = 100 * time.Millisecond
 )
 
-// A Client reads a machine's log, as *sentinel.Client does.
+// A Client reads a machine's log and its live counters, as *sentinel.Client does.
 type Client interface {
 	Metrics(ctx context.Context, target sentinel.Endpoint, first, last int64) (*sentinel.Reply, error)
+	FirstSecond(ctx context.Context, target sentinel.Endpoint, from int64) (*sentinel.Reply, error)
+	Counters(ctx context.Context, target sentinel.Endpoint) (sentinel.Counters, error)
 }
 
 // Config is what a Fetcher needs.
@@ -71,6 +73,7 @@ type Config struct {
 type Fetcher struct {
 	config  Config
 	writes  *batch.Batcher[metric.Block, struct{}]
+	gaps    *batch.Batcher[store.Gap, struct{}]
 	newest  *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
 	catchUp *rate.Limiter
 	metrics metrics
@@ -94,6 +97,11 @@ func New(config Config) *Fetcher {
 		defer prometheus.NewTimer(f.metrics.writeSeconds).ObserveDuration()
 		return struct{}{}, config.Store.Put(ctx, blocks)
 	})
+	f.gaps = batch.New(batchBlocks, batchLinger, func(ctx context.Context, gaps []store.Gap) (struct{}, error) {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		return struct{}{}, store.AddGaps(ctx, config.Store, gaps)
+	})
 	f.newest = batch.New(batchBlocks, batchLinger, func(ctx context.Context, series []metric.Series) (map[metric.Series]metric.Block, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
@@ -106,11 +114,12 @@ func New(config Config) *Fetcher {
 func (f *Fetcher) Run(ctx context.Context) {
 	var batchers sync.WaitGroup
 	batchers.Go(func() { f.writes.Run(ctx) })
+	batchers.Go(func() { f.gaps.Run(ctx) })
 	f.newest.Run(ctx)
 	batchers.Wait()
 }
 
-// Job returns the job over shards whose configs are discovery.Targets.
+// Job returns the job over shards whose configs are discovery.ShardConfigs.
 func (f *Fetcher) Job(shards shard.Source) scheduler.Job {
 	return scheduler.Job{
 		Name: JobName, Cron: cronExpression, Strategy: scheduler.Eager, Shards: shards, Run: f.pull,
@@ -129,11 +138,12 @@ func (f *Fetcher) pull(ctx context.Context, task scheduler.Task) error {
 	f.mu.Unlock()
 
 	if string(task.Shard.Config) != m.shardConfig {
-		var target discovery.Target
-		if err := json.Unmarshal(task.Shard.Config, &target); err != nil {
+		var config discovery.ShardConfig
+		if err := json.Unmarshal(task.Shard.Config, &config); err != nil {
 			return fmt.Errorf("read the shard's config: %w", err)
 		}
-		m.retarget(target)
+		m.retarget(config.Target)
+		m.sharing.listed = config.Elders
 		m.shardConfig = string(task.Shard.Config)
 	}
 	err := m.pull(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sleep"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
+	"github.com/muster-metrics/muster/store"
 )
 
 const (
@@ -39,6 +40,11 @@ type machine struct {
 	unstored   *packed
 	unresolved []registry.Key
 
+	logCheck logCheck
+	sharing  sharing
+	// lastGap tells a gap that grows from a new one.
+	lastGap store.Gap
+
 	// failing says that an error is reported, and no request has been answered since.
 	failing   bool
 	observed  observations
@@ -57,12 +63,40 @@ func (m *machine) pull(ctx context.Context) error {
 	if err := m.prepare(ctx); err != nil {
 		return err
 	}
+	found, elder, err := m.checkElders(ctx)
+	if err != nil || found == undecided {
+		m.noteFailure(err)
+		return err
+	}
+	if err := m.position(ctx, found); err != nil {
+		return err
+	}
+	if found.shared() {
+		return m.standBy(ctx, found, elder)
+	}
+	if err := m.extendMissing(ctx); err != nil {
+		return err
+	}
+	if err := m.readOn(ctx); err != nil {
+		return err
+	}
+	if err := m.checkLog(ctx); err != nil || m.logCheck.missingFrom == 0 {
+		return err
+	}
+	return errNoLog
+}
+
+// edge returns the end of the windows that can be read.
+func (m *machine) edge() metric.Window { return m.clock.edge(m.reader.cursor.Offset, time.Now()) }
+
+// readOn reads from the cursor.
+func (m *machine) readOn(ctx context.Context) error {
 	if d := &m.reader.doubt; d.held != nil && !d.vouched {
 		d.vouched = m.fetcher.config.Vouch(ctx, m.target, d.heldSince)
 	}
 	var failure error
 	for reads, failures := 0, 0; failures < failuresPerPull; reads++ {
-		rd, due := m.reader.next(m.clock.edge(m.reader.cursor.Offset, time.Now()))
+		rd, due := m.reader.next(m.edge())
 		if m.clock.refused() || !due {
 			if reads == 0 {
 				failure = m.readClock(ctx)
@@ -127,6 +161,12 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 		return result.again, err
 	}
 
+	if m.opens(reply.Lines) {
+		visible := reply.Lines[0].Second
+		reply.Release()
+		err := m.checkFirstLines(ctx, visible)
+		return err == nil, err
+	}
 	result := m.reader.replied(rd, reply, reply.Received)
 	if result.step != nil {
 		err = m.pack(ctx, result.step, reply)
@@ -144,13 +184,24 @@ func (m *machine) request(ctx context.Context, first, last int64) (*sentinel.Rep
 		m.fetcher.metrics.countRequest(err)
 	}
 	if err != nil {
-		m.away = m.away || m.reader != nil && errors.Is(err, sentinel.ErrUnreachable)
+		m.noteFailure(err)
 		return nil, err
 	}
 	m.failing = false
 	m.clock.observe(reply)
 	m.observed.noteReply(reply)
 	return reply, nil
+}
+
+// noteFailure forgets, if the port is closed, what may not hold for the next process there.
+func (m *machine) noteFailure(err error) {
+	if !errors.Is(err, sentinel.ErrUnreachable) {
+		return
+	}
+	m.away, m.sharing.elders, m.logCheck.opened = true, nil, false
+	if m.reader != nil {
+		m.reader.doubt.interrupted = true
+	}
 }
 
 // readClock asks for a range that no log has, which returns only the gauges.
@@ -165,7 +216,7 @@ func (m *machine) readClock(ctx context.Context) error {
 	return err
 }
 
-// prepare finishes what an earlier pull left, and finds out where to read.
+// prepare finishes what an earlier pull left.
 func (m *machine) prepare(ctx context.Context) error {
 	dictionary, err := m.fetcher.config.Registry.Dictionary(ctx)
 	if err != nil {
@@ -182,8 +233,18 @@ func (m *machine) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// position finds out where to read.
+func (m *machine) position(ctx context.Context, found relation) error {
 	if m.reader == nil {
 		if err := m.start(ctx); err != nil {
+			return err
+		}
+	}
+	if m.sharing.leftTo.IsValid() && !found.shared() {
+		if err := m.takeOver(ctx, found); err != nil {
 			return err
 		}
 	}

@@ -95,6 +95,14 @@ func (m *machine) commit(ctx context.Context, s *step) error {
 	return m.flush(ctx)
 }
 
+// addGap stores a gap, unless it is empty, and leaves the cursor where it is.
+func (m *machine) addGap(ctx context.Context, gap span) error {
+	if gap.from >= gap.to {
+		return nil
+	}
+	return m.commit(ctx, &step{gaps: []span{gap}, cursor: m.reader.cursor})
+}
+
 // flush stores m.unstored, if set, and only then moves the cursor. Gaps go
 // first, so that no block ever shows without the gap that qualifies it.
 func (m *machine) flush(ctx context.Context) error {
@@ -112,7 +120,6 @@ func (m *machine) flush(ctx context.Context) error {
 		}
 	}
 	m.reader.acknowledge(out.cursor, out.blocks)
-	m.observed.noteBlocks(out.blocks)
 	m.fetcher.metrics.blocks.Add(float64(len(out.blocks)))
 	m.fetcher.metrics.lines.Add(float64(out.lines))
 	m.unstored = nil
@@ -123,13 +130,22 @@ func (m *machine) storeGaps(ctx context.Context, gaps []store.Gap) error {
 	if len(gaps) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if err := store.AddGaps(ctx, m.fetcher.config.Store, gaps); err != nil {
+	if _, err := m.fetcher.gaps.Do(ctx, gaps...); err != nil {
 		return err
 	}
 	for _, gap := range gaps {
+		if gap.Cause == store.GapFirstSecond { // part of an ordinary start
+			continue
+		}
+		if gap.Cause == store.GapSharedLog { // which explains counted calls that a read did not reach
+			m.logCheck.suspect = nil
+			m.logCheck.excuse(anyNumber)
+		}
 		m.observed.noteGap(gap)
+		grown := gap.From == m.lastGap.From && gap.Cause == m.lastGap.Cause
+		if m.lastGap = gap; grown {
+			continue
+		}
 		m.fetcher.metrics.gaps.WithLabelValues(string(gap.Cause)).Inc()
 		m.log().Warn("a range is incomplete", zap.Time("from", gap.From.Time()), zap.Time("to", gap.To.Time()), zap.String("cause", string(gap.Cause)))
 	}

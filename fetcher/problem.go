@@ -22,6 +22,8 @@ var (
 	errDictionary = errors.New("cannot use the dictionary")
 	errSkew       = errors.New("the machine's clock is more than a day off")
 	errDoubted    = errors.New("the reply may not continue the log that was being read")
+	errNoLog      = errors.New("the service counts calls, but its metric log does not get them")
+	errSharedLog  = errors.New("two processes write to one metric log")
 	// errStarting is no fault: the machine's first read waits for the next firing.
 	errStarting = errors.New("waiting for the machine's arrival to be recorded")
 )
@@ -43,8 +45,10 @@ const (
 		"the service gives to Sentinel. Muster skips only the windows that cannot be read."
 	fixOverCap   = "Log fewer resources, or shorter names: keep ids and parameters out of resource names."
 	fixSharedLog = "Start each process with -Dcsp.sentinel.log.use.pid=true, or give each its own -Dcsp.sentinel.log.dir."
-	fixClock     = "Synchronise the clocks of the machine and of Muster, for example with NTP."
-	fixWaits     = " Pulling has stopped, and resumes from the service's log."
+	fixNoLog     = "Leave -Dcsp.sentinel.metric.flush.interval at 1, and check that the service can create and write " +
+		"-Dcsp.sentinel.log.dir (by default ~/logs/csp), and that its disk has room. Then restart it."
+	fixClock = "Synchronise the clocks of the machine and of Muster, for example with NTP."
+	fixWaits = " Pulling has stopped, and resumes from the service's log."
 )
 
 var explanations = []struct {
@@ -53,6 +57,8 @@ var explanations = []struct {
 }{
 	{errStore, "store", "Check the store and its disk." + fixWaits},
 	{errDictionary, "dictionary", "Check the store, and that a node has the registry role." + fixWaits},
+	{errNoLog, string(store.GapNoLog), fixNoLog},
+	{errSharedLog, string(store.GapSharedLog), fixSharedLog},
 	{errSkew, "skew", fixClock},
 	{errDoubted, "unconfirmed", "Nothing, if the service has just restarted or its log has rolled: reading goes on once it " +
 		"has announced itself again. Otherwise another app has taken this address."},
@@ -91,6 +97,7 @@ var gapFixes = map[store.GapCause]string{
 	store.GapBrokenLine: fixBrokenLine,
 	store.GapOverCap:    fixOverCap,
 	store.GapSharedLog:  fixSharedLog,
+	store.GapNoLog:      fixNoLog,
 	store.GapClockStep:  fixClock,
 	store.GapLogRolled: "The service restarted with a new log, or dropped lines before they were read. To keep more, raise " +
 		"-Dcsp.sentinel.metric.file.total.count.",

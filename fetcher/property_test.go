@@ -61,6 +61,7 @@ func (h *history) begin(seed uint64) {
 	h.s = h.announce("shop", 8719, busy(seed).When(patterns[seed/2%4]), func(s *service) {
 		s.skew = []time.Duration{0, 0, 3 * time.Second, -4 * time.Second, 1201 * time.Second, -1198 * time.Second}[h.IntN(6)]
 		s.gaugeless, s.SkewMillis = h.IntN(3) == 0, s.skew.Milliseconds()
+		s.counts = h.lossy // a flush that pauses for long enough is taken for a log that is not written
 	})
 }
 

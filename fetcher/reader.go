@@ -37,6 +37,8 @@ type reader struct {
 	written metric.Window
 	// anchorStored says that the block of cursor.From holds the anchor's lines.
 	anchorStored bool
+	// lineBefore, unless 0, is where to start while there is no anchor, to be served a first second.
+	lineBefore metric.Window
 	// density estimates the lines in a window.
 	density int
 
@@ -117,6 +119,8 @@ func (r *reader) next(edge metric.Window) (read, bool) {
 	rd := read{purpose: toAdvance, from: c.From, edge: edge}
 	if r.doubt.reach == reaching {
 		rd.from = c.Earlier
+	} else if c.Anchor.Lines == 0 && r.lineBefore != 0 {
+		rd.from = r.lineBefore
 	}
 	switch {
 	case r.search != nil:
@@ -143,8 +147,7 @@ func (r *reader) cost(rd read) int {
 func (r *reader) replied(rd read, reply *sentinel.Reply, now time.Time) outcome {
 	first, last := rd.seconds(r.cursor.Offset)
 	first = max(first, (r.cursor.From + r.cursor.Offset).Start())
-	lines := linesFrom(reply.Lines, first)
-	lines = lines[:len(lines)-len(linesFrom(lines, last+1))]
+	lines := linesBefore(linesFrom(reply.Lines, first), last+1)
 
 	switch rd.purpose {
 	case toPeek:
@@ -181,6 +184,9 @@ func (r *reader) acknowledge(cursor metric.Cursor, blocks []metric.Block) {
 	if cursor.From != r.cursor.From {
 		r.doubt.reach = unreached
 	}
+	if cursor.Anchor.Lines > 0 {
+		r.lineBefore = 0
+	}
 	r.cursor = cursor
 }
 
@@ -189,7 +195,7 @@ func (r *reader) discard() { r.search = nil }
 
 // skip returns the step that passes over a gap, and drops all that was under way.
 func (r *reader) skip(gap span, resume metric.Window, now time.Time) *step {
-	r.doubt, r.fork, r.search = doubt{}, fork{}, nil
+	r.doubt, r.fork, r.search, r.lineBefore = doubt{}, fork{}, nil, 0
 	return passOver(r.cursor, gap, resume, now)
 }
 

@@ -288,24 +288,6 @@ func TestARestartOnTheNextPortAndBackStoresTheLogOnce(t *testing.T) {
 	})
 }
 
-func TestASecondProcessOnAHostStartsAtItsFirstHeartbeat(t *testing.T) {
-	inWorld(t, func(w *world) {
-		first := w.announce("shop", 8719, busy(1))
-		time.Sleep(time.Millisecond)
-		second := w.announce("shop", 8720, busy(2), func(s *service) { s.Hostname = first.Hostname })
-		w.run(6, second, first)
-		_, blocks := w.stored(second)
-		if _, early := blocks[metric.WindowAt(second.Since)-1]; early {
-			t.Error("the second process was backfilled")
-		}
-		w.checkPromise(metric.WindowAt(second.Since), second)
-		diagnoses := w.worker.Diagnoses("shop")
-		if WarnOfSharedLogs(diagnoses); len(diagnoses[0].Warnings) > 0 {
-			t.Errorf("separate logs got %v", diagnoses[0].Warnings)
-		}
-	})
-}
-
 func TestADepartedMachinesUnreadTailIsAGap(t *testing.T) {
 	inWorld(t, func(w *world) {
 		s := w.announce("shop", 8719, busy(1))

@@ -56,6 +56,7 @@ func (r *reader) failed(rd read, err error, now time.Time) outcome {
 		r.doubt.interrupted = r.doubt.interrupted || errors.Is(err, sentinel.ErrUnreachable)
 		return outcome{}
 	}
+	r.lineBefore = 0
 	switch rd.purpose {
 	case toAdvance:
 		r.search = &search{cause: cause, good: r.unsettled(), bad: rd.to + 1}

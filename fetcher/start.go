@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -39,8 +40,19 @@ func (m *machine) start(ctx context.Context) error {
 		m.clock.skew = time.Duration(newest.Cursor.Offset) * metric.WindowLength
 	}
 	m.reader.doubt.interrupted = true
+	// The last owner may have been waiting for calls to reach the log.
+	m.logCheck = logCheck{accounted: max(m.began(), newest.Cursor.Through-countEvery-metric.Window(flushPatience/metric.WindowLength)-1)}
 	m.away = arrived > newest.Cursor.Seen+liveLag
 	return nil
+}
+
+// began returns the first window that Muster answers for.
+func (m *machine) began() metric.Window {
+	stay := store.Stay{Arrived: m.target.Since}
+	if m.target.Imported {
+		stay.ArrivedBy = store.ArrivalDashboard
+	}
+	return metric.WindowAt(stay.Began())
 }
 
 // identify returns the id of an app or a machine, which have no overflow row.
@@ -55,8 +67,8 @@ func (m *machine) identify(ctx context.Context, key registry.Key) (registry.ID, 
 	return ids[0], nil
 }
 
-// startAfresh reads from the backfill on, unless another process of the app has
-// run on this host. A restart can move a service to the next port with its old
+// startAfresh reads from the backfill on, unless another process of the app may have
+// used its log. A restart can move a service to the next port with its old
 // log, and what the old port has stored must not be stored again. Imported is the
 // end of the machine's own blocks from log files.
 func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Window) error {
@@ -75,9 +87,14 @@ func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Wind
 	if offset != 0 { // those lines would be stored again, in other windows
 		from = max(from, min(imported-offset, arrived))
 	}
+	unshared := from
 	for _, s := range siblings {
 		elder := s.Arrived.Before(m.target.Since) || s.Arrived.Equal(m.target.Since) && s.Address.Compare(m.target.Address()) < 0
-		switch {
+		switch found := m.sharing.relationTo(s.Address); {
+		case found == separate:
+		case found.shared():
+			from = max(from, m.began())
+		case !elder && s.Cause == "" && !m.away: // it has found this one's port open, and leaves it a shared log
 		case elder && time.Since(m.target.Since) < metric.WindowLength:
 			return errStarting // the elder's last pull may still be on its way to the store
 		case s.written > earliest:
@@ -87,7 +104,12 @@ func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Wind
 		}
 	}
 	m.reader = newReader(metric.Cursor{From: from, Through: from, Offset: offset, Seen: arrived}, arrived)
-	return nil
+	m.away, m.logCheck = false, logCheck{accounted: m.began()}
+	if from == unshared {
+		return nil
+	}
+	// Its own first lines may be among those that are passed over.
+	return m.addGap(ctx, span{m.began(), from, store.GapSharedLog})
 }
 
 // heartbeatInterval is the most by which machines that return together are apart.
@@ -110,7 +132,7 @@ func (m *machine) rejoin(ctx context.Context) error {
 	m.away = false
 	resume := c.Through
 	for _, s := range siblings {
-		if metric.WindowAt(s.Arrived) >= c.Seen && now.Sub(s.Arrived) > heartbeatInterval {
+		if m.sharing.relationTo(s.Address) != separate && metric.WindowAt(s.Arrived) >= c.Seen && now.Sub(s.Arrived) > heartbeatInterval {
 			resume = max(resume, s.written)
 		}
 	}
@@ -146,7 +168,7 @@ func (m *machine) siblings(ctx context.Context, since metric.Window) ([]sibling,
 	if len(stays) == 0 {
 		return nil, nil
 	}
-	series, err := findSeries(ctx, m.dictionary, m.target.App, stays...)
+	series, err := names.Series(ctx, m.dictionary, stays...)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errDictionary, err)
 	}
@@ -162,23 +184,4 @@ func (m *machine) siblings(ctx context.Context, since metric.Window) ([]sibling,
 		}
 	}
 	return siblings, nil
-}
-
-// findSeries returns the series of an app's stays. That of a machine which the
-// dictionary lacks has a zero id, and no blocks.
-func findSeries(ctx context.Context, dictionary *registry.Dictionary, app string, stays ...store.Stay) ([]metric.Series, error) {
-	service, err := dictionary.Find(ctx, registry.Key{Kind: registry.Service, Name: app})
-	if err != nil {
-		return nil, err
-	}
-	keys := make([]registry.Key, len(stays))
-	for i, stay := range stays {
-		keys[i] = registry.Key{Kind: registry.Instance, Service: service[0], Name: stay.Address.String()}
-	}
-	instances, err := dictionary.Find(ctx, keys...)
-	series := make([]metric.Series, len(instances))
-	for i, id := range instances {
-		series[i] = metric.Series{Epoch: dictionary.Epoch(), App: uint32(service[0]), Machine: uint32(id)}
-	}
-	return series, err
 }

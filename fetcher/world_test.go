@@ -1,6 +1,8 @@
 package fetcher
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/testbed/memstore"
 	"github.com/muster-metrics/muster/metric"
@@ -46,11 +49,16 @@ type world struct {
 // A service answers as a command port does, without the HTTP.
 type service struct {
 	discovery.Target
+	elders  []discovery.Elder
 	traffic fleet.Traffic // on its own clock
 	log     *fleet.Log
 	skew    time.Duration
 	// gaugeless is an old release. Silent has stopped its heartbeats.
 	gaugeless, silent bool
+	// counts makes it answer for its live counters, with calls or else with its log's lines.
+	counts        bool
+	calls         fleet.Traffic
+	countersFault error
 	// fault, if set, may replace a reply's body or fail the request.
 	fault    func(body []byte) ([]byte, error)
 	requests int
@@ -130,13 +138,34 @@ func (w *world) Metrics(_ context.Context, target sentinel.Endpoint, first, last
 	return reply, err
 }
 
+func (w *world) FirstSecond(ctx context.Context, target sentinel.Endpoint, from int64) (*sentinel.Reply, error) {
+	s := w.services[target.Address]
+	if s == nil {
+		return nil, sentinel.ErrUnreachable
+	}
+	return w.Metrics(ctx, target, from, s.log.FirstSecond(from, time.Now().Add(s.skew)))
+}
+
+func (w *world) Counters(_ context.Context, target sentinel.Endpoint) (sentinel.Counters, error) {
+	s := w.services[target.Address]
+	if s == nil {
+		return sentinel.Counters{}, sentinel.ErrUnreachable
+	}
+	s.requests++
+	if !s.counts || s.countersFault != nil {
+		return sentinel.Counters{}, cmp.Or(s.countersFault, sentinel.ErrNotSentinel)
+	}
+	w.trace = append(w.trace, fmt.Sprintf("at %d count", metric.WindowOf(s.now())))
+	return sentinel.ReadCounters(bytes.NewReader(s.log.Counters(s.calls, time.Now().Add(s.skew))))
+}
+
 // awaitFiring moves the clock to the next time at which the job would run.
 func (w *world) awaitFiring() {
 	time.Sleep(time.Until((metric.WindowAt(time.Now().Add(-2*time.Second)) + 1).Time().Add(2 * time.Second)))
 }
 
 func (w *world) pull(worker *Fetcher, s *service) {
-	config, err := json.Marshal(s.Target)
+	config, err := json.Marshal(discovery.ShardConfig{Target: s.Target, Elders: s.elders})
 	w.must(err)
 	_ = worker.pull(w.Context(), scheduler.Task{Shard: shard.Shard{Name: s.Item(), Config: config}}) // the diagnosis keeps the error
 }
@@ -179,7 +208,7 @@ func (w *world) stored(services ...*service) (samples, map[metric.Window]metric.
 	dictionary, err := w.registry.Dictionary(w.Context())
 	w.must(err)
 	for _, s := range services {
-		series, err := findSeries(w.Context(), dictionary, s.App, store.Stay{Address: s.Address()})
+		series, err := names.Series(w.Context(), dictionary, store.Stay{App: s.App, Address: s.Address()})
 		w.must(err)
 		if series[0].Machine == 0 {
 			continue

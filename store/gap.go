@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/muster-metrics/muster/metric"
 )
@@ -25,10 +27,13 @@ const (
 	GapClockStep  GapCause = "clock_stepped"   // the machine's clock moved against Muster's
 	GapUnreadTail GapCause = "unread_tail"     // the machine left before its log was read to the end
 	GapTooLate    GapCause = "too_late"        // blocks came after the others of their time were dropped
+	GapNoLog      GapCause = "no_metric_log"   // the service counted calls that it did not log
+	// GapFirstSecond is time that may hold the first second of a new log, which Sentinel serves to nobody.
+	GapFirstSecond GapCause = "first_second"
 )
 
 // A Gap marks a machine's windows From <= w < To as incomplete, whatever blocks
-// they have. It never changes. It holds names, so it outlives the dictionary.
+// they have. It can only grow at its end. It holds names, so it outlives the dictionary.
 // Without an Address it is about the app as a whole.
 type Gap struct {
 	App     string         `json:"app"`
@@ -38,28 +43,53 @@ type Gap struct {
 	Cause   GapCause       `json:"cause"`
 }
 
-// AddGaps stores gaps. Adding one again changes nothing.
+// AddGaps stores gaps. One that differs from a stored gap only in its end extends that, or changes nothing.
 func AddGaps(ctx context.Context, documents Documents, gaps []Gap) error {
-	var batch []Document
-	seen := map[Gap]bool{}
+	longest := map[string]Gap{}
 	for _, gap := range gaps {
-		if seen[gap] {
+		id := Key(gap.App, gap.Address.String(), strconv.FormatInt(int64(gap.From), 10), string(gap.Cause))
+		if other, seen := longest[id]; !seen || other.To < gap.To {
+			longest[id] = gap
+		}
+	}
+	// Each conflict is another writer's success, so the rounds end.
+	for len(longest) > 0 {
+		if err := extendGaps(ctx, documents, longest); err != nil {
+			return fmt.Errorf("store gaps: %w", err)
+		}
+	}
+	return nil
+}
+
+// extendGaps deletes from the map each gap that is stored when it returns.
+func extendGaps(ctx context.Context, documents Documents, byID map[string]Gap) error {
+	stored, err := documents.Get(ctx, gapCollection, slices.Sorted(maps.Keys(byID)))
+	if err != nil {
+		return err
+	}
+	var batch []Document
+	for _, document := range stored {
+		gap := byID[document.ID]
+		if document.Revision != "" && document.Number >= int64(gap.To) {
+			delete(byID, document.ID)
 			continue
 		}
-		seen[gap] = true
-		body, err := json.Marshal(gap)
-		if err != nil {
+		document.Group, document.Number = Key(gap.App), int64(gap.To)
+		if document.Body, err = json.Marshal(gap); err != nil {
 			return err
 		}
-		batch = append(batch, Document{ID: Key(string(body)), Group: Key(gap.App), Number: int64(gap.To), Body: body})
+		batch = append(batch, document)
 	}
 	if len(batch) == 0 {
 		return nil
 	}
-	if _, err := documents.Swap(ctx, gapCollection, batch); err != nil {
-		return fmt.Errorf("store gaps: %w", err)
+	revisions, err := documents.Swap(ctx, gapCollection, batch)
+	for i, revision := range revisions {
+		if revision != "" {
+			delete(byID, batch[i].ID)
+		}
 	}
-	return nil
+	return err
 }
 
 // Gaps returns the gaps that touch the windows from <= w < to, oldest first. An

@@ -10,8 +10,8 @@ import (
 
 const listeningCollection Collection = "listening"
 
-// A Listening is a span in which machines could announce themselves. Outside
-// all of them, a machine may have come and gone unseen.
+// A Listening is a span in which every machine that announced itself got a Stay. Outside all
+// of them, and within LeadIn of where they break, a machine may have logged unseen.
 type Listening struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
@@ -23,7 +23,7 @@ func SaveListening(ctx context.Context, documents Documents, span Listening) err
 	if err == nil && batch[0].Number < span.To.Unix() {
 		batch[0].Group, batch[0].Number = string(listeningCollection), span.To.Unix()
 		if batch[0].Body, err = json.Marshal(span); err == nil {
-			_, err = documents.Swap(ctx, listeningCollection, batch) // a conflict is another node that listens
+			_, err = documents.Swap(ctx, listeningCollection, batch) // a conflict is another leader with the same span
 		}
 	}
 	if err != nil {

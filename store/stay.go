@@ -40,6 +40,10 @@ const (
 	DepartureLogEnded  DepartureCause = "log_ended" // an imported log ends here
 )
 
+// LeadIn is how long before its arrival a machine may have been logging. Sentinel sends
+// its first heartbeat five seconds after it starts, and then one every ten.
+const LeadIn = 10 * time.Second
+
 // A Stay records one machine's arrival and departure.
 type Stay struct {
 	App       string         `json:"app"`
@@ -49,13 +53,25 @@ type Stay struct {
 	ArrivedBy ArrivalCause   `json:"arrivedBy,omitempty"`
 	Departed  time.Time      `json:"departed,omitzero"`
 	Cause     DepartureCause `json:"cause,omitempty"`
+	// AwaitsFirstRead says that the log is not known to be stored up to the arrival, and
+	// FirstRead since when it is. An imported stay has neither.
+	AwaitsFirstRead bool      `json:"awaitsFirstRead,omitempty"`
+	FirstRead       time.Time `json:"firstRead,omitzero"`
 	// Closed makes the departure final: the log is drained, and any unread tail
 	// is a gap. Until then a machine that returns continues its stay.
 	Closed bool `json:"closed,omitempty"`
 }
 
+// Began returns the earliest time from which Muster answers for the machine's log.
+func (s Stay) Began() time.Time {
+	if s.ArrivedBy == ArrivalDashboard { // whose list is read once in a heartbeat's interval
+		return s.Arrived.Add(-2 * LeadIn)
+	}
+	return s.Arrived.Add(-LeadIn)
+}
+
 // SaveStays writes the stays over whatever is stored for them. The transport
-// leader is their only writer, but for the closed ones of imported logs.
+// leader is their only writer, but for those that are closed from the start.
 func SaveStays(ctx context.Context, documents Documents, stays []Stay) error {
 	// A new leader reads the stays by host, so it writes again what it finds missing there.
 	if err := saveStays(ctx, documents, staysByApp, stays, func(s Stay) string { return Key(s.App) }); err != nil {

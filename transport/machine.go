@@ -31,6 +31,8 @@ type Machine struct {
 	Version  string     `json:"version"`
 	// SkewMillis is how far its clock was ahead, if a heartbeat showed that.
 	SkewMillis int64 `json:"skewMillis,omitempty"`
+	// DelayMillis is how long before the item's creation its first heartbeat came, if that had to wait.
+	DelayMillis int64 `json:"delayMillis,omitempty"`
 	// Unverified marks a machine that anyone could have announced.
 	Unverified bool `json:"unverified,omitempty"`
 	// Source is where its heartbeats come from. It is kept only if it is to be dialled.

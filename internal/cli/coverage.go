@@ -115,7 +115,7 @@ func verdict(rows int, periods ...historyapi.Period) error {
 		case historyapi.Incomplete:
 			return Incomplete.Errorf("%s is incomplete: %s", subject(rows), printable(period.Coverage.Summary))
 		case historyapi.Unknown:
-			return Incomplete.Errorf("%s may be incomplete: in part of the range no node was listening, or the data is no longer kept", subject(rows))
+			return Incomplete.Errorf("%s may be incomplete: in part of the range calls may have gone unseen, or the data is no longer kept", subject(rows))
 		}
 	}
 	if rows == 0 {

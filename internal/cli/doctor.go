@@ -33,6 +33,8 @@ func (c nodeConsole) Unready(ctx context.Context) (string, error) {
 	switch text := strings.TrimSpace(string(body)); {
 	case err == nil && response.StatusCode == http.StatusOK && text == "ready":
 		return "", nil
+	case err == nil && response.StatusCode == http.StatusOK && strings.HasPrefix(text, "ready, but "):
+		return strings.TrimPrefix(text, "ready, but "), nil
 	case err == nil && response.StatusCode == http.StatusServiceUnavailable && text != "" && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain"):
 		return text, nil
 	}

@@ -53,7 +53,11 @@ type Config struct {
 	// Departed is called for each stay that is about to be closed. It is called
 	// again if it fails.
 	Departed func(context.Context, store.Stay) error
-	Log      *zap.Logger
+	// FirstReads returns those of the stays whose logs are stored up to their arrival.
+	FirstReads func(context.Context, []store.Stay) ([]store.Stay, error)
+	// Ready, if set, reports whether a load balancer is asked to send heartbeats to this node.
+	Ready func() bool
+	Log   *zap.Logger
 }
 
 // A Discovery is one node's part in following the fleet. It is safe for concurrent use.
@@ -65,6 +69,8 @@ type Discovery struct {
 	heard, listed heard
 	follower      follower
 	census        census
+	backlog       backlog
+	hearing       hearing
 }
 
 // New returns a Discovery, which takes heartbeats at once.
@@ -74,16 +80,17 @@ func New(config Config) *Discovery {
 	config.MaxMachines = cmp.Or(config.MaxMachines, DefaultMaxMachines)
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	d := &Discovery{config: config, incarnation: rand.Text(), heard: heard{beats: map[string]beat{}}, listed: heard{beats: map[string]beat{}}}
+	d.backlog.waiting = map[backlogKey]unrecorded{}
 	if config.Dashboard != nil {
 		d.follower.read, d.follower.failure = time.Now(), errNotRead
 	}
 	return d
 }
 
-// A Target is an announced machine. As JSON it is the config of its shard.
+// A Target is an announced machine. The config of its shard reads as one.
 type Target struct {
 	transport.Machine
-	// Since is when its item was created.
+	// Since is when it was first heard of.
 	Since time.Time `json:"since"`
 	// Ephemeral marks an item that the service keeps alive itself.
 	Ephemeral bool `json:"ephemeral,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,6 +37,15 @@ const (
 	SightClear Sight = "clear"
 	SightLost  Sight = "lost"
 )
+
+func anySees(answers []Answer, sight Sight) bool {
+	return slices.ContainsFunc(answers, func(a Answer) bool { return a.Sight == sight })
+}
+
+// dashboardIsLost reports whether nodes follow a dashboard, and none can read it.
+func dashboardIsLost(answers []Answer) bool {
+	return anySees(answers, SightLost) && !anySees(answers, SightClear)
+}
 
 // A follower is this node's state of reading the dashboard.
 type follower struct {

@@ -17,7 +17,8 @@ type Question struct {
 type Answer struct {
 	Incarnation string          `json:"incarnation"`
 	Beats       map[string]Beat `json:"beats"`
-	// Deaf says that heartbeats may not be reaching the node.
+	Hearing     Hearing         `json:"hearing,omitzero"`
+	// Deaf is how a node without a Hearing says that heartbeats may not be reaching it.
 	Deaf bool `json:"deaf,omitempty"`
 
 	// Listed are the last heartbeats to the stock dashboard, if the node follows one.
@@ -62,7 +63,7 @@ func (h *heard) add(item string, latest beat, config Config) {
 		h.pruned = latest.at
 	}
 	// Room for a whole fleet that is being replaced, and no more.
-	if _, known := h.beats[item]; known || len(h.beats) < 2*config.MaxMachines {
+	if before, known := h.beats[item]; known && !latest.at.Before(before.at) || !known && len(h.beats) < 2*config.MaxMachines {
 		h.beats[item] = latest
 	}
 }
@@ -71,6 +72,8 @@ func (h *heard) add(item string, latest beat, config Config) {
 func (d *Discovery) Answer(question Question) Answer {
 	sight, err := d.sight() // first: a clear sight promises the beats of that read
 	answer := Answer{Incarnation: d.incarnation, Beats: d.heard.find(question, false), Listed: d.listed.find(question, true), Sight: sight}
+	answer.Hearing = d.hearing.check(d.config.Ready == nil || d.config.Ready())
+	answer.Hearing.Backlog = d.backlog.age(time.Now())
 	if err != nil {
 		answer.DashboardError = err.Error()
 	}

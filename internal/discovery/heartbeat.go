@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"sync"
 	"time"
@@ -19,13 +20,19 @@ import (
 // ErrRefused reports a heartbeat that will not be accepted as it is.
 var ErrRefused = errors.New("heartbeat refused")
 
+// ErrDeferred reports a heartbeat that is accepted, and recorded once the coordinator answers.
+var ErrDeferred = errors.New("the heartbeat waits for the coordinator")
+
+// coordinatorPatience is how long a heartbeat waits for the coordinator. Spring Cloud Alibaba
+// sends one inside /actuator/health, which Kubernetes gives one second by default.
+const coordinatorPatience = 400 * time.Millisecond
+
 // errImpostor keeps a stranger from changing a verified machine, or keeping it alive
 // after another process has its address.
 var errImpostor = fmt.Errorf("%w: the machine is verified, and this heartbeat is neither from its address nor has the token", ErrRefused)
 
 // Beat takes a heartbeat that came from source. It writes to the coordinator
-// only if the machine has no item, or has changed. After an error other than
-// ErrRefused the beat still counts against the machine's silence.
+// only if the machine has no item, or has changed. The error is ErrDeferred or wraps ErrRefused.
 func (d *Discovery) Beat(ctx context.Context, heartbeat sentinel.Heartbeat, source netip.Addr) error {
 	now := time.Now()
 	machine := transport.Machine{
@@ -43,15 +50,27 @@ func (d *Discovery) Beat(ctx context.Context, heartbeat sentinel.Heartbeat, sour
 	if err := machine.Validate(); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	err := d.announce(ctx, machine)
+	latest, err := beat{at: now, source: source, clock: heartbeat.Clock}, ErrDeferred
+	if !d.backlog.stalled.Load() {
+		ctx, cancel := context.WithTimeout(ctx, coordinatorPatience)
+		defer cancel()
+		err = d.announce(ctx, machine)
+	}
 	if errors.Is(err, ErrRefused) {
 		return err
 	}
-	d.heard.add(machine.Item(), beat{at: now, source: source, clock: heartbeat.Clock}, d.config)
-	if err != nil {
-		return fmt.Errorf("store the machine in the coordinator: %w", err)
+	// Only the item shows whether a heartbeat that is not verified is an impostor's.
+	if err == nil || !machine.Unverified {
+		d.heard.add(machine.Item(), latest, d.config)
 	}
-	return nil
+	if err == nil {
+		return nil
+	}
+	d.backlog.stalled.Store(true)
+	if !d.backlog.add(machine, latest, 2*d.config.MaxMachines) {
+		d.hearing.interrupt()
+	}
+	return ErrDeferred
 }
 
 func (d *Discovery) announce(ctx context.Context, machine transport.Machine) error {
@@ -64,7 +83,11 @@ func (d *Discovery) announce(ctx context.Context, machine transport.Machine) err
 	missing := errors.Is(err, cluster.ErrNotFound)
 	switch {
 	case missing:
-		err = d.census.admit(ctx, session, machine, d.config)
+		if err = d.census.admit(ctx, session, machine, d.config); errors.Is(err, ErrRefused) {
+			d.hearing.interrupt()
+		}
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w: Muster may not read its item in the coordinator", ErrRefused)
 	case err == nil && machine.Unverified && !entry.Ephemeral && isVerified(entry.Data):
 		return errImpostor
 	case err == nil && (entry.Ephemeral || describes(entry.Data, machine)):
@@ -72,6 +95,10 @@ func (d *Discovery) announce(ctx context.Context, machine transport.Machine) err
 	}
 	if err != nil {
 		return err
+	}
+	if stored := (transport.Machine{}); !missing {
+		_ = json.Unmarshal(entry.Data, &stored) // a broken item has no delay
+		machine.DelayMillis = stored.DelayMillis
 	}
 	data, err := json.Marshal(machine)
 	if err != nil {
@@ -106,7 +133,7 @@ func describes(data []byte, machine transport.Machine) bool {
 		return time.Duration(min(max(m.SkewMillis, -absurdSkew.Milliseconds()), absurdSkew.Milliseconds())) * time.Millisecond
 	}
 	drift := skew(stored) - skew(machine)
-	stored.SkewMillis = machine.SkewMillis
+	stored.SkewMillis, stored.DelayMillis = machine.SkewMillis, machine.DelayMillis
 	return stored == machine && drift.Abs() <= metric.WindowLength
 }
 

@@ -1,26 +1,14 @@
 package discovery
 
 import (
-	"context"
 	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/latest"
-	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
-)
-
-const (
-	// lastPullTime is what a worker gets to store its last pull of a shard that has ended.
-	lastPullTime = 2 * metric.WindowLength
-	storeTimeout = 30 * time.Second
-	// closesPerRound keeps a mass departure from delaying arrivals.
-	closesPerRound = 200
 )
 
 type machineKey struct {
@@ -28,19 +16,29 @@ type machineKey struct {
 	address netip.AddrPort
 }
 
-// A history is the leader's record of open stays. Changes wait in memory while
-// the store is down.
+func keyOf(stay store.Stay) machineKey { return machineKey{stay.App, stay.Address} }
+
+// A history is what the leader has seen in its term: the stays that are open, and the spans in
+// which it listened. It never waits for the store, so it misses no machine while that is down.
+// It is safe for concurrent use.
 type history struct {
 	config Config
-	calls  latest.Value[rollCall]
 	silent sync.Map // of machineKey, until the departure is seen
+	// changed tells the recorder that there is something to store.
+	changed chan struct{}
 
+	mu      sync.Mutex
 	open    map[machineKey]store.Stay
 	unsaved map[machineKey]bool
+	// listened are the spans that are not stored to their end. The last may still grow.
+	listened []store.Listening
+	// first is the term's first roll call, taken at firstAt. It is nil again once the stored stays are merged in.
+	first   *rollCall
+	firstAt time.Time
 }
 
 func newHistory(config Config) *history {
-	return &history{config: config, calls: latest.New[rollCall](), unsaved: map[machineKey]bool{}}
+	return &history{config: config, changed: make(chan struct{}, 1), open: map[machineKey]store.Stay{}, unsaved: map[machineKey]bool{}}
 }
 
 func (h *history) noteSilent(items []item) {
@@ -55,81 +53,72 @@ func (h *history) forgetSilent(items []item) {
 	}
 }
 
-func (h *history) run(ctx context.Context) error {
-	var call *rollCall
-	failing := false
-	for tick := time.Tick(sweepInterval); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case changed := <-h.calls:
-			call = &changed
-		case <-tick:
-		}
-		err := h.round(ctx, call)
-		if h.open != nil {
-			call = nil
-		}
-		if err != nil && !failing && ctx.Err() == nil {
-			h.config.Log.Warn("cannot record arrivals and departures; trying on", zap.Error(err))
-		}
-		failing = err != nil
+func (h *history) notify() {
+	select {
+	case h.changed <- struct{}{}:
+	default:
 	}
 }
 
-// round takes in the call, if there is a new one, and brings the store up to date.
-func (h *history) round(ctx context.Context, call *rollCall) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if h.open == nil {
-		if call == nil {
-			return nil
-		}
-		stays, err := store.OpenStays(ctx, h.config.Documents)
-		if err != nil {
-			return err
-		}
-		h.open = make(map[machineKey]store.Stay, len(stays))
-		for _, stay := range stays {
-			h.open[machineKey{stay.App, stay.Address}] = stay
-		}
-	}
-	if call != nil {
-		h.observe(*call, time.Now().UTC())
-	}
-	if err := h.save(ctx); err != nil {
-		return err
-	}
-	return h.closeDrained(ctx, time.Now())
-}
-
+// observe records the arrivals and departures since the last call.
 func (h *history) observe(call rollCall, now time.Time) {
+	defer h.notify()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.firstAt.IsZero() {
+		h.first, h.firstAt = &call, now
+	}
+	present := make(map[machineKey]bool, len(call.admitted))
+	for _, it := range call.admitted {
+		present[machineKey{it.Value.App, it.Value.Address()}] = true
+	}
+	for key, stay := range h.open {
+		if stay.Cause == "" && !present[key] {
+			h.depart(stay, call, now)
+		}
+	}
 	for _, it := range call.admitted {
 		key := machineKey{it.Value.App, it.Value.Address()}
 		stay, known := h.open[key]
 		if !known {
-			stay = store.Stay{App: key.app, Address: key.address, Arrived: it.Value.Since, ArrivedBy: arrivalCause(it)}
-			h.config.Log.Info("machine arrived", zap.String("app", key.app), zap.Stringer("address", key.address), zap.String("cause", string(stay.ArrivedBy)))
+			stay = store.Stay{App: key.app, Address: key.address, Arrived: it.Value.Since, ArrivedBy: arrivalCause(it), AwaitsFirstRead: true}
+			if h.first == nil {
+				h.logArrival(stay)
+			}
 		}
 		if !known || stay.Hostname != it.Value.Hostname || stay.Cause != "" {
 			stay.Hostname, stay.Departed, stay.Cause = it.Value.Hostname, time.Time{}, ""
-			h.open[key], h.unsaved[key] = stay, true
+			h.put(stay)
 		}
 	}
-	for key, stay := range h.open {
-		holder := call.byAddress[key.address]
-		if stay.Cause != "" || holder != nil && holder.Value.App == key.app {
-			continue
-		}
-		stay.Departed, stay.Cause = now, store.DepartureWithdrawn
-		if _, silent := h.silent.LoadAndDelete(key); silent {
-			stay.Cause = store.DepartureSilent
-		} else if holder != nil {
-			stay.Cause = store.DepartureReplaced
-		}
-		h.open[key], h.unsaved[key] = stay, true
-		h.config.Log.Info("machine left", zap.String("app", key.app), zap.Stringer("address", key.address), zap.String("cause", string(stay.Cause)))
+}
+
+func (h *history) put(stay store.Stay) { h.open[keyOf(stay)], h.unsaved[keyOf(stay)] = stay, true }
+
+func (h *history) logArrival(stay store.Stay) {
+	h.config.Log.Info("machine arrived", zap.String("app", stay.App), zap.Stringer("address", stay.Address), zap.String("cause", string(stay.ArrivedBy)))
+}
+
+func (h *history) depart(stay store.Stay, call rollCall, now time.Time) {
+	holder := call.byAddress[stay.Address]
+	if holder != nil && holder.Value.App == stay.App {
+		h.open[keyOf(stay)] = stay // its item is there, but past a limit
+		return
 	}
+	stay.Departed, stay.Cause = now, store.DepartureWithdrawn
+	if _, silent := h.silent.LoadAndDelete(keyOf(stay)); silent {
+		stay.Cause = store.DepartureSilent
+	} else if holder != nil && (holder.Value.Verified() || !h.isOpen(holder)) {
+		stay.Cause = store.DepartureReplaced
+	}
+	h.put(stay)
+	h.config.Log.Info("machine left", zap.String("app", stay.App), zap.Stringer("address", stay.Address), zap.String("cause", string(stay.Cause)))
+}
+
+// isOpen tells a machine that was already waiting for an address from one that has just taken it.
+func (h *history) isOpen(it item) bool {
+	_, open := h.open[machineKey{it.Value.App, it.Value.Address()}]
+	return open
 }
 
 func arrivalCause(it item) store.ArrivalCause {
@@ -142,48 +131,105 @@ func arrivalCause(it item) store.ArrivalCause {
 	return store.ArrivalHeartbeat
 }
 
-// save writes the oldest arrivals first: who sees a stay relies on seeing the earlier ones.
-func (h *history) save(ctx context.Context) error {
-	var stays []store.Stay
+// observed reports whether there has been a roll call.
+func (h *history) observed() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return !h.firstAt.IsZero()
+}
+
+// merge continues the stays that earlier leaders left open. Call it once, after a roll call.
+func (h *history) merge(stored []store.Stay) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	arrivals := maps.Clone(h.open)
+	for _, stay := range stored {
+		seen, known := h.open[keyOf(stay)]
+		delete(arrivals, keyOf(stay))
+		switch {
+		case known && seen.Hostname == stay.Hostname && seen.Cause == "" && stay.Cause == "":
+			h.open[keyOf(stay)] = stay
+			delete(h.unsaved, keyOf(stay))
+		case known:
+			stay.Hostname, stay.Departed, stay.Cause = seen.Hostname, seen.Departed, seen.Cause
+			h.put(stay)
+		case stay.Cause == "":
+			h.depart(stay, *h.first, h.firstAt)
+		default:
+			h.open[keyOf(stay)] = stay
+		}
+	}
+	for _, stay := range arrivals {
+		h.logArrival(stay)
+	}
+	h.first = nil
+}
+
+// listen notes a span, or that the last one has grown.
+func (h *history) listen(span store.Listening) {
+	defer h.notify()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if last := len(h.listened) - 1; last >= 0 && h.listened[last].From.Equal(span.From) {
+		h.listened[last] = span
+	} else {
+		h.listened = append(h.listened, span)
+	}
+}
+
+// pending returns what is not stored. The spans hold only once the stays are.
+func (h *history) pending() (stays []store.Stay, spans []store.Listening) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for key := range h.unsaved {
 		stays = append(stays, h.open[key])
 	}
-	slices.SortFunc(stays, func(a, b store.Stay) int { return a.Arrived.Compare(b.Arrived) })
-	for chunk := range slices.Chunk(stays, 2000) {
-		if err := store.SaveStays(ctx, h.config.Documents, chunk); err != nil {
-			return err
-		}
-		for _, stay := range chunk {
-			delete(h.unsaved, machineKey{stay.App, stay.Address})
-		}
-	}
-	return nil
+	return stays, append(spans, h.listened...)
 }
 
-func (h *history) closeDrained(ctx context.Context, now time.Time) error {
-	closed := map[machineKey]store.Stay{}
-	for key, stay := range h.open {
-		drain := h.config.Timeout
-		if stay.Cause == store.DepartureReplaced {
-			drain = 0
-		}
-		if stay.Cause == "" || now.Sub(stay.Departed) < drain+lastPullTime || len(closed) == closesPerRound {
+// saved notes that the stays are stored as given. One that has changed since is stored again.
+func (h *history) saved(stays []store.Stay) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, stay := range stays {
+		key, closed := keyOf(stay), stay.Closed
+		stay.Closed = false
+		if h.open[key] != stay {
+			h.unsaved[key] = true
 			continue
 		}
-		if err := h.config.Departed(ctx, stay); err != nil {
-			return err
+		delete(h.unsaved, key)
+		if closed {
+			delete(h.open, key)
 		}
-		stay.Closed = true
-		closed[key] = stay
 	}
-	if len(closed) == 0 {
-		return nil
+}
+
+func (h *history) savedListening(span store.Listening) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.listened[0] == span {
+		h.listened = h.listened[1:]
 	}
-	if err := store.SaveStays(ctx, h.config.Documents, slices.Collect(maps.Values(closed))); err != nil {
-		return err
+}
+
+// stays returns the open stays that pass the test.
+func (h *history) stays(wanted func(store.Stay) bool) (found []store.Stay) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, stay := range h.open {
+		if wanted(stay) {
+			found = append(found, stay)
+		}
 	}
-	for key := range closed {
-		delete(h.open, key)
-	}
-	return nil
+	return found
+}
+
+// noteFirstRead records that the log of a stay has been read up to its arrival.
+func (h *history) noteFirstRead(key machineKey, now time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	stay := h.open[key]
+	stay.AwaitsFirstRead, stay.FirstRead = false, now
+	h.put(stay)
 }

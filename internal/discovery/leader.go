@@ -25,12 +25,14 @@ const (
 
 // Run follows the dashboard, if there is one, and stands for the transport
 // election, until ctx ends. The leader removes the items of silent and replaced
-// machines, and records arrivals and departures.
+// machines, and records arrivals, departures, and the time in which none was missed.
 func (d *Discovery) Run(ctx context.Context) {
-	var following sync.WaitGroup
-	defer following.Wait()
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { <-ctx.Done(); d.hearing.leave() })
+	parts.Go(func() { d.recordBacklog(ctx) })
 	if d.config.Dashboard != nil {
-		following.Go(func() { d.follow(ctx) })
+		parts.Go(func() { d.follow(ctx) })
 	}
 	election := cluster.NewElection(electionDir, d.config.Node)
 	cluster.Keep(ctx, d.config.Coordinator, d.config.Log, func(ctx context.Context, session cluster.Session) error {
@@ -45,8 +47,10 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 	group, ctx := errgroup.WithContext(ctx)
 	history := newHistory(d.config)
 	calls := latest.New[rollCall]()
-	group.Go(func() error { return history.run(ctx) })
-	group.Go(func() error { return d.expire(ctx, session, calls, history) })
+	recorder := &recorder{config: d.config, history: history}
+	defer recorder.finish(ctx)
+	group.Go(func() error { return recorder.run(ctx) })
+	group.Go(func() error { return d.sweep(ctx, session, calls, history) })
 	group.Go(func() error {
 		roster := d.newRoster()
 		var reported map[string]error
@@ -59,7 +63,7 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 			}
 			reported = call.refused
 			calls.Set(call)
-			history.calls.Set(call)
+			history.observe(call, time.Now().UTC())
 			if _, err := removeItems(ctx, session, call.replaced); err != nil {
 				return err
 			}
@@ -70,8 +74,11 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 	return group.Wait()
 }
 
-func (d *Discovery) expire(ctx context.Context, session cluster.Session, calls <-chan rollCall, history *history) error {
+// sweep polls the nodes every second. From their answers it removes the items of silent
+// machines, and notes how far the cluster has listened.
+func (d *Discovery) sweep(ctx context.Context, session cluster.Session, calls <-chan rollCall, history *history) error {
 	watch := silenceWatch{timeout: d.config.Timeout}
+	listening := newListeningWatch(time.Now(), d.config.Timeout/readsPerTimeout)
 	var items []item
 	complained := false
 	for tick := time.Tick(sweepInterval); ; {
@@ -83,11 +90,19 @@ func (d *Discovery) expire(ctx context.Context, session cluster.Session, calls <
 			continue
 		case <-tick:
 		}
-		answers, err := d.config.Poll(ctx, watch.question(items, time.Now()))
+		asked := time.Now()
+		answers, err := d.config.Poll(ctx, watch.question(items, asked))
 		if err != nil && !complained && ctx.Err() == nil {
-			d.config.Log.Warn("no machine expires while a node does not answer", zap.Error(err))
+			d.config.Log.Warn("no machine expires, and no answer is complete, while a node does not answer", zap.Error(err))
 		}
 		complained = err != nil
+		if span, grown := listening.span(answers, err == nil, asked); grown {
+			// A leader that is cut from the coordinator would not see new items.
+			if _, err := session.Get(ctx, electionDir+"/instance"); err != nil {
+				return err
+			}
+			history.listen(span)
+		}
 		for silent := range slices.Chunk(watch.silent(items, answers, err == nil, time.Now()), itemsPerCommit) {
 			history.noteSilent(silent)
 			removed, err := removeItems(ctx, session, silent)

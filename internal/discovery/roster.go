@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/sentinel"
@@ -36,6 +37,9 @@ func (r *roster) decode(entry cluster.Entry) (a announcement, err error) {
 		return a, err
 	}
 	a.IP, a.Since, a.Ephemeral, a.name = a.IP.Unmap(), entry.Created.UTC(), entry.Ephemeral, a.Item()
+	if !entry.Ephemeral && a.DelayMillis > 0 {
+		a.Since = a.Since.Add(-time.Duration(a.DelayMillis) * time.Millisecond)
+	}
 	if endpoint := r.config.Routes.Endpoint(a.App, a.Address(), a.Source); endpoint != a.Endpoint() {
 		a.Via = endpoint
 	}
@@ -56,9 +60,10 @@ type roster struct {
 
 // A rollCall is a roster's verdict on one state of the directory.
 type rollCall struct {
-	admitted  []item // oldest first
+	admitted []item // oldest first
+	// byAddress has the item that holds each address. Others that are admitted there wait for it to go.
 	byAddress map[netip.AddrPort]item
-	// byDestination has the newest admitted item of each command port. If routes send
+	// byDestination has the one item that is pulled at each command port. If routes send
 	// others there too, pulling those would store one log twice.
 	byDestination map[sentinel.Endpoint]item
 	// replaced have lost their address to another app.
@@ -68,17 +73,21 @@ type rollCall struct {
 
 func (d *Discovery) newRoster() *roster { return &roster{config: d.config} }
 
-// update gives each address to its newest item, and room under the caps to the oldest.
+// displaces reports whether a newer machine takes an address from an older one. Anyone can
+// announce a machine that is not verified, so such a one never takes a verified machine's.
+func displaces(newer, older Target) bool {
+	return newer.Verified() || !older.Verified() || newer.App == older.App && newer.Address() == older.Address()
+}
+
+// update gives each address to its newest item that may take it, and room under the caps to the oldest.
 func (r *roster) update(entries []cluster.Entry) rollCall {
 	items := r.items.Update(entries, r.decode)
-	slices.SortFunc(items, func(a, b item) int {
-		return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(items, compareAge)
 	call := rollCall{
 		byAddress: make(map[netip.AddrPort]item, len(items)), byDestination: make(map[sentinel.Endpoint]item, len(items)), refused: map[string]error{},
 	}
 	for _, it := range items {
-		if it.Err == nil {
+		if holder := call.byAddress[it.Value.Address()]; it.Err == nil && (holder == nil || displaces(it.Value.Target, holder.Value.Target)) {
 			call.byAddress[it.Value.Address()] = it
 		}
 	}
@@ -86,7 +95,7 @@ func (r *roster) update(entries []cluster.Entry) rollCall {
 	for _, it := range items {
 		holder := call.byAddress[it.Value.Address()]
 		switch err := cmp.Or(it.Err, checkCaps(r.config, len(call.admitted), apps, it.Value.App)); {
-		case it.Err == nil && holder != it:
+		case it.Err == nil && compareAge(it, holder) < 0:
 			if holder.Value.App != it.Value.App {
 				call.replaced = append(call.replaced, it)
 			}
@@ -94,8 +103,16 @@ func (r *roster) update(entries []cluster.Entry) rollCall {
 			call.refused[it.Name] = err
 		default:
 			call.admitted, apps[it.Value.App] = append(call.admitted, it), true
-			call.byDestination[it.Value.Endpoint().Destination()] = it
+			destination := it.Value.Endpoint().Destination()
+			if pulled := call.byDestination[destination]; holder == it && (pulled == nil || displaces(it.Value.Target, pulled.Value.Target)) {
+				call.byDestination[destination] = it
+			}
 		}
 	}
 	return call
+}
+
+// compareAge puts the older item first.
+func compareAge(a, b item) int {
+	return cmp.Or(a.Value.Since.Compare(b.Value.Since), strings.Compare(a.Name, b.Name))
 }

@@ -72,10 +72,7 @@ func (w *silenceWatch) silent(items []item, answers []Answer, complete bool, now
 	w.nodes, w.swept = nodes, now
 	w.hear(youngest(answers, directBeats), now)
 	w.hear(youngest(answers, listedBeats), now)
-	sees := func(sight Sight) bool {
-		return slices.ContainsFunc(answers, func(a Answer) bool { return a.Sight == sight })
-	}
-	if sees(SightLost) && !sees(SightClear) {
+	if dashboardIsLost(answers) {
 		w.excuseImported(items, now)
 	}
 	if now.Sub(w.listening) <= w.timeout {

@@ -106,7 +106,7 @@ func TestABeatCountsThoughItsNodeHasNoCoordinator(t *testing.T) {
 		w.beat(other, "shop", 1)
 		other.cut.Store(true)
 		for range 20 {
-			if err := other.Beat(w.Context(), heartbeat("shop", 1), loopback); !errors.Is(err, errFault) || errors.Is(err, discovery.ErrRefused) {
+			if err := other.Beat(w.Context(), heartbeat("shop", 1), loopback); !errors.Is(err, discovery.ErrDeferred) {
 				w.Fatalf("got %v", err)
 			}
 			pass(10 * time.Second)

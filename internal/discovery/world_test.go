@@ -49,6 +49,7 @@ type world struct {
 	store   *memstore.Store
 	logs    *observer.ObservedLogs
 	writes  atomic.Int64 // commits by nodes
+	unready atomic.Bool
 
 	mu    sync.Mutex
 	nodes []*node
@@ -57,7 +58,8 @@ type world struct {
 type node struct {
 	*discovery.Discovery
 	coordinator *standalone.Coordinator
-	stop        func()
+	// resign ends its Run, and stop also takes it out of the polls.
+	resign, stop func()
 	// A mute node answers no poll, a deaf one says that it hears nothing, and a cut one has no coordinator.
 	mute, deaf, cut atomic.Bool
 }
@@ -68,8 +70,12 @@ func simulate(t *testing.T, config discovery.Config, story func(*world)) {
 		core, logs := observer.New(zap.WarnLevel)
 		w := &world{T: t, config: config, store: memstore.New(), logs: logs}
 		w.config.Documents, w.config.Poll, w.config.Log = w.store, w.poll, zap.New(core)
+		w.config.Ready = func() bool { return !w.unready.Load() }
 		if config.Departed == nil {
 			w.config.Departed = func(context.Context, store.Stay) error { return nil }
+		}
+		if config.FirstReads == nil {
+			w.config.FirstReads = func(_ context.Context, stays []store.Stay) ([]store.Stay, error) { return stays, nil }
 		}
 		var err error
 		w.tree, err = standalone.Open("")
@@ -106,13 +112,11 @@ func (w *world) start() *node {
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
 	running.Go(func() { n.Run(ctx) })
+	n.resign = func() { cancel(); running.Wait() }
 	n.stop = func() {
-		cancel()
-		running.Wait()
+		n.resign()
 		w.must(n.coordinator.Close())
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.nodes = slices.DeleteFunc(w.nodes, func(other *node) bool { return other == n })
+		w.drop(n)
 	}
 	w.Cleanup(n.stop)
 	synctest.Wait()
@@ -270,4 +274,10 @@ func (f *feed) wantShards(want ...string) {
 		got = append(got, s.Name)
 	}
 	f.want("shards", got, want)
+}
+
+func (w *world) drop(n *node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodes = slices.DeleteFunc(w.nodes, func(other *node) bool { return other == n })
 }

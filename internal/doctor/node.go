@@ -19,7 +19,7 @@ import (
 // A Console is the part of a node's API that the doctor reads.
 type Console interface {
 	fmt.Stringer
-	// Unready returns why the node is not ready, or "".
+	// Unready returns why the node is not ready or which back end it lacks, or "".
 	Unready(ctx context.Context) (string, error)
 	Jobs(ctx context.Context) ([]jobsapi.Job, error)
 	FailedShards(ctx context.Context, job string) ([]jobsapi.Shard, error)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -157,21 +156,4 @@ func TestARestartOnTheNextPortWithTheOldLog(t *testing.T) {
 			t.Fatalf("%+v is %+v, want %+v also inside the gap", key, sum, want[key])
 		}
 	}
-}
-
-func TestR7TwoProcessesOnOneLogAreWarnedOf(t *testing.T) {
-	s := serve(t)
-	spec := fleet.Spec{App: "shop", Hostname: "shared"}
-	one := s.announce(s.prepare(spec, fleet.Named(1, "a", "a"), time.Minute))
-	own := s.announce(s.prepare(spec, fleet.Named(2, "a", "a"), time.Minute))
-	spec.Log = one.Log
-	two := s.announce(s.prepare(spec, one.traffic, 0))
-
-	shares := warned("shared_log", "-Dcsp.sentinel.log.use.pid=true")
-	at := func(address netip.AddrPort, want bool) func(muster.Target) bool {
-		return func(t muster.Target) bool { return t.Port == address.Port() && shares(t) == want }
-	}
-	s.awaitTarget("shop", at(one.Address, true))
-	s.awaitTarget("shop", at(two.Address, true))
-	s.awaitTarget("shop", at(own.Address, false))
 }

@@ -25,10 +25,18 @@ var (
 	workDir string
 )
 
+var lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
+
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // the tests mostly wait for windows to pass
-	err := muster.With(context.Background(), func(b muster.Binary, dir string) error {
+	flag.Parse()
+	err := muster.With(context.Background(), func(b muster.Binary, dir string) (err error) {
 		binary, workDir = b, dir
+		if *lastRelease {
+			if binary, err = muster.LastRelease(context.Background()); err != nil {
+				return err
+			}
+		}
 		m.Run()
 		return nil
 	})

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/metric"
-	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
 )
 
@@ -19,6 +19,7 @@ const collectedLag = 30 * time.Second
 // gapCauses get a series while they are still 0, so that an alert sees the first gap as a rise.
 var gapCauses = []store.GapCause{
 	store.GapBrokenLine, store.GapOverCap, store.GapLogRolled, store.GapSharedLog, store.GapClockStep, store.GapUnreadTail, store.GapTooLate,
+	store.GapNoLog,
 }
 
 // health is an app's.
@@ -73,7 +74,7 @@ func (s scrape) readMachines(ctx context.Context, all healths) error {
 		return err
 	}
 	stays = slices.DeleteFunc(stays, func(stay store.Stay) bool { return !stay.Departed.IsZero() })
-	series, err := s.seriesOf(ctx, stays)
+	series, err := names.Series(ctx, s.dictionary, stays...)
 	if err != nil {
 		return err
 	}
@@ -96,27 +97,6 @@ func (s scrape) readMachines(ctx context.Context, all healths) error {
 	return nil
 }
 
-// seriesOf returns each stay's series. Its Machine is 0 if that has no id yet.
-func (s scrape) seriesOf(ctx context.Context, stays []store.Stay) ([]metric.Series, error) {
-	keys := make([]registry.Key, len(stays))
-	for i, stay := range stays {
-		keys[i] = registry.Key{Kind: registry.Service, Name: stay.App}
-	}
-	apps, err := s.dictionary.Find(ctx, keys...)
-	if err != nil {
-		return nil, err
-	}
-	for i, stay := range stays {
-		keys[i] = registry.Key{Kind: registry.Instance, Service: apps[i], Name: stay.Address.String()}
-	}
-	machines, err := s.dictionary.Find(ctx, keys...)
-	series := make([]metric.Series, len(stays))
-	for i := range series {
-		series[i] = metric.Series{Epoch: s.dictionary.Epoch(), App: uint32(apps[i]), Machine: uint32(machines[i])}
-	}
-	return series, err
-}
-
 // readGaps counts a second once, also where two workers recorded it in gaps of different lengths.
 func (s scrape) readGaps(ctx context.Context, all healths) error {
 	gaps, err := store.Gaps(ctx, s.Store, "", metric.WindowAt(s.now.Add(-memory)), math.MaxInt64)
@@ -128,7 +108,7 @@ func (s scrape) readGaps(ctx context.Context, all healths) error {
 	counted := map[kind]metric.Window{}
 	for _, gap := range gaps {
 		k := kind{gap.App, gap.Address, gap.Cause}
-		if from := max(gap.From, counted[k]); from < gap.To {
+		if from := max(gap.From, counted[k]); from < gap.To && gap.Cause != store.GapFirstSecond {
 			all.of(gap.App).gapSeconds[gap.Cause] += gap.To.Start() - from.Start()
 			counted[k] = gap.To
 		}

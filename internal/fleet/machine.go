@@ -23,6 +23,8 @@ type Spec struct {
 	App, Hostname string
 	AppType       int
 	Log           *Log
+	// Calls, if set, are what its live counters hold in place of its log's lines.
+	Calls Traffic
 	// Rules are by default none, of the four basic kinds.
 	Rules *Rules
 	// Commands, if set, answers further commands. It returns nil for one that it does not know.
@@ -151,6 +153,9 @@ func (m *Machine) command(dst []byte, name string, parameters url.Values) (int, 
 				return http.StatusOK, append(dst, reply...)
 			}
 		}
+		if name == "clusterNode" && parameters.Get("type") == "notZero" {
+			return http.StatusOK, append(dst, m.Log.Counters(m.Calls, m.Now())...)
+		}
 		return http.StatusBadRequest, fmt.Appendf(dst, "Unknown command `%s`", name)
 	}
 	start, startErr := strconv.ParseInt(parameters.Get("startTime"), 10, 64)
@@ -159,6 +164,9 @@ func (m *Machine) command(dst []byte, name string, parameters url.Values) (int, 
 		return http.StatusInternalServerError, append(dst, "Command server error"...)
 	}
 	now := m.Now()
+	if parameters.Get("maxLines") == "1" {
+		end, endErr = m.Log.FirstSecond(start/1000, now)*1000, nil
+	}
 	dst, readable := m.Log.Read(dst, start/1000, end/1000, now)
 	switch {
 	case endErr != nil || !readable:

@@ -28,7 +28,7 @@ func (n *node) consoleConfig() console.Config {
 		TLSOnly: n.Access.Certificate != nil, AgentsHaveToken: n.AgentToken != "", Node: n.Advertise.String(),
 		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
 		Query:       query.New(query.Config{Store: n.Store, Registry: n.names}),
-		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Metrics: n.metrics, Log: n.Log.Named("console"),
+		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Degraded: n.health.degraded, Metrics: n.metrics, Log: n.Log.Named("console"),
 		Diagnoses: func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error) {
 			reports, err := diagnose.CallAll(ctx, app, peer.Fetcher)
 			byWorker := map[string][]fetcher.Diagnosis{}

@@ -88,10 +88,11 @@ func (n *node) has(role peer.Role) bool { return slices.Contains(n.Roles, role) 
 
 func wire(config Config) (*node, error) {
 	n := &node{
-		Config: config, metrics: prometheus.NewRegistry(), health: newHealth(config),
+		Config: config, metrics: prometheus.NewRegistry(),
 		network: peer.New(config.Advertise.String(), config.Roles, config.Log.Named("nodes")),
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	n.health = newHealth(config, n.network, n.metrics)
 	n.wireAccess()
 	n.wireRegistry()
 	n.wireDiscovery()
@@ -99,12 +100,8 @@ func wire(config Config) (*node, error) {
 }
 
 func (n *node) wireDiscovery() {
-	// A load balancer sends no heartbeats to a node that is not ready, so such a
-	// node does not count as listening.
 	heard := peer.Define(n.network, "heard", func(_ context.Context, question discovery.Question) (discovery.Answer, error) {
-		answer := n.discovery.Answer(question)
-		answer.Deaf = n.health.ready() != nil
-		return answer, nil
+		return n.discovery.Answer(question), nil
 	})
 	n.discovery = discovery.New(discovery.Config{
 		Coordinator: n.Coordinator, Documents: n.Store, Node: n.Advertise.String(), Log: n.Log.Named("transport"),
@@ -115,6 +112,10 @@ func (n *node) wireDiscovery() {
 		Departed: func(ctx context.Context, stay store.Stay) error {
 			return fetcher.RecordTail(ctx, n.Store, n.names, stay)
 		},
+		FirstReads: func(ctx context.Context, stays []store.Stay) ([]store.Stay, error) {
+			return fetcher.FirstReads(ctx, n.Store, n.names, stays)
+		},
+		Ready: func() bool { return n.health.ready() == nil },
 	})
 }
 

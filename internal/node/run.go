@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 )
 
@@ -64,15 +65,16 @@ func Run(ctx context.Context, config Config) error {
 	parts.Go(func() { n.prepareAccounts(ctx) })
 	parts.Go(func() { n.health.run(ctx) })
 	parts.Go(func() { n.discovery.Run(ctx) })
-	parts.Go(func() { n.recordListening(ctx) })
 	parts.Go(func() { n.runRules(ctx) })
 	parts.Go(func() { n.network.Run(support, n.Coordinator) })
 	parts.Go(func() { n.names.Run(support) })
 	parts.Go(func() { n.fetcher.Run(support) })
 	n.Log.Info("serving", zap.Stringer("listen", n.Listener.Addr()), zap.String("worker", n.WorkerID), zap.Stringers("allow_targets", n.AllowTargets))
 
+	drained := make(chan struct{})
+	parts.Go(func() { n.drain(ctx); close(drained) })
 	n.scheduler.Run(ctx)
-	<-ctx.Done()
+	<-drained
 	n.Log.Info("stopping")
 	stopSupport()
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
@@ -82,6 +84,15 @@ func Run(ctx context.Context, config Config) error {
 	}
 	parts.Wait()
 	return errors.Join(err, plainErr, conflict, agentsErr)
+}
+
+// drain waits until ctx ends. If there are other nodes, it then gives the load balancer
+// time to send them this node's share of the heartbeats.
+func (n *node) drain(ctx context.Context) {
+	<-ctx.Done()
+	if len(n.network.Nodes(peer.Roles()...)) > 1 {
+		time.Sleep(discovery.BalancerLag)
+	}
 }
 
 func serve(server *http.Server, listener net.Listener) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
 )
 
 // A State says how far an answer can be trusted. Of two that apply, the later one here holds.
@@ -19,7 +20,7 @@ const (
 	Complete State = iota
 	// Provisional has seconds so new that they may still grow.
 	Provisional
-	// Unknown has time in which no node listened, or that is no longer kept.
+	// Unknown has time in which calls may have gone unseen, or that is no longer kept.
 	Unknown
 	// Incomplete lacks seconds of a machine that was there.
 	Incomplete
@@ -32,7 +33,7 @@ func (s State) String() string {
 // The causes of missing ranges, besides those of gaps.
 const (
 	CauseNotCollected = "not_collected" // the machine was announced, and its log is not read yet
-	CauseNotListening = "not_listening" // no node could have heard of a machine
+	CauseNotListening = "not_listening" // a machine may have announced itself unheard
 	CauseExpired      = "expired"       // older than the tier is kept
 )
 
@@ -41,8 +42,6 @@ const (
 	pullTime = 20 * time.Second
 	// flushTime is how long a window that nothing has settled may still gain lines.
 	flushTime = time.Minute
-	// stillListening is the age up to which a record of listening reaches to now.
-	stillListening = 30 * time.Second
 )
 
 // A Tally is the coverage of some time. Collected counts those of the expected
@@ -92,40 +91,41 @@ func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 	all, now := r.windows(), metric.WindowAt(r.now)
 	kept, due := span{max(all.from, r.kept), all.to}, metric.WindowAt(r.now.Add(-pullTime))+1
 
-	var listened spans
-	for _, l := range r.facts.listenings {
-		s := span{metric.WindowAt(l.From), metric.WindowAt(l.To)}
-		if r.now.Sub(l.To) <= stillListening {
-			s.to = now
-		}
-		listened = append(listened, s)
-	}
-	deaf, expired := spans{kept}.within(span{0, now}).without(listened.joined()), spans{all}.within(span{0, r.kept})
+	heard, awaited := listened(r.facts.listenings, r.now)
+	deaf := spans{kept}.within(span{0, now}).without(slices.Concat(heard, awaited).joined())
+	expired := spans{all}.within(span{0, r.kept})
 	c.report(machineName{}, deaf, CauseNotListening)
 	c.report(machineName{}, expired, CauseExpired)
 	c.everyone.states[Unknown] = slices.Concat(expired, deaf)
-	c.everyone.states[Provisional] = spans{all}.within(span{now, math.MaxInt64})
+	c.everyone.states[Provisional] = append(awaited, span{now, math.MaxInt64}).within(all)
 
 	for name, m := range records {
-		var gaps spans
+		var (
+			gaps spans
+			v    verdict
+		)
 		for _, gap := range m.gaps {
 			inside := spans{{gap.From, gap.To}}.within(kept)
 			c.report(name, inside, string(gap.Cause))
-			gaps = append(gaps, inside...)
+			if gap.Cause == store.GapFirstSecond {
+				v.states[Unknown] = append(v.states[Unknown], inside...)
+			} else {
+				gaps = append(gaps, inside...)
+			}
 		}
-		var v verdict
 		if name.address == "" {
 			v.states[Incomplete] = gaps
 			c.apps[name.app] = v
 			continue
 		}
-		v.expected = slices.Concat(m.stays, m.collected, gaps).joined().within(kept)
+		v.expected = slices.Concat(m.stays, m.collected, gaps, v.states[Unknown]).joined().within(kept)
 		overdue := v.expected.within(span{0, due}).without(slices.Concat(m.collected, gaps).joined())
 		c.report(name, overdue, CauseNotCollected)
 		v.states[Incomplete] = slices.Concat(gaps, overdue)
 		unsettled := span{max(m.settled, metric.WindowAt(r.now.Add(-flushTime))), math.MaxInt64}
-		v.states[Provisional] = slices.Concat(v.expected.within(unsettled), v.expected.without(m.collected.joined())).joined().without(v.states[Incomplete].joined())
-		if len(v.expected) > 0 {
+		uncollected := slices.Concat(v.expected, m.perhaps.within(kept)).joined().without(m.collected.joined())
+		v.states[Provisional] = slices.Concat(v.expected.within(unsettled), uncollected).joined().without(v.states[Incomplete].joined())
+		if len(v.expected) > 0 || len(v.states[Provisional]) > 0 {
 			c.machines[name] = v
 		}
 	}
@@ -155,8 +155,8 @@ func (c *Coverage) finish() {
 
 // Machines returns the sorted ip:port of an app's expected machines.
 func (c *Coverage) Machines(app string) (addresses []string) {
-	for name := range c.machines {
-		if name.app == app {
+	for name, v := range c.machines {
+		if name.app == app && len(v.expected) > 0 {
 			addresses = append(addresses, name.address)
 		}
 	}

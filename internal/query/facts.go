@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
@@ -32,24 +30,23 @@ type facts struct {
 	listenings []store.Listening
 }
 
-// readFacts leaves out other machines' records, and those of other times.
+// readFacts leaves out other machines' records.
 func (r *Reading) readFacts(ctx context.Context) (*facts, error) {
 	if r.facts != nil {
 		return r.facts, nil
 	}
-	f, from := new(facts), time.Unix(r.From, 0)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { f.stays, err = store.AppStays(ctx, r.store, r.App, from); return err })
-	group.Go(func() (err error) {
-		f.listenings, err = store.Listenings(ctx, r.store, from.Add(-stillListening))
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	// The leader stores a span after the stays in it, so reading in this order misses none.
+	from := time.Unix(r.From, 0)
+	listenings, err := store.Listenings(ctx, r.store, from.Add(-stillListening))
+	if err != nil {
 		return nil, err
 	}
-	f.stays = slices.DeleteFunc(f.stays, func(s store.Stay) bool {
-		return r.Machine != "" && s.Address.String() != r.Machine || s.Arrived.Unix() >= r.To || !s.Departed.IsZero() && s.Departed.Before(from)
-	})
+	stays, err := store.AppStays(ctx, r.store, r.App, from.Add(-metric.WindowLength))
+	if err != nil {
+		return nil, err
+	}
+	f := &facts{listenings: listenings}
+	f.stays = slices.DeleteFunc(stays, func(s store.Stay) bool { return r.Machine != "" && s.Address.String() != r.Machine })
 	r.facts = f
 	return f, nil
 }
@@ -60,7 +57,9 @@ func (r *Reading) Stays(ctx context.Context) ([]store.Stay, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.stays, nil
+	return slices.DeleteFunc(slices.Clone(f.stays), func(s store.Stay) bool {
+		return s.Arrived.Unix() >= r.To || !s.Departed.IsZero() && s.Departed.Unix() < r.From
+	}), nil
 }
 
 // Known reports whether the scope's app and machine were ever collected, or are
@@ -95,9 +94,32 @@ type machineName struct{ app, address string }
 // A record is all that is known about one machine in the range.
 type record struct {
 	stays, collected spans
-	gaps             []store.Gap
+	// perhaps is time outside its stays in which it may turn out to have logged.
+	perhaps spans
+	gaps    []store.Gap
 	// settled is the first window that could still gain a line.
 	settled metric.Window
+}
+
+// firstReadTime is how long after its arrival a machine's first read may take to be recorded.
+const firstReadTime = time.Minute
+
+// addStay takes the time at which the reading began, before any block was read.
+func (m *record) addStay(stay store.Stay, now time.Time) {
+	present := span{metric.WindowAt(stay.Arrived) + 1, math.MaxInt64}
+	if !stay.Departed.IsZero() {
+		present.to = metric.WindowAt(stay.Departed)
+	}
+	// Once a stay is closed, a gap covers whatever was not read at either end.
+	if !stay.Closed && !stay.Departed.IsZero() {
+		m.perhaps = append(m.perhaps, span{present.to, math.MaxInt64})
+	}
+	if unread := stay.AwaitsFirstRead && !stay.Closed || stay.FirstRead.After(now); unread && now.Sub(stay.Arrived) < firstReadTime {
+		m.perhaps = append(m.perhaps, span{metric.WindowAt(stay.Began()), present.from})
+	} else if unread {
+		present.from = metric.WindowAt(stay.Began())
+	}
+	m.stays = append(m.stays, present)
 }
 
 // records reads the gaps last: a cursor passes over a gap only once that is stored.
@@ -125,12 +147,7 @@ func (r *Reading) records(ctx context.Context) (map[machineName]*record, error) 
 		return records[machineName{app, address}]
 	}
 	for _, stay := range f.stays {
-		present := span{metric.WindowAt(stay.Arrived) + 1, math.MaxInt64}
-		if !stay.Departed.IsZero() {
-			present.to = metric.WindowAt(stay.Departed)
-		}
-		m := of(stay.App, stay.Address.String())
-		m.stays = append(m.stays, present)
+		of(stay.App, stay.Address.String()).addStay(stay, r.now)
 	}
 	for _, gap := range gaps {
 		address := ""

@@ -59,7 +59,7 @@ func newWorld(t *testing.T, kept store.Store, seed uint64, start int64) *world {
 		stored: map[place][]line{}, stays: map[machine][2]int64{}, gaps: map[place]bool{},
 	}
 	w.deafFrom = w.second() / 5 * 5
-	w.deafTo = w.deafFrom + 5*w.Int64N(30)
+	w.deafTo = w.deafFrom + 25*w.Int64N(6) // no break is shorter than its two margins
 	w.Listen(start-86400, w.deafFrom)
 	w.Listen(w.deafTo, start+2*worldSeconds)
 	for _, app := range apps {

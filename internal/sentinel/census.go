@@ -40,31 +40,53 @@ func (c *Client) Census(ctx context.Context, target Endpoint) (Census, error) {
 	defer response.Body.Close()
 	body := &io.LimitedReader{R: response.Body, N: maxTreeBytes}
 	census, err := readCensus(json.NewDecoder(body))
-	switch {
-	case err == nil:
-		return census, nil
-	case body.N == 0:
-		err = fmt.Errorf("%w: its call tree is over %d MiB", ErrTooLarge, maxTreeBytes>>20)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		err = ErrCutShort
-	case !errors.Is(err, ErrTimeout) && !errors.Is(err, ErrCutShort):
-		err = ErrNotSentinel // the decoder's words can quote the reply
+	if err != nil {
+		return Census{}, cmp.Or(ctx.Err(), nodesError(err, body))
 	}
-	return Census{}, cmp.Or(ctx.Err(), err)
+	return census, nil
 }
 
-// readCensus takes the nodes one by one. The root is first, and its children are the contexts.
-func readCensus(nodes *json.Decoder) (census Census, err error) {
-	if start, err := nodes.Token(); start != json.Delim('[') {
-		return census, cmp.Or(err, ErrNotSentinel)
+// nodesError explains why a list of nodes could not be read from the body.
+func nodesError(err error, body *io.LimitedReader) error {
+	switch {
+	case body.N == 0:
+		return fmt.Errorf("%w: its call tree is over %d MiB", ErrTooLarge, maxTreeBytes>>20)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return ErrCutShort
+	case errors.Is(err, ErrTimeout), errors.Is(err, ErrCutShort):
+		return err
 	}
-	root, seen := "", map[string]bool{}
+	return ErrNotSentinel // the decoder's words can quote the reply
+}
+
+// readNodes visits the elements of a JSON array one by one.
+func readNodes[Node any](nodes *json.Decoder, visit func(Node) error) error {
+	if start, err := nodes.Token(); start != json.Delim('[') {
+		return cmp.Or(err, ErrNotSentinel)
+	}
 	for nodes.More() {
-		var node struct{ ID, ParentID, Resource string }
-		if err := nodes.Decode(&node); err != nil || node.ID == "" {
-			return census, cmp.Or(err, ErrNotSentinel)
+		var node Node
+		if err := nodes.Decode(&node); err != nil {
+			return err
 		}
+		if err := visit(node); err != nil {
+			return err
+		}
+	}
+	_, err := nodes.Token()
+	if errors.Is(err, io.EOF) {
+		return ErrCutShort
+	}
+	return err
+}
+
+// readCensus relies on the root being first. Its children are the contexts.
+func readCensus(nodes *json.Decoder) (census Census, err error) {
+	root, seen := "", map[string]bool{}
+	err = readNodes(nodes, func(node struct{ ID, ParentID, Resource string }) error {
 		switch {
+		case node.ID == "":
+			return ErrNotSentinel
 		case root == "":
 			root = node.ID
 		case node.ParentID == root:
@@ -73,9 +95,7 @@ func readCensus(nodes *json.Decoder) (census Census, err error) {
 		case !seen[node.Resource]:
 			seen[node.Resource], census.Resources = true, append(census.Resources, node.Resource)
 		}
-	}
-	if _, err = nodes.Token(); errors.Is(err, io.EOF) {
-		err = ErrCutShort
-	}
+		return nil
+	})
 	return census, err
 }

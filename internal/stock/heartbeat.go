@@ -2,11 +2,9 @@ package stock
 
 import (
 	"cmp"
-	"context"
 	"crypto/subtle"
 	"errors"
 	"net/http"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -14,9 +12,6 @@ import (
 	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
-
-// heartbeatTimeout is below the three seconds after which a service gives up.
-const heartbeatTimeout = 2 * time.Second
 
 // Vouchers are the grounds to believe a heartbeat that is not from the address that it announces.
 type Vouchers struct {
@@ -34,23 +29,20 @@ func (v Vouchers) vouch(r *request) bool {
 }
 
 func (s *Routes) heartbeat(r *request) (nothing, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), heartbeatTimeout)
-	defer cancel()
 	source := access.Client(r.Request)
 	heartbeat, err := sentinel.ParseHeartbeat(r.Form)
 	err = cmp.Or(r.err, err)
-	malformed := err != nil
-	if !malformed {
+	if err == nil {
 		heartbeat.Vouched = s.Vouchers.vouch(r)
-		err = s.Discovery.Beat(ctx, heartbeat, source)
+		err = s.Discovery.Beat(r.Context(), heartbeat, source)
 	}
 	switch {
 	case err == nil:
 		s.heartbeats.WithLabelValues("ok").Inc()
 		return nil, nil
-	case !malformed && !errors.Is(err, discovery.ErrRefused):
+	case errors.Is(err, discovery.ErrDeferred):
 		s.heartbeats.WithLabelValues("unavailable").Inc()
-		return nil, withStatus(http.StatusServiceUnavailable, err)
+		return nil, nil
 	}
 	// A service ignores the reply's body, so the log is where its operator can find the cause.
 	s.heartbeats.WithLabelValues("refused").Inc()

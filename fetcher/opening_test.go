@@ -1,0 +1,94 @@
+package fetcher
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/sentinel"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+func joined(parts ...fleet.Traffic) fleet.Traffic {
+	return func(second int64) (lines []fleet.Line) {
+		for _, part := range parts {
+			lines = append(lines, part(second)...)
+		}
+		return lines
+	}
+}
+
+// openings are when a process's writer starts, and when its calls go on, counted from its arrival.
+var openings = [][2]int64{{-5, -4}, {-5, 2}, {-5, 40}, {-5, forever}, {100, 101}, {100, forever}}
+
+func TestAFirstSecondThatNoRequestCanReadIsMarkedQuietly(t *testing.T) {
+	for _, opening := range openings {
+		t.Run(fmt.Sprint(opening), func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				first := time.Now().Unix() + opening[0]
+				s := w.announce("shop", 8719, joined(between(busy(1), opening[0], opening[0]), between(busy(1), opening[1], forever)), counting)
+				s.log.Unindex(first)
+				for range 50 {
+					if w.run(1, s); w.errorCode(s) != "" || len(w.diagnosis(s).Warnings) > 0 {
+						t.Fatalf("an ordinary start shows as %+v", w.diagnosis(s))
+					}
+				}
+				w.wantCauses(s, store.GapFirstSecond)
+				if gapped := w.checkPromise(s.backfillStart(), s); !w.hasGap(s, first, store.GapFirstSecond) || len(gapped) > int(countEvery)+1 {
+					t.Errorf("the first second is in window %d, and the gaps are %v", metric.WindowOf(first), w.gaps(s))
+				}
+			})
+		})
+	}
+}
+
+func TestAFirstSecondIsReadFromALineOfTheProcessBefore(t *testing.T) {
+	for _, opening := range openings {
+		t.Run(fmt.Sprint(opening), func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				own := joined(between(busy(1), opening[0], opening[0]), between(busy(1), opening[1], forever))
+				s := w.announce("shop", 8719, joined(between(busy(2), -3000, -1234), own), counting)
+				s.log.Unindex(s.now() + opening[0])
+				w.run(50, s)
+				w.checkExact(s)
+			})
+		})
+	}
+}
+
+func TestALogThatHidesNoSecondGetsNoMark(t *testing.T) {
+	for _, begin := range []int64{-30, -5, 3, 100} {
+		t.Run(fmt.Sprint(begin), func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				s := w.announce("shop", 8719, between(busy(1), begin, forever), counting)
+				w.run(30, s)
+				w.checkExact(s)
+			})
+		})
+	}
+}
+
+func TestALogThatBeganBeforeTheCountersReachIsMarkedAtItsStart(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := w.announce("shop", 8719, between(busy(1), -93, forever), counting)
+		first := s.now() - 93
+		s.log.Unindex(first)
+		w.run(10, s)
+		if gapped := w.checkPromise(s.backfillStart(), s); len(gapped) != 1 || !w.hasGap(s, first, store.GapFirstSecond) {
+			t.Errorf("the gaps are %v", w.gaps(s))
+		}
+	})
+}
+
+func TestAServiceThatFailsTheCheckOfItsOpeningIsStillRead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := w.announce("shop", 8719, between(busy(1), -5, forever), counting, func(s *service) { s.countersFault = sentinel.ErrHungUp })
+		w.run(12, s)
+		w.wantError(s, "")
+		if gapped := w.checkPromise(s.backfillStart(), s); len(gapped) != 1 {
+			t.Errorf("the gaps are %v", w.gaps(s))
+		}
+	})
+}

@@ -1,0 +1,178 @@
+package fetcher
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/discovery"
+	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+// neighbour starts a younger process on the host of another, with a log of its own.
+func (w *world) neighbour(of *service, traffic fleet.Traffic) *service {
+	time.Sleep(time.Millisecond)
+	return w.announce(of.App, of.Port+1, traffic, func(s *service) {
+		s.Hostname, s.counts, s.elders = of.Hostname, of.counts, []discovery.Elder{{Address: of.Address(), Endpoint: of.Endpoint()}}
+	})
+}
+
+// sharer starts a younger process whose port serves the elder's log, whatever its own calls.
+func (w *world) sharer(of *service, calls fleet.Traffic) *service {
+	s := w.neighbour(of, of.traffic)
+	s.log, s.calls = of.log, calls
+	return s
+}
+
+// runApart has another worker pull the younger machine.
+func (w *world) runApart(firings int, elder, younger *service, its *Fetcher) {
+	for range firings {
+		w.awaitFiring()
+		w.pull(w.worker, elder)
+		w.pull(its, younger)
+	}
+}
+
+// wantOnce fails unless the machines together have each line of the log once, also inside gaps.
+func (w *world) wantOnce(from metric.Window, services ...*service) {
+	w.Helper()
+	found, _ := w.stored(services...)
+	for window := from; window < metric.WindowAt(time.Now())-3; window++ {
+		for key, want := range services[0].truth(window) {
+			if found[key] != want {
+				w.Fatalf("%+v is stored as %+v, but was logged as %+v; gaps %v", key, found[key], want, w.gaps(services[0]))
+			}
+		}
+	}
+}
+
+func steady(resource string, calls int64) fleet.Traffic {
+	return func(int64) []fleet.Line { return []fleet.Line{{Resource: resource, Pass: calls, Success: calls}} }
+}
+
+func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
+	for name, c := range map[string]struct {
+		elder, younger fleet.Traffic
+		counts         bool
+	}{
+		"other calls":                    {busy(1), busy(2), true},
+		"as many calls of another name":  {steady("a", 40), steady("b", 40), true},
+		"more calls of the same name":    {steady("a", 40), steady("a", 70), true},
+		"services without live counters": {busy(1), busy(2), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				elder := w.announce("shop", 8719, between(c.elder, -5, forever), func(s *service) { s.counts = c.counts })
+				younger, its := w.sharer(elder, between(c.younger, -5, forever)), w.newWorker()
+				w.runApart(30, elder, younger, its)
+				its = w.newWorker()
+				w.runApart(30, elder, younger, its)
+				w.wantOnce(elder.backfillStart(), elder, younger)
+				for second := younger.Since.Unix() - 5; second < younger.now()-10; second++ {
+					if !w.hasGap(younger, second, store.GapSharedLog) {
+						t.Fatalf("%d s ago is in none of the gaps %v", younger.now()-second, w.gaps(younger))
+					}
+				}
+				problem := its.Diagnoses("shop")[0].Error
+				if len(w.gaps(younger)) > 3 || problem == nil || problem.Code != "shared_log" || !strings.Contains(problem.Fix, "log.use.pid") {
+					t.Errorf("the error is %+v, and the gaps are %v", problem, w.gaps(younger))
+				}
+			})
+		})
+	}
+}
+
+func TestASharedLogIsCompleteWhileTheYoungerProcessHasNoCalls(t *testing.T) {
+	inWorld(t, func(w *world) {
+		elder := w.announce("shop", 8719, busy(1), counting)
+		younger := w.sharer(elder, between(busy(2), 100, 110))
+		w.run(60, elder, younger)
+		w.wantOnce(elder.backfillStart(), elder, younger)
+		w.wantError(younger, "")
+		since := younger.Since.Unix()
+		if w.hasGap(younger, since+80, store.GapSharedLog) || !w.hasGap(younger, since+100, store.GapSharedLog) || w.hasGap(younger, since+250, store.GapSharedLog) {
+			t.Errorf("it came in window %d, and the gaps are %v", metric.WindowOf(since), w.gaps(younger))
+		}
+	})
+}
+
+func TestTheYoungerProcessReadsASharedLogOnFromWhereTheElderEnded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		elder := w.announce("shop", 8719, busy(1), counting)
+		w.run(3, elder)
+		younger := w.sharer(elder, busy(2))
+		w.run(10, younger, elder)
+		w.run(1, elder)
+		delete(w.services, elder.Address())
+		w.run(12, elder, younger)
+		younger.elders[0].Departed, younger.calls = true, nil
+		w.run(10, younger)
+		w.wantOnce(elder.backfillStart(), elder, younger)
+		w.wantError(younger, "")
+		if w.hasGap(younger, younger.now()-80, store.GapSharedLog) {
+			t.Errorf("the gaps are %v", w.gaps(younger))
+		}
+	})
+}
+
+func TestSeparateLogsAreNeverMerged(t *testing.T) {
+	same := func(first int64) func() (a, b fleet.Traffic) {
+		return func() (_, _ fleet.Traffic) { return between(busy(1), first, forever), between(busy(1), first, forever) }
+	}
+	for name, story := range map[string]func() (elder, younger fleet.Traffic){
+		"other calls":                   func() (_, _ fleet.Traffic) { return busy(1), busy(2) },
+		"equal calls for an hour":       same(math.MinInt32),
+		"equal calls since their start": same(-5),
+		"equal calls that begin later":  same(100),
+		"equal calls, begun apart":      func() (_, _ fleet.Traffic) { return busy(1), between(busy(1), -5, forever) },
+		"equal bursts": func() (_, _ fleet.Traffic) {
+			bursts := busy(1).When(func(second int64) bool { return second%100 < 3 })
+			return bursts, bursts
+		},
+		"equal calls at first": func() (_, _ fleet.Traffic) {
+			return busy(1), joined(between(busy(1), math.MinInt32, 50), between(busy(2), 51, forever))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				first, second := story()
+				elder := w.announce("shop", 8719, first, counting)
+				younger := w.neighbour(elder, second)
+				w.run(50, younger, elder)
+				for _, s := range []*service{elder, younger} {
+					w.checkExact(s)
+					w.wantError(s, "")
+				}
+			})
+		})
+	}
+}
+
+func TestEqualLogsWithHiddenFirstSecondsAreNotMerged(t *testing.T) {
+	inWorld(t, func(w *world) {
+		later := between(busy(1), -4, forever)
+		elder := w.announce("shop", 8719, joined(between(steady("a", 7), -5, -5), later), counting)
+		younger := w.neighbour(elder, joined(between(steady("a", 9), -6, -6), later))
+		elder.log.Unindex(elder.now() - 5)
+		younger.log.Unindex(elder.now() - 6)
+		w.run(30, elder, younger)
+		w.wantCauses(younger, store.GapFirstSecond)
+		w.wantOnce(metric.WindowAt(younger.Since), younger)
+	})
+}
+
+func TestANeighbourWithItsOwnLogCostsNoMoreRequests(t *testing.T) {
+	inWorld(t, func(w *world) {
+		elder := w.announce("shop", 8719, busy(1), counting)
+		younger := w.neighbour(elder, busy(2))
+		w.run(3, elder, younger)
+		before := elder.requests + younger.requests
+		w.run(100, elder, younger)
+		if got := elder.requests + younger.requests - before; got != 200 {
+			t.Errorf("200 windows took %d requests", got)
+		}
+	})
+}

@@ -1,0 +1,74 @@
+package discovery
+
+import (
+	"time"
+
+	"github.com/muster-metrics/muster/store"
+)
+
+const (
+	// handover is how long there may be no leader without a break in listening. Heartbeats
+	// leave their items behind, so only a service that holds its own for less could be missed.
+	handover = 4 * time.Second
+	// BalancerLag is how long a load balancer may take to follow a change of /readyz.
+	BalancerLag = 5 * time.Second
+)
+
+// A listeningWatch decides, from the leader's polls, in which time every heartbeat was
+// heard and recorded. A balancer sends some to each node, so any node that vanishes without
+// notice breaks that time.
+type listeningWatch struct {
+	// since is the earliest that the next span can begin.
+	since time.Time
+	// dashboardLag is how long a heartbeat to a stock dashboard may take to reach us.
+	dashboardLag time.Duration
+
+	// from is the start of the current span, or zero during a break.
+	from time.Time
+	// mayLeave has the Hearing.ID of each node that has answered, and whether its going loses nothing.
+	mayLeave map[string]bool
+}
+
+func newListeningWatch(now time.Time, dashboardLag time.Duration) *listeningWatch {
+	return &listeningWatch{since: now.Add(-handover), dashboardLag: dashboardLag, mayLeave: map[string]bool{}}
+}
+
+// span takes the answers to a poll that was sent at the given time, and says whether all nodes
+// gave one. It returns the current span, if the answers prove that it reaches further.
+func (w *listeningWatch) span(answers []Answer, complete bool, asked time.Time) (store.Listening, bool) {
+	var ready, backlog time.Duration
+	answered := map[string]bool{}
+	for _, answer := range answers {
+		// A node of the first release gives no account, and records its own spans.
+		if h := answer.Hearing; h.ID != "" {
+			ready, backlog = max(ready, h.Ready), max(backlog, h.Backlog)
+			answered[h.ID], w.mayLeave[h.ID] = true, h.Leaving && h.Backlog == 0
+		}
+	}
+	if !complete {
+		w.since = asked // a node that a new leader has never heard from may be dead
+		return store.Listening{}, false
+	}
+	broken := ready == 0 || dashboardIsLost(answers)
+	for id, mayLeave := range w.mayLeave {
+		if !answered[id] {
+			broken = broken || !mayLeave
+			delete(w.mayLeave, id)
+		}
+	}
+	if broken {
+		w.since, w.from = asked, time.Time{}
+		return store.Listening{}, false
+	}
+	if w.from.IsZero() {
+		w.from = w.since
+		if reached := asked.Add(BalancerLag - ready); reached.After(w.from) {
+			w.from = reached
+		}
+	}
+	if anySees(answers, SightClear) {
+		backlog += w.dashboardLag
+	}
+	span := store.Listening{From: w.from.UTC(), To: asked.Add(-backlog).UTC()}
+	return span, span.To.After(span.From)
+}
