@@ -20,14 +20,15 @@ type GapCause string
 
 // The causes of gaps.
 const (
-	GapBrokenLine GapCause = "broken_log_line" // a line that the service or Muster cannot parse
-	GapOverCap    GapCause = "over_reply_cap"  // one window is more than one reply can hold
-	GapLogRolled  GapCause = "log_rolled"      // the log no longer shows where reading stopped
-	GapSharedLog  GapCause = "shared_log"      // another process of the app used the same log
-	GapClockStep  GapCause = "clock_stepped"   // the machine's clock moved against Muster's
-	GapUnreadTail GapCause = "unread_tail"     // the machine left before its log was read to the end
-	GapTooLate    GapCause = "too_late"        // blocks came after the others of their time were dropped
-	GapNoLog      GapCause = "no_metric_log"   // the service counted calls that it did not log
+	GapBrokenLine    GapCause = "broken_log_line" // a line that the service or Muster cannot parse
+	GapOverCap       GapCause = "over_reply_cap"  // one window is more than one reply can hold
+	GapLogRolled     GapCause = "log_rolled"      // the log no longer shows where reading stopped
+	GapSharedLog     GapCause = "shared_log"      // another process of the app used the same log
+	GapClockStep     GapCause = "clock_stepped"   // the machine's clock moved against Muster's
+	GapUnreadTail    GapCause = "unread_tail"     // the machine left before its log was read to the end
+	GapTooLate       GapCause = "too_late"        // blocks came after the others of their time were dropped
+	GapNoLog         GapCause = "no_metric_log"   // the service counted calls that it did not log
+	GapSharedAddress GapCause = "shared_address"  // processes on several hosts announced one ip and port
 	// GapFirstSecond is time that may hold the first second of a new log, which Sentinel serves to nobody.
 	GapFirstSecond GapCause = "first_second"
 )

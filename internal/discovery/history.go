@@ -3,6 +3,7 @@ package discovery
 import (
 	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,9 @@ type history struct {
 	mu      sync.Mutex
 	open    map[machineKey]store.Stay
 	unsaved map[machineKey]bool
+	// rivalries are of the open stays whose host name has changed, and gaps those of theirs that are not stored.
+	rivalries map[machineKey]*rivalry
+	gaps      map[machineKey]store.Gap
 	// listened are the spans that are not stored to their end. The last may still grow.
 	listened []store.Listening
 	// first is the term's first roll call, taken at firstAt. It is nil again once the stored stays are merged in.
@@ -38,7 +42,10 @@ type history struct {
 }
 
 func newHistory(config Config) *history {
-	return &history{config: config, changed: make(chan struct{}, 1), open: map[machineKey]store.Stay{}, unsaved: map[machineKey]bool{}}
+	return &history{
+		config: config, changed: make(chan struct{}, 1), open: map[machineKey]store.Stay{}, unsaved: map[machineKey]bool{},
+		rivalries: map[machineKey]*rivalry{}, gaps: map[machineKey]store.Gap{},
+	}
 }
 
 func (h *history) noteSilent(items []item) {
@@ -86,10 +93,23 @@ func (h *history) observe(call rollCall, now time.Time) {
 				h.logArrival(stay)
 			}
 		}
+		if known && stay.Hostname != it.Value.Hostname {
+			h.noteRename(stay, it.Value.Hostname, now)
+		}
 		if !known || stay.Hostname != it.Value.Hostname || stay.Cause != "" {
 			stay.Hostname, stay.Departed, stay.Cause = it.Value.Hostname, time.Time{}, ""
 			h.put(stay)
 		}
+	}
+}
+
+func (h *history) noteRename(stay store.Stay, hostname string, now time.Time) {
+	key := keyOf(stay)
+	if h.rivalries[key] == nil {
+		h.rivalries[key] = &rivalry{}
+	}
+	if gap, rivals := h.rivalries[key].change(stay, hostname, now, h.config.Timeout); rivals {
+		h.gaps[key] = gap
 	}
 }
 
@@ -177,14 +197,14 @@ func (h *history) listen(span store.Listening) {
 	}
 }
 
-// pending returns what is not stored. The spans hold only once the stays are.
-func (h *history) pending() (stays []store.Stay, spans []store.Listening) {
+// pending returns what is not stored. The spans hold only once the stays and the gaps are.
+func (h *history) pending() (stays []store.Stay, gaps []store.Gap, spans []store.Listening) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for key := range h.unsaved {
 		stays = append(stays, h.open[key])
 	}
-	return stays, append(spans, h.listened...)
+	return stays, slices.Collect(maps.Values(h.gaps)), slices.Clone(h.listened)
 }
 
 // saved notes that the stays are stored as given. One that has changed since is stored again.
@@ -201,6 +221,17 @@ func (h *history) saved(stays []store.Stay) {
 		delete(h.unsaved, key)
 		if closed {
 			delete(h.open, key)
+			delete(h.rivalries, key)
+		}
+	}
+}
+
+func (h *history) savedGaps(gaps []store.Gap) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, gap := range gaps {
+		if key := (machineKey{gap.App, gap.Address}); h.gaps[key] == gap {
+			delete(h.gaps, key)
 		}
 	}
 }

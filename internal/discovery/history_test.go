@@ -2,6 +2,7 @@ package discovery_test
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -91,6 +92,31 @@ func TestAStayClosesOnlyOnceItsTailIsRecorded(t *testing.T) {
 		w.wantStays("shop:1 withdrawn closed")
 		if recorded.Load() != 1 {
 			w.Errorf("the tail was recorded %d times", recorded.Load())
+		}
+	})
+}
+
+func TestTwoHostsThatAnnounceOneAddressAreAGapButARestartIsNot(t *testing.T) {
+	simulate(t, discovery.Config{}, func(w *world) {
+		n := w.start()
+		beatFrom := func(hostnames ...string) []store.Gap {
+			for _, hostname := range hostnames {
+				beat := heartbeat("shop", 1)
+				beat.Hostname = hostname
+				w.must(n.Beat(w.Context(), beat, loopback))
+				pass(5 * time.Second)
+			}
+			gaps, err := store.Gaps(w.Context(), w.store, "shop", 0, math.MaxInt32)
+			w.must(err)
+			return gaps
+		}
+		if gaps := beatFrom(slices.Concat([]string{"a", "b"}, slices.Repeat([]string{"c"}, 20))...); len(gaps) > 0 {
+			w.Errorf("restarts made the gaps %v", gaps)
+		}
+		began := time.Now()
+		gaps := beatFrom(slices.Repeat([]string{"a", "c"}, 30)...)
+		if len(gaps) != 1 || gaps[0].Cause != store.GapSharedAddress || gaps[0].From.Time().After(began) || gaps[0].To.Time().Before(time.Now()) {
+			w.Errorf("the gaps are %v, want one from %s until now", gaps, began)
 		}
 	})
 }

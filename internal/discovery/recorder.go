@@ -61,7 +61,7 @@ func (r *recorder) run(ctx context.Context) error {
 func (r *recorder) finish(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
 	defer cancel()
-	if stays, spans := r.history.pending(); r.merged && len(stays) == 0 {
+	if stays, gaps, spans := r.history.pending(); r.merged && len(stays)+len(gaps) == 0 {
 		_ = r.saveListening(ctx, spans) // what is not stored shows as unknown
 	}
 }
@@ -77,7 +77,11 @@ func (r *recorder) round(ctx context.Context) error {
 			return err
 		}
 	}
-	stays, spans := r.history.pending()
+	stays, gaps, spans := r.history.pending()
+	if err := store.AddGaps(ctx, r.config.Documents, gaps); err != nil {
+		return err
+	}
+	r.history.savedGaps(gaps)
 	if err := r.saveStays(ctx, stays); err != nil {
 		return err
 	}

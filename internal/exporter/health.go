@@ -19,7 +19,7 @@ const collectedLag = 30 * time.Second
 // gapCauses get a series while they are still 0, so that an alert sees the first gap as a rise.
 var gapCauses = []store.GapCause{
 	store.GapBrokenLine, store.GapOverCap, store.GapLogRolled, store.GapSharedLog, store.GapClockStep, store.GapUnreadTail, store.GapTooLate,
-	store.GapNoLog,
+	store.GapNoLog, store.GapSharedAddress,
 }
 
 // health is an app's.

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -79,7 +80,8 @@ func start(t *testing.T, options rig.Options) *rig.Rig {
 	if options.ZooKeeper == nil && options.Redis == nil {
 		options.ZooKeeper = sharedZooKeeper(t)
 	}
-	options.Binary, options.Dir, options.SearchURL, options.Logf = binary, t.TempDir(), sharedSearch(t).URL, t.Logf
+	options.Binary = cmp.Or(options.Binary, binary)
+	options.Dir, options.SearchURL, options.Logf = t.TempDir(), sharedSearch(t).URL, t.Logf
 	r, err := rig.Start(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() {

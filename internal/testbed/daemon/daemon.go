@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +28,17 @@ const (
 // ErrNotInstalled reports that a program is missing.
 var ErrNotInstalled = errors.New("not installed: run scripts/install-test-tools")
 
+// ErrShort reports that a test wanted a server or a build, which "go test -short" leaves out.
+var ErrShort = errors.New("-short starts no server")
+
+// RefuseIfShort returns ErrShort in a short run of the tests.
+func RefuseIfShort() error {
+	if testing.Testing() && flag.Parsed() && testing.Short() {
+		return ErrShort
+	}
+	return nil
+}
+
 // ToolsDir is where scripts/install-test-tools puts what it fetches.
 func ToolsDir() string { return cmp.Or(os.Getenv("MUSTER_TEST_TOOLS"), "/var/tmp/muster-test-tools") }
 
@@ -36,10 +48,10 @@ func Environ() []string {
 }
 
 // Require ends the test if starting a server failed. A server that is not
-// installed is a skip, except in CI.
+// installed is a skip, except in CI, and so is any in a short run.
 func Require(t testing.TB, err error) {
 	t.Helper()
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
+	if errors.Is(err, ErrShort) || errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
@@ -83,6 +95,9 @@ type Process struct {
 
 // Start runs cmd, and appends its output to the file at logPath.
 func Start(logPath string, cmd *exec.Cmd) (*Process, error) {
+	if err := RefuseIfShort(); err != nil {
+		return nil, err
+	}
 	if errors.Is(cmd.Err, exec.ErrNotFound) {
 		return nil, fmt.Errorf("%s is %w", cmd.Path, ErrNotInstalled)
 	}

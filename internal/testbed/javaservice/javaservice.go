@@ -43,6 +43,9 @@ func BuildTransport(ctx context.Context, dir string) (Jar, error) {
 }
 
 func build(ctx context.Context, project, dir, jar string, properties []string) (Jar, error) {
+	if err := daemon.RefuseIfShort(); err != nil {
+		return "", err
+	}
 	if _, err := exec.LookPath("mvn"); err != nil {
 		return "", fmt.Errorf("mvn is %w", daemon.ErrNotInstalled)
 	}

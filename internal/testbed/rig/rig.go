@@ -148,6 +148,12 @@ func (r *Rig) addNode(flags []string) (err error) {
 	return err
 }
 
+// Upgrade stops the node, and starts it as the other binary.
+func (n *Node) Upgrade(ctx context.Context, binary muster.Binary) error {
+	n.Binary = binary
+	return errors.Join(n.Stop(ctx), n.Start(ctx))
+}
+
 // startNodes starts those that are down, all at once.
 func (r *Rig) startNodes(ctx context.Context) error {
 	var starting errgroup.Group

@@ -12,7 +12,7 @@ export type Naming = (address: string) => string;
 export function causeText(cause: string): string {
   return wordFor(cause, {
     not_collected: t("not collected yet; it can still fill in"),
-    not_listening: t("no Muster node was running"),
+    not_listening: t("Muster may have missed a heartbeat"),
     expired: t("older than this detail is kept"),
     broken_log_line: t("the service's log has a broken line"),
     over_reply_cap: t("more lines than one reply can hold"),
@@ -21,6 +21,9 @@ export function causeText(cause: string): string {
     clock_stepped: t("the machine's clock jumped"),
     unread_tail: t("the machine left before its log was read"),
     too_late: t("the data came too late"),
+    no_metric_log: t("the service wrote no metric log"),
+    shared_address: t("processes on several hosts announced this address"),
+    first_second: t("Sentinel does not serve the first second of a new log"),
   });
 }
 

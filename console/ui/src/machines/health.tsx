@@ -41,7 +41,8 @@ function meaning(code: string): string {
     no_worker: t("No worker takes machines"),
     worker_silent: t("Its worker does not answer"),
     failed: t("The command port answers with an error"),
-    shared_log: t("Two processes write one log, so calls count twice"),
+    shared_log: t("Two processes write one log, so some calls cannot be read"),
+    no_metric_log: t("The service has calls, but writes no metric log"),
     charset: t("Names arrive garbled"),
     overflow: t("The app has too many resource names"),
   });
