@@ -25,9 +25,10 @@ const DefaultTimeout = 10 * time.Second
 // connection, and bounds the memory of all its replies together. It is safe for
 // concurrent use.
 type Client struct {
-	http   *resty.Client
-	memory *semaphore.Weighted
-	token  string
+	http     *resty.Client
+	memory   *semaphore.Weighted
+	token    string
+	charsets *charsetChecks
 }
 
 // NewClient returns a client that dials only what guard allows, and gives each
@@ -38,13 +39,13 @@ func NewClient(guard Guard, timeout time.Duration) *Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	client.SetDoNotParseResponse(true).SetHeader("User-Agent", "muster")
-	return &Client{http: client, memory: semaphore.NewWeighted(sharedReplyBytes)}
+	return &Client{http: client, memory: semaphore.NewWeighted(sharedReplyBytes), charsets: &charsetChecks{byEndpoint: map[Endpoint]charsetCheck{}}}
 }
 
 // WithToken returns a client that proves to each command port that it knows the
 // token, unless that is empty. The two clients share their bound on memory.
 func (c *Client) WithToken(token string) *Client {
-	return &Client{http: c.http, memory: c.memory, token: token}
+	return &Client{http: c.http, memory: c.memory, token: token, charsets: c.charsets}
 }
 
 func (c *Client) request(ctx context.Context, target Endpoint) *resty.Request {
@@ -59,7 +60,7 @@ func (c *Client) request(ctx context.Context, target Endpoint) *resty.Request {
 // machine's clock. The caller must Release the reply. The error is the
 // context's, or wraps one of this package's, or names a known HTTP status.
 func (c *Client) Metrics(ctx context.Context, target Endpoint, first, last int64) (*Reply, error) {
-	reply, err := c.metrics(c.request(ctx, target), target.url(fmt.Sprintf("metric?startTime=%d&endTime=%d", first*1000, last*1000)))
+	reply, err := c.metrics(ctx, target, target.url(fmt.Sprintf("metric?startTime=%d&endTime=%d", first*1000, last*1000)))
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -102,9 +103,9 @@ func get(request *resty.Request, address string) (*http.Response, error) {
 	return response.RawResponse, nil
 }
 
-func (c *Client) metrics(request *resty.Request, address string) (*Reply, error) {
+func (c *Client) metrics(ctx context.Context, target Endpoint, address string) (*Reply, error) {
 	sent := time.Now()
-	response, err := get(request, address)
+	response, err := get(c.request(ctx, target), address)
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +125,9 @@ func (c *Client) metrics(request *resty.Request, address string) (*Reply, error)
 	// A JVM with the wrong charset sends valid UTF-8, but more of it than it declares.
 	if declared := response.ContentLength; 0 <= declared && declared < int64(len(buffer.bytes)) {
 		reply.Garbled = true
+	}
+	if !reply.Garbled && mayBeGarbled(response, buffer.bytes) {
+		reply.Garbled = c.charsets.garbles(target, func() error { return c.checkCharset(ctx, target, response, buffer.bytes) })
 	}
 	return reply, nil
 }

@@ -17,7 +17,7 @@ import (
 var (
 	ErrUnsupported = errors.New("the service lacks the module for this command")
 	ErrRefused     = errors.New("the service refused the command")
-	ErrGarbled     = errors.New("the service garbles names that are not ASCII: start it with -Dfile.encoding=UTF-8")
+	ErrGarbled     = errors.New("the service garbles names that are not ASCII: start it with " + CharsetSettings)
 	// ErrNotSaved is half a success: the change is in force.
 	ErrNotSaved = errors.New("the service applied the change, but could not write it to its own data source")
 )
@@ -66,6 +66,8 @@ func (c *Client) Call(ctx context.Context, target Endpoint, version string, comm
 	}
 	if err == nil && command.Write {
 		reply, err = nil, writeResult(string(bytes.TrimSpace(reply)))
+	} else if err == nil && mayBeGarbled(response.RawResponse, reply) {
+		err = c.checkCharset(ctx, target, response.RawResponse, reply) // each time, since the reply may be written back
 	}
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)

@@ -105,7 +105,7 @@ func (r *Reply) Calls(first, last int64) Calls {
 
 // FirstSecond reads the first second with lines from the given one on. Otherwise it is as Metrics.
 func (c *Client) FirstSecond(ctx context.Context, target Endpoint, from int64) (*Reply, error) {
-	reply, err := c.metrics(c.request(ctx, target), target.url(fmt.Sprintf("metric?startTime=%d&maxLines=1", from*1000)))
+	reply, err := c.metrics(ctx, target, target.url(fmt.Sprintf("metric?startTime=%d&maxLines=1", from*1000)))
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}

@@ -37,6 +37,13 @@ func BuildWithModules(ctx context.Context, dir string) (Jar, error) {
 	return build(ctx, "internal/testbed/javaservice/modules", dir, "java-service.jar", nil)
 }
 
+// BuildWithSpring makes a Spring Boot service whose web server is its command port, in a
+// copy under dir. The commands are Sentinel's, but its spring-mvc transport is a stand-in.
+// It sends no heartbeats.
+func BuildWithSpring(ctx context.Context, dir string) (Jar, error) {
+	return build(ctx, "internal/testbed/javaservice/spring", dir, "java-service.jar", nil)
+}
+
 // BuildTransport makes Muster's jar in a copy under dir.
 func BuildTransport(ctx context.Context, dir string) (Jar, error) {
 	return build(ctx, "transport/java", dir, "muster-transport.jar", nil)

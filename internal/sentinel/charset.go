@@ -1,0 +1,110 @@
+package sentinel
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
+
+// CharsetSettings are those with which a Java service sends its names in UTF-8.
+const CharsetSettings = "-Dfile.encoding=UTF-8, and for the spring-mvc transport also server.servlet.encoding.force-response=true"
+
+// The command "origin" repeats a name that it does not know. This one survives no other charset.
+const (
+	probeName   = "muster-charset-\u4e0b\u00e9"
+	probeAnswer = "Not find cNode with id "
+)
+
+// mayBeGarbled reports a reply in valid UTF-8 whose names may have gone through another charset.
+// A servlet container prints "?" for what its charset lacks, and no header tells which that is.
+// Only the simple-http transport speaks HTTP/1.0, and its Content-Length gives it away.
+func mayBeGarbled(response *http.Response, body []byte) bool {
+	return response.ProtoAtLeast(1, 1) &&
+		(bytes.IndexByte(body, '?') >= 0 || !declaresUTF8(response) && utf8.RuneCount(body) < len(body))
+}
+
+func declaresUTF8(response *http.Response) bool {
+	return strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "utf-8")
+}
+
+// checkCharset has the machine that sent the doubted response, with its names, repeat a name.
+// It returns ErrGarbled if that comes back changed, or if a "?" in the names stays unexplained.
+func (c *Client) checkCharset(ctx context.Context, target Endpoint, doubted *http.Response, names []byte) error {
+	_ = doubted.Body.Close() // a machine has one request at a time
+	response, err := c.request(ctx, target).Get(target.url("origin?id=" + url.QueryEscape(probeName)))
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	} else if err != nil {
+		return err
+	}
+	defer response.RawBody().Close()
+	body, err := io.ReadAll(io.LimitReader(response.RawBody(), 128))
+	switch status, text := response.StatusCode(), string(body); {
+	case err != nil:
+		return err
+	case status >= http.StatusInternalServerError:
+		return statusError(status, text)
+	case text == probeAnswer+probeName:
+		return nil
+	case strings.HasPrefix(text, probeAnswer):
+		return ErrGarbled
+	// A Go service lacks the command, and no servlet container says so in these words.
+	case strings.HasPrefix(text, "Unknown command"), declaresUTF8(doubted):
+		return nil
+	case bytes.IndexByte(names, '?') < 0: // nothing shows that a character was lost
+		return nil
+	}
+	return fmt.Errorf("%w; or let Muster reach its command /origin, which would show that it does not", ErrGarbled)
+}
+
+// How long the outcome of a check stands for a machine's metrics.
+const (
+	trustedFor = 5 * time.Minute
+	garbledFor = time.Minute
+)
+
+// charsetChecks spare most pulls a second request. They are safe for concurrent use.
+type charsetChecks struct {
+	mu         sync.Mutex
+	byEndpoint map[Endpoint]charsetCheck
+	pruned     time.Time
+}
+
+type charsetCheck struct {
+	garbled bool
+	expires time.Time
+}
+
+// garbles calls check unless a recent outcome stands. A check that gets no answer is made again next time.
+func (c *charsetChecks) garbles(target Endpoint, check func() error) bool {
+	c.mu.Lock()
+	last := c.byEndpoint[target]
+	c.mu.Unlock()
+	now := time.Now()
+	if now.Before(last.expires) {
+		return last.garbled
+	}
+	switch err := check(); {
+	case err == nil:
+		last = charsetCheck{false, now.Add(trustedFor)}
+	case errors.Is(err, ErrGarbled):
+		last = charsetCheck{true, now.Add(garbledFor)}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(c.pruned) > trustedFor {
+		maps.DeleteFunc(c.byEndpoint, func(_ Endpoint, old charsetCheck) bool { return now.After(old.expires) })
+		c.pruned = now
+	}
+	c.byEndpoint[target] = last
+	return last.garbled
+}
