@@ -76,7 +76,7 @@ func (o *observations) warn(code, message, fix string) {
 func (o *observations) noteReply(reply *sentinel.Reply) {
 	o.lastReply = reply.Received
 	if reply.Garbled {
-		o.warn("charset", "resource names arrive garbled: the service does not send UTF-8", "Start the service with -Dfile.encoding=UTF-8.")
+		o.warn("charset", "resource names arrive garbled: the service does not send UTF-8", "Start the service with "+sentinel.CharsetSettings+".")
 	}
 	if reply.Backwards {
 		o.warn(string(store.GapSharedLog), "time runs backwards in its log: another process writes to the same files", fixSharedLog)

@@ -74,7 +74,8 @@ var explanations = []struct {
 	{sentinel.ErrBrokenLog, "broken_log", fixBrokenLine},
 	{sentinel.ErrTooLarge, "too_large", "Check that the announced port is Sentinel's. " + fixOverCap},
 	{sentinel.ErrBusy, "busy", "If it lasts, add workers. " + fixOverCap},
-	{sentinel.ErrNotSentinel, "not_sentinel", "Check that the announced port is Sentinel's command port. If it is under a context path, give that as --path-prefix."},
+	{sentinel.ErrNotSentinel, "not_sentinel", "Check that the announced port is Sentinel's command port. If a proxy or a Go service has the commands under a " +
+		"path, give that as --path-prefix. The spring-mvc transport answers under no context path: use sentinel-transport-simple-http in its place."},
 }
 
 // FixNoWorker is the fix for a job that no node runs.
