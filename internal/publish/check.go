@@ -18,7 +18,7 @@ const znodePatience = 10 * time.Second
 
 // ErrUntrusted reports a write to a machine that may be another app's.
 var ErrUntrusted = errors.New("the machine is not verified, so it gets no write: " +
-	"its heartbeats must come from the address that it announces, directly or by a trusted proxy, or carry the heartbeat token")
+	"its heartbeats must come from the address that it announces, directly or by a trusted proxy, or carry the heartbeat token, which a Java service can send from Sentinel 1.7.1 on")
 
 // A finding is the outcome of one check.
 type finding struct {
@@ -90,6 +90,9 @@ func (t *tender) check(ctx context.Context, kind rule.Kind, r *record) finding {
 	}
 	wasDown := r.wasDown
 	r.wasDown = false
+	if found, spared := t.spareGarbled(kind, r, &held, wasDown, err); spared {
+		return found
+	}
 	switch {
 	case err == nil && held.None() && (!r.owed || !mayPush):
 		return r.verified("")
@@ -175,6 +178,7 @@ func (t *tender) push(ctx context.Context, kind rule.Kind, r *record) finding {
 	var held verdict
 	if err == nil {
 		held, err = t.read(ctx, r.list)
+		r.noteReadBack(err)
 	}
 	switch {
 	case err != nil:

@@ -57,6 +57,8 @@ type record struct {
 	own string
 	// left is the digest of drift that is recorded and left.
 	left string
+	// garbled is the version whose push could not be read back, until a read succeeds.
+	garbled int64
 	// lackingSince is the last time at which the rules were known to be there.
 	lackingSince time.Time
 
