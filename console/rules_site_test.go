@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
@@ -33,6 +35,8 @@ type services struct {
 	publisher *publish.Publisher
 	// znodes is the ZooKeeper from which they can read rules.
 	znodes *standalone.Coordinator
+	// latin1 makes a reply garbled if it has a "?" or more than ASCII.
+	latin1 atomic.Bool
 
 	mu    sync.Mutex
 	rules map[uint16]*fleet.Rules
@@ -53,6 +57,8 @@ func (v *services) Call(_ context.Context, target sentinel.Endpoint, _ string, c
 		return nil, sentinel.ErrRefused
 	case command.Write && reply != "success":
 		return nil, sentinel.ErrNotSaved
+	case v.latin1.Load() && (strings.ContainsAny(reply, `?\`) || utf8.RuneCountInString(reply) < len(reply)):
+		return nil, sentinel.ErrGarbled
 	default:
 		return []byte(reply), nil
 	}
