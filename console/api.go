@@ -110,6 +110,7 @@ func serve[In, Out any](api routes, policy access.Policy, op huma.Operation, tim
 	schema := api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[historyapi.ProblemDetails](), true, "")
 	op.Responses = map[string]*huma.Response{"default": {Description: "A problem", Content: map[string]*huma.MediaType{problemType: {Schema: schema}}}}
 	api.guard(&op, policy)
+	budgetBody(&op, policy)
 	huma.Register(api.API, op, func(ctx context.Context, in *In) (*Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

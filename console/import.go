@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -16,8 +15,7 @@ import (
 	"github.com/muster-metrics/muster/internal/logimport"
 )
 
-// uploadTimeout is how long a piece may take to arrive.
-const uploadTimeout = 30 * time.Second
+const importPath = "/import"
 
 type importInput struct {
 	App       string `query:"app" maxLength:"256" doc:"By default from the file's name"`
@@ -32,9 +30,9 @@ type importInput struct {
 
 func (c console) registerImport(api routes) {
 	serve(api, appAdmin, huma.Operation{
-		Method: http.MethodPost, Path: "/import", OperationID: "importLog", Summary: "Load a metric log file, or a piece of one",
+		Method: http.MethodPost, Path: importPath, OperationID: "importLog", Summary: "Load a metric log file, or a piece of one",
 		Description:  "The body is up to 8 MiB and 48 hours of whole lines. A line that is stored already is not stored again.",
-		MaxBodyBytes: importapi.MaxBytes, BodyReadTimeout: uploadTimeout,
+		MaxBodyBytes: importapi.MaxBytes,
 	}, queryTimeout, c.importLog)
 }
 

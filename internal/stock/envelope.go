@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/bodies"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -64,8 +65,12 @@ func handleAny[T any](answer func(*request) (T, error)) http.Handler {
 		ctx, cancel := context.WithTimeout(r.Context(), answerTimeout)
 		defer cancel()
 		r = r.WithContext(ctx)
-		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		data, err := answer(&request{Request: r, header: w.Header(), err: parseForm(r)})
+		release, err := readBody(w, r, maxFormBytes, bodies.Form)
+		if err == nil {
+			defer release()
+			err = parseForm(r)
+		}
+		data, err := answer(&request{Request: r, header: w.Header(), err: err})
 		respond(w, data, err)
 	})
 }
@@ -106,24 +111,33 @@ func handleJSON[In, Out any](answer func(*request, In) (Out, error)) http.Handle
 		defer cancel()
 		var in In
 		var out Out
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes)).Decode(&in)
-		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			err = withStatus(http.StatusRequestEntityTooLarge, fmt.Errorf("the body is too large: the limit is %d MiB", maxBodyBytes>>20))
-		} else if err != nil {
+		r = r.WithContext(ctx)
+		release, err := readBody(w, r, maxBodyBytes, bodies.JSON)
+		if err != nil {
+			respond(w, out, err)
+			return
+		}
+		defer release()
+		if err = json.NewDecoder(r.Body).Decode(&in); err != nil {
 			err = withStatus(http.StatusBadRequest, fmt.Errorf("the body is not this route's JSON: %.200w", err))
 		} else {
-			out, err = answer(&request{Request: r.WithContext(ctx), header: w.Header()}, in)
+			out, err = answer(&request{Request: r, header: w.Header()}, in)
 		}
 		respond(w, out, err)
 	})
 }
 
-func parseForm(r *http.Request) error {
-	err := r.ParseForm()
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return withStatus(http.StatusRequestEntityTooLarge, fmt.Errorf("the form is too large: the limit is %d KiB", maxFormBytes>>10))
+// readBody is bodies.Read, with the refusal as a failure.
+func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64, cost func([]byte) int64) (release func(), err error) {
+	_, release, refusal := bodies.Read(w, r, bodies.Limit{MaxBytes: maxBytes, Cost: cost, Anonymous: access.CallerOf(r.Context()).Name == ""})
+	if refusal != nil {
+		return nil, withStatus(refusal.Status, refusal)
 	}
-	if err != nil {
+	return release, nil
+}
+
+func parseForm(r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
 		return withStatus(http.StatusBadRequest, fmt.Errorf("cannot read the parameters: %w", err))
 	}
 	return nil

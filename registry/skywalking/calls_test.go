@@ -2,6 +2,7 @@ package skywalking
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/testbed/memstore"
 	"github.com/muster-metrics/muster/registry"
+	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )
 
 func TestVersion6(t *testing.T) {
@@ -112,7 +114,11 @@ func TestABadItemHoldsUpNoOther(t *testing.T) {
 			n.want(instances, bad+` instances{service_id:2 uuid:"u"}`, `ids{name:"u" id:2}`)
 		}
 		n.fails(endpoints, `endpoints{service_id:2 name:"/a" side:7}`, `variant "7"`)
-		n.fails(services, `services{name:"`+strings.Repeat("x", MaxMessageBytes)+`"}`, "larger than max")
+		n.fails(services, `services{name:"`+strings.Repeat("x", MaxMessageBytes)+`"}`, "the limit is 8 MiB")
+		crowd := &wire.Instances{Instances: []*wire.Instances_Instance{{Properties: slices.Repeat([]*wire.Property{{}}, 3<<20)}}}
+		if err := n.Invoke(n.ctx, instances.path, crowd, &wire.Ids{}); err == nil || !strings.Contains(err.Error(), "so many values") {
+			n.t.Errorf("a message of empty properties: got %v", err)
+		}
 	})
 }
 

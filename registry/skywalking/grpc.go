@@ -13,7 +13,8 @@ import (
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )
 
-// GRPC returns a new gRPC server with the calls of both versions, and no others.
+// GRPC returns a new gRPC server with the calls of both versions, and no others. It reads each
+// message before it checks the token, and under no memory budget; GRPCHandler does better.
 func (s *Server) GRPC(options ...grpc.ServerOption) *grpc.Server {
 	admit := func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
 		token := strings.Join(metadata.ValueFromIncomingContext(ctx, tokenKey), ",")

@@ -53,13 +53,14 @@ func startNode(t *testing.T, config registry.Config, token string) *node {
 	for pattern, handler := range server.Routes() {
 		n.routes.Handle(pattern, handler)
 	}
-	listener, rpcServer := bufconn.Listen(1<<20), server.GRPC()
+	listener, rpcServer := bufconn.Listen(1<<20), &http.Server{Handler: server.GRPCHandler(), Protocols: new(http.Protocols)}
+	rpcServer.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = rpcServer.Serve(listener) }()
 	var err error
 	n.ClientConn, err = grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return listener.Dial() }))
 	n.must(err)
-	t.Cleanup(func() { n.must(n.Close()); rpcServer.Stop() })
+	t.Cleanup(func() { n.must(n.Close()); n.must(rpcServer.Close()) })
 	return n
 }
 

@@ -3,12 +3,12 @@ package skywalking
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-metrics/muster/internal/bodies"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )
@@ -31,13 +31,13 @@ var httpStatuses = map[codes.Code]int{
 
 func route[In, Out any](s *Server, answer func(context.Context, In) (Out, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in In
 		var out Out
-		err := s.serve(r.Context(), r.Pattern, r.Header.Get(tokenKey), func(ctx context.Context) error {
-			var in In
-			err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxMessageBytes)).Decode(&in)
-			if _, large := errors.AsType[*http.MaxBytesError](err); large {
-				return status.Errorf(codes.ResourceExhausted, "the body is larger than %d MiB", MaxMessageBytes>>20)
-			} else if err != nil {
+		r, release := s.receive(w, r, bodies.Limit{MaxBytes: MaxMessageBytes, Cost: bodies.TypedJSON})
+		defer release()
+		err := s.serve(r.Context(), r.Pattern, tokenOf(r), func(ctx context.Context) error {
+			err := json.NewDecoder(r.Body).Decode(&in)
+			if err != nil {
 				return refusal("the body is not this route's JSON: %v", err)
 			}
 			out, err = answer(ctx, in)

@@ -89,8 +89,11 @@ func (s *Server) serve(ctx context.Context, name, token string, answer func(cont
 		}
 		s.calls.WithLabelValues(name, status.Code(err).String()).Inc()
 	}()
-	if s.config.Token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(s.config.Token)) != 1 {
+	if !s.accepts(token) {
 		return status.Errorf(codes.Unauthenticated, "the token in %q is missing or wrong: give the agent the value of --agent-token", tokenKey)
+	}
+	if refused, is := ctx.Value(refusedKey{}).(error); is {
+		return refused
 	}
 	if !s.inFlight.TryAcquire(1) {
 		return status.Errorf(codes.Unavailable, "more than %d calls are under way: ask again", maxCalls)
@@ -103,6 +106,10 @@ func (s *Server) serve(ctx context.Context, name, token string, answer func(cont
 		return err
 	}
 	return answer(context.WithValue(ctx, callKey{}, call{s, dictionary}))
+}
+
+func (s *Server) accepts(token string) bool {
+	return s.config.Token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(s.config.Token)) == 1
 }
 
 // skip notes why an answer leaves something out.
