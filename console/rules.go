@@ -26,7 +26,7 @@ const (
 
 func (c console) registerRules(api routes) {
 	op := func(method, path, id, summary string) huma.Operation {
-		return huma.Operation{Method: method, Path: "/rules" + path, OperationID: id, Summary: summary, MaxBodyBytes: maxRulesBytes, BodyReadTimeout: -1}
+		return huma.Operation{Method: method, Path: "/rules" + path, OperationID: id, Summary: summary, MaxBodyBytes: maxRulesBytes}
 	}
 	get(api, appViewer, "/rules", "getRules", "An app's wanted rules, now or at some time", c.rules)
 	get(api, appViewer, "/rules/status", "getRuleStatus", "How far the wanted rules are in force, machine by machine", c.ruleStatus)

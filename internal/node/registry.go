@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"net/http"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/muster-metrics/muster/internal/bodies"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking"
@@ -14,6 +18,9 @@ import (
 
 // persistTimeout is how long a frozen node in charge can hold up new names.
 const persistTimeout = 10 * time.Second
+
+// agentIdleTimeout is far above the time between an agent's pings.
+const agentIdleTimeout = time.Hour
 
 func (n *node) wireRegistry() {
 	persist := peer.Define(n.network, "persist", func(ctx context.Context, batch registry.Batch) ([]registry.ID, error) {
@@ -44,10 +51,14 @@ func (n *node) wireRegistry() {
 }
 
 // serveAgents returns when ctx ends or the listener fails.
-func (n *node) serveAgents(ctx context.Context) error {
-	server := n.agents.GRPC()
-	defer server.Stop() // agents ask again
-	defer context.AfterFunc(ctx, server.Stop)()
+func (n *node) serveAgents(ctx context.Context, budget *bodies.Budget) error {
+	server := &http.Server{
+		Handler: budget.Share(n.agents.GRPCHandler()), Protocols: new(http.Protocols), MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: zap.NewStdLog(n.Log.Named("agents")), ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: agentIdleTimeout,
+	}
+	server.Protocols.SetUnencryptedHTTP2(true)
+	defer server.Close() // agents ask again
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(n.GRPCListener); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("serve gRPC on %s: %w", n.GRPCListener.Addr(), err)
 	}

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/internal/bodies"
 	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 )
@@ -37,8 +38,9 @@ func Run(ctx context.Context, config Config) error {
 	routes := http.NewServeMux()
 	routes.Handle("/", console.New(n.consoleConfig()))
 	routes.Handle(peer.PathPrefix, n.network)
+	budget := new(bodies.Budget)
 	server := &http.Server{
-		Handler: routes, MaxHeaderBytes: maxHeaderBytes, ErrorLog: zap.NewStdLog(n.Log.Named("http")),
+		Handler: budget.Share(routes), MaxHeaderBytes: maxHeaderBytes, ErrorLog: zap.NewStdLog(n.Log.Named("http")),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}
 	if n.Access.Certificate != nil {
@@ -58,7 +60,7 @@ func Run(ctx context.Context, config Config) error {
 		parts.Go(func() { plainErr = serve(server, n.HeartbeatListener); stop() })
 	}
 	if n.GRPCListener != nil {
-		parts.Go(func() { agentsErr = n.serveAgents(ctx); stop() })
+		parts.Go(func() { agentsErr = n.serveAgents(ctx, budget); stop() })
 	}
 	parts.Go(func() { conflict = n.compareStores(ctx); stop() })
 	parts.Go(func() { err = serve(server, n.Listener); stop() })
