@@ -3,6 +3,7 @@ package peer
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/muster-metrics/muster/internal/bodies"
 )
 
 // PathPrefix starts the routes of calls between nodes.
@@ -17,6 +20,9 @@ const PathPrefix = "/internal/v1/"
 
 const (
 	maxMessageBytes = 256 << 20
+	// eagerBodyBytes is the most that is sent before the node has accepted the call. A server
+	// that refuses a much longer one unread closes the connection, and its reply can be lost.
+	eagerBodyBytes  = 64 << 10
 	defaultPatience = 2 * time.Second
 )
 
@@ -39,20 +45,23 @@ func Define[In, Out any](n *Network, name string, answer func(context.Context, I
 }
 
 func (m Method[In, Out]) serve(w http.ResponseWriter, r *http.Request) {
-	if err := m.network.verify(r); err != nil {
+	w.Header().Set(ticketHeader, m.network.tickets.current())
+	if err := m.network.verify(r); errors.Is(err, errOldTicket) {
+		http.Error(w, err.Error(), http.StatusPreconditionFailed)
+		return
+	} else if err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}
-	if r.ContentLength > maxMessageBytes {
-		http.Error(w, errTooLarge.Error(), http.StatusRequestEntityTooLarge)
+	body, release, refusal := bodies.Read(w, r, bodies.Limit{MaxBytes: maxMessageBytes, Cost: bodies.TypedJSON})
+	if refusal != nil {
+		http.Error(w, refusal.Cause, refusal.Status)
 		return
 	}
+	defer release()
 	var in In
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
-	if err == nil && digest(body) != r.Header.Get(digestHeader) {
-		err = errors.New("the body is not the one that was signed")
-	}
-	if err == nil {
+	err := errors.New("the body is not the one that was signed")
+	if digest(body) == r.Header.Get(digestHeader) {
 		err = json.Unmarshal(body, &in)
 	}
 	if err != nil {
@@ -92,14 +101,14 @@ func (m Method[In, Out]) post(ctx context.Context, node string, in In, out *Out)
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.network.origin(node)+m.path, bytes.NewReader(body))
-	if err != nil {
-		return err
+	// Both tries have one nonce, so a forged refusal of the first cannot make the call run twice.
+	nonce := rand.Text()
+	response, err := m.send(ctx, node, nonce, body)
+	if err == nil && response.StatusCode == http.StatusPreconditionFailed {
+		_, _ = io.CopyN(io.Discard, response.Body, 1024) // keeps the connection
+		_ = response.Body.Close()
+		response, err = m.send(ctx, node, nonce, body)
 	}
-	if err := m.network.sign(request, body, time.Now()); err != nil {
-		return err
-	}
-	response, err := m.network.client.Do(request)
 	if err != nil {
 		return err
 	}
@@ -109,6 +118,27 @@ func (m Method[In, Out]) post(ctx context.Context, node string, in In, out *Out)
 		return fmt.Errorf("HTTP %d: %s", response.StatusCode, bytes.TrimSpace(reason))
 	}
 	return json.NewDecoder(io.LimitReader(response.Body, maxMessageBytes)).Decode(out)
+}
+
+// send keeps the ticket in the node's reply for the next call.
+func (m Method[In, Out]) send(ctx context.Context, node, nonce string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.network.origin(node)+m.path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if len(body) > eagerBodyBytes {
+		request.Header.Set("Expect", "100-continue")
+	}
+	request.Header.Set(nonceHeader, nonce)
+	request.Header.Set(ticketHeader, m.network.ticketOf(node))
+	if err := m.network.sign(request, body, time.Now()); err != nil {
+		return nil, err
+	}
+	response, err := m.network.client.Do(request)
+	if err == nil {
+		m.network.keepTicket(node, response.Header.Get(ticketHeader))
+	}
+	return response, err
 }
 
 // Within returns the method with another time for CallAll than two seconds.

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -46,6 +47,7 @@ type Network struct {
 	// certificate is nil unless the node speaks TLS.
 	certificate []byte
 	features    []Feature
+	tickets     tickets
 
 	mu           sync.Mutex
 	nodes        map[Role][]string
@@ -54,6 +56,8 @@ type Network struct {
 	// lacking has the features that some node of each role lacks, and heldBack when each was last lacked.
 	lacking  map[Role][]Feature
 	heldBack map[Feature]time.Time
+	// theirTickets has the ticket that each node gave last.
+	theirTickets map[string]string
 }
 
 // New returns the network of the node that others reach at the ip:port self.
@@ -61,10 +65,11 @@ func New(self string, roles []Role, log *zap.Logger) *Network {
 	n := &Network{
 		self: self, roles: roles, routes: http.NewServeMux(), log: log,
 		nodes: map[Role][]string{}, certificates: map[Role]map[string][]byte{},
-		lacking: map[Role][]Feature{}, heldBack: map[Feature]time.Time{},
+		lacking: map[Role][]Feature{}, heldBack: map[Feature]time.Time{}, theirTickets: map[string]string{},
 	}
+	n.Publish(singleUseCalls)
 	n.client = &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute, DialTLSContext: n.dialTLS},
+		Transport:     &http.Transport{MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute, ExpectContinueTimeout: time.Second, DialTLSContext: n.dialTLS},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return n
@@ -125,6 +130,7 @@ func (n *Network) update(role Role, entries []cluster.Entry, lacking []Feature) 
 		n.heldBack[feature] = time.Now()
 	}
 	n.nodes[role], n.certificates[role], n.lacking[role] = nodes, certificates, lacking
+	maps.DeleteFunc(n.theirTickets, func(node, _ string) bool { return !n.lists(node) })
 }
 
 // Nodes returns the sorted addresses of the nodes with any of the roles.
@@ -145,6 +151,11 @@ func (n *Network) Nodes(roles ...Role) []string {
 func (n *Network) Has(address string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	return n.lists(address)
+}
+
+// lists needs n.mu held.
+func (n *Network) lists(address string) bool {
 	for _, nodes := range n.nodes {
 		if slices.Contains(nodes, address) {
 			return true

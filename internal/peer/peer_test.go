@@ -183,9 +183,12 @@ func TestASignatureCoversTheMethodTheBodyAndTheTime(t *testing.T) {
 		check("not the one that was signed", func(r *http.Request) { r.Body = io.NopCloser(strings.NewReader(forged)) })
 		check("check the nodes' clocks", func(*http.Request) { time.Sleep(5*time.Minute + time.Second) })
 		check("check the nodes' clocks", func(r *http.Request) { _ = a.sign(r, []byte(`"x"`), time.Now().Add(6*time.Minute)) })
-		check("HTTP 413: a message between nodes may not be over 256 MiB", func(r *http.Request) { r.ContentLength, r.Body = maxMessageBytes+1, unread })
+		check("HTTP 413: the body is too large: the limit is 256 MiB", func(r *http.Request) { r.ContentLength, r.Body = maxMessageBytes+1, unread })
 
-		b.intercept = func(w http.ResponseWriter, r *http.Request) { time.Sleep(4 * time.Minute); b.ServeHTTP(w, r) }
+		b.intercept = func(w http.ResponseWriter, r *http.Request) {
+			_ = a.sign(r, []byte(`"x"`), time.Now().Add(4*time.Minute))
+			b.ServeHTTP(w, r)
+		}
 		if _, err := a.greet.Call(l.Context(), "b", "x"); err != nil {
 			l.Errorf("clocks four minutes apart: %v", err)
 		}
