@@ -26,10 +26,12 @@ type pulls struct {
 	owners  map[string]string
 	// endpoints are those in the shards, which hold if this node's routes differ.
 	endpoints  map[string]sentinel.Endpoint
-	holders    map[sentinel.Endpoint]string // the item that is pulled at each destination
+	holders    map[sentinel.Endpoint]discovery.Target // the machine that is pulled at each destination
 	diagnoses  map[string]fetcher.Diagnosis
 	answered   map[string][]fetcher.Diagnosis // by worker
 	unanswered error
+	// hides reports the apps that the caller may not learn of.
+	hides func(app string) bool
 }
 
 type targetsQuery struct {
@@ -58,6 +60,9 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (targetsapi.Targe
 	}
 	beats, now := c.Discovery.LastBeats(ctx, announced...), time.Now()
 	list := targetsapi.TargetList{Targets: make([]targetsapi.Target, len(announced)), DashboardError: dashboardError()}
+	if hidden("") && list.DashboardError != "" {
+		list.DashboardError = "the stock dashboard cannot be read: a viewer of all apps is told why" // the cause has its URL and user
+	}
 	for i, machine := range announced {
 		machine.Via = cmp.Or(state.endpoints[machine.Item()], machine.Endpoint())
 		t, beat := state.describe(machine, now), beats[machine.Item()]
@@ -86,6 +91,7 @@ func (c console) readPulls(ctx context.Context, app string) (pulls, error) {
 		return pulls{}, err
 	}
 	state := pulls{workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
+	state.hides = access.Hides(ctx)
 	state.endpoints, state.holders = readEndpoints(job.Shards)
 	for _, worker := range job.Workers {
 		for _, s := range job.Shards[worker.ID] {
@@ -103,12 +109,12 @@ func (c console) readPulls(ctx context.Context, app string) (pulls, error) {
 	return state, nil
 }
 
-func readEndpoints(byOwner map[string][]shard.Shard) (endpoints map[string]sentinel.Endpoint, holders map[sentinel.Endpoint]string) {
-	endpoints, holders = map[string]sentinel.Endpoint{}, map[sentinel.Endpoint]string{}
+func readEndpoints(byOwner map[string][]shard.Shard) (endpoints map[string]sentinel.Endpoint, holders map[sentinel.Endpoint]discovery.Target) {
+	endpoints, holders = map[string]sentinel.Endpoint{}, map[sentinel.Endpoint]discovery.Target{}
 	for _, shards := range byOwner {
 		for _, s := range shards {
 			if target := (discovery.Target{}); json.Unmarshal(s.Config, &target) == nil {
-				endpoints[s.Name], holders[target.Endpoint().Destination()] = target.Endpoint(), s.Name
+				endpoints[s.Name], holders[target.Endpoint().Destination()] = target.Endpoint(), target
 			}
 		}
 	}
@@ -152,9 +158,13 @@ func (p pulls) whyNotPulled(machine discovery.Target) *fetcher.Problem {
 		return &fetcher.Problem{Code: "no_worker", Message: "no worker is taking machines", Fix: fetcher.FixNoWorker}
 	case !takes(shard.Shard{Address: dialled.Addr()}):
 		return &fetcher.Problem{Code: "forbidden", Message: fmt.Sprintf("no worker may reach %s: it is outside --allow-targets", dialled.Addr()), Fix: fetcher.FixNotAllowed}
-	case holder != "" && holder != machine.Item():
+	case holder.App != "" && holder.Item() != machine.Item():
+		other := holder.Item()
+		if p.hides(holder.App) {
+			other = "a machine of another app"
+		}
 		return &fetcher.Problem{
-			Code: "same_destination", Message: fmt.Sprintf("%s is dialled at %s too, and only that one is pulled", holder, dialled),
+			Code: "same_destination", Message: fmt.Sprintf("%s is dialled at %s too, and only that one is pulled", other, dialled),
 			Fix: "Nothing, if that machine has taken this one's place. Otherwise give each its own address in --rewrite-address.",
 		}
 	case owner != "" && !answered && p.unanswered != nil:

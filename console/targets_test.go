@@ -3,6 +3,7 @@ package console_test
 import (
 	"context"
 	"net/netip"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -98,6 +99,22 @@ func TestAMachineThatSharesItsDestinationSaysSo(t *testing.T) {
 		s.startWorker()
 		s.get(targetsRoute+"?app=cart").has(200, `"error":"shop@127.9.0.2:1 is dialled at 127.0.0.5:1 too, and only that one is pulled","errorCode":"same_destination"`)
 		s.get(targetsRoute+"?app=shop").has(200, `"worker":"w","state":"starting"`)
+	})
+}
+
+func TestAViewerOfOneAppIsNotToldWhoseMachineHasItsDestination(t *testing.T) {
+	routes, err := sentinel.ParseRoutes([]string{"127.9.0.0/16=127.0.0.5"}, nil)
+	withRoutedSite(t, withLogin, routes, func(s *site) {
+		s.Must(err)
+		s.beat("cart", "127.9.0.1", 1)
+		time.Sleep(time.Second)
+		s.beat("shop", "127.9.0.2", 1)
+		s.startWorker()
+		s.get(targetsRoute, s.token("viewer")).has(200, `"error":"shop@127.9.0.2:1 is dialled`)
+		r := s.get(targetsRoute, s.token("viewer:cart"))
+		if r.has(200, `"error":"a machine of another app is dialled`); strings.Contains(r.Body.String(), "shop") || strings.Contains(r.Body.String(), "127.9.0.2") {
+			s.t.Errorf("got %s", r.Body)
+		}
 	})
 }
 
