@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/audit"
 )
 
 const (
@@ -87,11 +88,18 @@ func (c console) finishOIDC(w http.ResponseWriter, r *http.Request) (string, err
 		return "", fmt.Errorf("%w: the provider says %.64q: %.200q", access.ErrNoLogin, query.Get("error"), query.Get("error_description"))
 	}
 	visit := access.Visit{State: kept.Get("state"), Nonce: kept.Get("nonce"), Verifier: kept.Get("verifier"), Callback: c.callback(r)}
-	name, grants, err := c.Gate.OIDC.Finish(r.Context(), visit, query.Get("state"), query.Get("code"))
+	person, err := c.Gate.OIDC.Finish(r.Context(), visit, query.Get("state"), query.Get("code"))
 	if err != nil {
 		return "", err
 	}
-	login, err := c.Gate.Accounts.Admit(r.Context(), name, grants)
+	if person.GroupsFrom == access.FromNowhere {
+		c.Log.Warn("the provider lists no groups for a person, who gets only the roles of *: if that is wrong, check --oidc-groups-claim and --oidc-scopes",
+			zap.String("user", person.Name), zap.String("claim", c.Gate.OIDC.GroupsClaim))
+	}
+	login, err := c.Gate.Accounts.Admit(r.Context(), person.Name, person.Grants)
+	if err == nil {
+		err = audit.Record[*access.Person](r.Context(), c.Rules.Audit, audit.Entry{Actor: login.Name, Action: "logins.oidc", Subject: person.Subject}, nil, person)
+	}
 	if err == nil {
 		http.SetCookie(w, new(c.Gate.Cookie(r, login)))
 	}

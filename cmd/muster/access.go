@@ -18,7 +18,7 @@ type accessFlags struct {
 	ResetAdmin        bool          `group:"Access" help:"Give admin that password and every role at start, also if there are users."`
 	LoginLifetime     time.Duration `group:"Access" default:"24h" help:"How long a login lasts."`
 
-	HeartbeatToken     string   `group:"Access" placeholder:"TEXT" help:"A machine that sends its heartbeats to /registry/machine/TEXT gets rules, wherever they come from."`
+	HeartbeatToken     string   `group:"Access" placeholder:"TEXT" help:"A machine that sends its heartbeats to /registry/machine/TEXT gets rules, wherever they come from. A Java service needs Sentinel 1.7.1 or later."`
 	HeartbeatTokenFile string   `group:"Access" secret:"" placeholder:"FILE" help:"File that holds it."`
 	TrustedProxies     []string `group:"Access" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For, -Host and -Proto are believed."`
 	TLSCert            string   `group:"Access" placeholder:"FILE" help:"PEM certificate chain. With it --listen speaks only TLS."`
@@ -30,7 +30,7 @@ type accessFlags struct {
 	OIDCClientSecret     string   `group:"OIDC" name:"oidc-client-secret" placeholder:"TEXT" help:"Its secret, if it has one."`
 	OIDCClientSecretFile string   `group:"OIDC" name:"oidc-client-secret-file" secret:"" placeholder:"FILE" help:"File that holds it."`
 	OIDCRole             []string `group:"OIDC" name:"oidc-role" placeholder:"GROUP=ROLE[:APP]" help:"Give a group viewer, editor or admin, on one app or on all. The group * is everyone."`
-	OIDCGroupsClaim      string   `group:"OIDC" name:"oidc-groups-claim" default:"groups" help:"Claim of the ID token that lists a person's groups."`
+	OIDCGroupsClaim      string   `group:"OIDC" name:"oidc-groups-claim" default:"groups" help:"Claim that lists a person's groups, in the ID token or else in UserInfo."`
 	OIDCScopes           []string `group:"OIDC" name:"oidc-scopes" placeholder:"SCOPE" help:"Scopes besides openid (default: profile, email, and groups if it is offered)."`
 	OIDCRedirectURL      string   `group:"OIDC" name:"oidc-redirect-url" placeholder:"URL" help:"Where browsers reach /auth/oidc/callback (default: from each request)."`
 }

@@ -18,7 +18,11 @@ import (
 	"golang.org/x/oauth2"
 )
 
-const providerTimeout = 10 * time.Second
+const (
+	providerTimeout = 10 * time.Second
+	// everyone is the group that needs no claim.
+	everyone = "*"
+)
 
 // A GroupGrant gives a provider's group a role.
 type GroupGrant struct {
@@ -44,7 +48,7 @@ func ParseGroupGrant(text string) (GroupGrant, error) {
 // starts while that is down.
 type OIDC struct {
 	Issuer, ClientID, ClientSecret string
-	// GroupsClaim is the ID token's claim that lists a person's groups.
+	// GroupsClaim lists a person's groups, in the ID token or else in UserInfo.
 	GroupsClaim string
 	// Scopes are by default profile, email, and groups if the provider offers that.
 	Scopes []string
@@ -96,20 +100,30 @@ func (o *OIDC) Begin(ctx context.Context, callback string) (page string, visit V
 	return config.AuthCodeURL(visit.State, oidc.Nonce(visit.Nonce), oauth2.S256ChallengeOption(visit.Verifier)), visit, nil
 }
 
+// A Person is someone whom the provider has vouched for.
+type Person struct {
+	// Name can change, and two people can have the same. Subject and Issuer identify them.
+	Name       string       `json:"name"`
+	Subject    string       `json:"sub"`
+	Issuer     string       `json:"iss"`
+	Grants     Grants       `json:"roles"`
+	GroupsFrom GroupsSource `json:"groupsFrom,omitempty"`
+}
+
 // Finish takes what the browser brings back. It returns ErrForbidden for a person without a role.
-func (o *OIDC) Finish(ctx context.Context, visit Visit, state, code string) (name string, grants Grants, err error) {
+func (o *OIDC) Finish(ctx context.Context, visit Visit, state, code string) (person Person, err error) {
 	if visit.State == "" || state != visit.State {
-		return "", nil, fmt.Errorf("%w: this login was not begun in this browser, or took too long", ErrNoLogin)
+		return person, fmt.Errorf("%w: this login was not begun in this browser, or took too long", ErrNoLogin)
 	}
 	config, err := o.config(ctx, visit.Callback)
 	if err != nil {
-		return "", nil, err
+		return person, err
 	}
 	tokens, err := config.Exchange(withClient(ctx), code, oauth2.VerifierOption(visit.Verifier))
 	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused { // its description may quote our secret
-		return "", nil, fmt.Errorf("%w: the provider refused the code with HTTP %d %.40q: check --oidc-client-id and its secret", ErrNoLogin, refusal.Response.StatusCode, refusal.ErrorCode)
+		return person, fmt.Errorf("%w: the provider refused the code with HTTP %d %.40q: check --oidc-client-id and its secret", ErrNoLogin, refusal.Response.StatusCode, refusal.ErrorCode)
 	} else if err != nil {
-		return "", nil, fmt.Errorf("ask the provider for the ID token: %w", err)
+		return person, fmt.Errorf("ask the provider for the ID token: %w", err)
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := o.provider.Load().Verifier(&oidc.Config{ClientID: o.ClientID}).Verify(ctx, raw)
@@ -121,19 +135,25 @@ func (o *OIDC) Finish(ctx context.Context, visit Visit, state, code string) (nam
 		err = token.Claims(&claims)
 	}
 	if err != nil {
-		return "", nil, fmt.Errorf("%w: the provider's ID token is refused: %w", ErrNoLogin, err)
+		return person, fmt.Errorf("%w: the provider's ID token is refused: %w", ErrNoLogin, err)
 	}
-	name = fmt.Sprintf("%.200s", cmp.Or(slices.Concat(claims.texts("preferred_username"), claims.texts("email"), []string{token.Subject})...))
-	groups := claims.texts(o.GroupsClaim)
-	for _, g := range o.Grants {
-		if g.Group == "*" || slices.Contains(groups, g.Group) {
-			grants = append(grants, g.Grant)
+	person = Person{Subject: token.Subject, Issuer: token.Issuer}
+	person.Name = fmt.Sprintf("%.200s", cmp.Or(slices.Concat(claims.texts("preferred_username"), claims.texts("email"), []string{token.Subject})...))
+	var groups []string
+	if slices.ContainsFunc(o.Grants, func(g GroupGrant) bool { return g.Group != everyone }) {
+		if groups, person.GroupsFrom, err = o.groups(ctx, claims, tokens, token.Subject); err != nil {
+			return person, fmt.Errorf("%w: the groups of %q are unknown, and so are the roles: %w", ErrForbidden, person.Name, err)
 		}
 	}
-	if len(grants) == 0 {
-		return "", nil, fmt.Errorf("%w: no --oidc-role names a group of %q, whose claim %q has %.300s", ErrForbidden, name, o.GroupsClaim, fmt.Sprintf("%q", groups))
+	for _, g := range o.Grants {
+		if g.Group == everyone || slices.Contains(groups, g.Group) {
+			person.Grants = append(person.Grants, g.Grant)
+		}
 	}
-	return name, grants, nil
+	if len(person.Grants) == 0 {
+		return person, fmt.Errorf("%w: no --oidc-role names a group of %q, whose claim %q has %.300s", ErrForbidden, person.Name, o.GroupsClaim, fmt.Sprintf("%q", groups))
+	}
+	return person, nil
 }
 
 type claims map[string]json.RawMessage
