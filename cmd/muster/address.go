@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // A binding is the addresses that reach one listener.
@@ -42,8 +43,12 @@ func (b binding) contains(address netip.AddrPort) bool {
 func advertised(flag string, own binding) (netip.AddrPort, error) {
 	if flag != "" {
 		address, err := netip.ParseAddrPort(flag)
+		// Kubernetes fills in "$(POD_IP):8080" alike for both families, so IPv6 comes without brackets.
+		if host, ownPort := strings.CutSuffix(flag, fmt.Sprint(":", own.port)); err != nil && ownPort {
+			address, err = netip.ParseAddrPort(fmt.Sprintf("[%s]:%d", host, own.port))
+		}
 		if err != nil || address.Addr().IsUnspecified() || address.Port() == 0 {
-			return address, fmt.Errorf("--advertise %q is not an address such as 10.0.0.5:8080", flag)
+			return address, fmt.Errorf("--advertise %q is not an address such as 10.0.0.5:8080 or [fd00::5]:8080", flag)
 		}
 		return address, nil
 	}

@@ -63,7 +63,7 @@ func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
 	single := []string{"--set=image=muster,allowTargets={10.244.0.0/16},secrets.values.admin-password=12345678"}
 	for kinds, values := range map[string][]string{
 		"NetworkPolicy PodDisruptionBudget Service Service StatefulSet": {exampleValues},
-		"Secret Service Service StatefulSet":                            single,
+		"PersistentVolumeClaim Secret Service Service StatefulSet":      single,
 	} {
 		t.Run(kinds, func(t *testing.T) {
 			if output, err := helm(t, append([]string{"lint", "--strict", chart}, values...)...); err != nil {
@@ -82,7 +82,7 @@ func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
 			}
 			serve := configure(t, output, `name: (MUSTER_\w+)\s+value: "(.*)"`)
 			if clustered := values[0] == exampleValues; serve.AdminPassword != "correct horse" || serve.Advertise != "10.244.0.9:8080" ||
-				serve.sharesStore() != clustered || strings.Contains(output, "volumeClaimTemplates") == clustered {
+				serve.sharesStore() != clustered || strings.Contains(output, "claimName") == clustered {
 				t.Errorf("got %+v from\n%s", serve, output)
 			}
 		})
@@ -92,10 +92,48 @@ func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
 func TestTheChartNamesWhatIsMissing(t *testing.T) {
 	for setting, want := range map[string]string{
 		"image=": "give image", "allowTargets=null": "give allowTargets", "secrets.existingKeys={redis}": "nobody could log in",
-		"protectedPods[0].otherPorts=x": "open or closed",
+		"protectedPods[0].otherPorts=x": "open or closed", "protectedPods[0].otherPorts=open": "set portRanges",
+		"protectedPods[0].otherPorts={8720}": "is a command port", "secrets.existingKeys={admin-password,tls.crt}": `"tls.crt" is no secret flag`,
+		"secrets.existingName=": "needs secrets.existingName",
 	} {
 		if output, err := helm(t, "template", chart, exampleValues, "--set", setting); err == nil || !strings.Contains(output, want) {
 			t.Errorf("with %s: got %.300s, want %q", setting, output, want)
+		}
+	}
+}
+
+func TestEverySecretOfTheChartReachesItsFlag(t *testing.T) {
+	keys := []string{"tls-cert", "tls-key", "elasticsearch-ca", "zookeeper-ca", "zookeeper-cert", "zookeeper-key"}
+	files := len(keys)
+	for _, flag := range newParser(&commands{}).Model.Children[0].Flags {
+		if key, twin := strings.CutSuffix(flag.Name, "-file"); twin {
+			keys = append(keys, key)
+		}
+	}
+	output, err := helm(t, "template", chart, exampleValues, "--set", "secrets.existingKeys={"+strings.Join(keys, ",")+"},flags.heartbeat-listen=:8081")
+	if err != nil {
+		t.Fatal(output)
+	}
+	for i, key := range keys {
+		variable := "MUSTER_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+		if i >= files {
+			variable += "_FILE"
+		}
+		if !regexp.MustCompile(variable + `\s+value: "/run/secrets/muster/` + key + `"`).MatchString(output) {
+			t.Errorf("%s is not given as %s", key, variable)
+		}
+	}
+	if strings.Count(output, "scheme: HTTPS") != 3 || !strings.Contains(output, "port: 8081, targetPort: heartbeats") {
+		t.Errorf("with TLS it renders\n%s", output)
+	}
+}
+
+func TestTheChartsAdvertisedAddressIsTakenInBothFamilies(t *testing.T) {
+	for flag, want := range map[string]string{
+		"10.244.0.9:8080": "10.244.0.9:8080", "fd00:10:244::9:8080": "[fd00:10:244::9]:8080", "[fd00::9]:80": "[fd00::9]:80", "fd00::9:80": "", ":::8080": "",
+	} {
+		if got, err := advertised(flag, binding{port: 8080}); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%s: got %s, %v", flag, got, err)
 		}
 	}
 }

@@ -10,4 +10,4 @@ flags:
   keep-blocks: 3d
   max-machines: 1000000
 protectedPods:
-  - {namespace: shop, podLabels: {sentinel: enabled}, otherPorts: open}
+  - {namespace: shop, podLabels: {sentinel: enabled}, otherPorts: [8080, metrics]}

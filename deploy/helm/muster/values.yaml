@@ -10,6 +10,7 @@ zookeeper: []
 elasticsearch: []
 replicas: 3
 
+# A single node's volume, which outlives the release. It can grow if its class allows that.
 storage:
   size: 20Gi
   className: ""
@@ -17,11 +18,14 @@ storage:
 # Secret flags by name. Each reaches the nodes as a file. Give values here, or the
 # name and the keys of a Secret of your own. One way to log in is required.
 secrets:
-  values: {} # such as admin-password, elasticsearch-password or oidc-client-secret
+  # Such as admin-password, elasticsearch-password or oidc-client-secret; and, as PEM, tls-cert,
+  # tls-key, elasticsearch-ca, zookeeper-ca, zookeeper-cert and zookeeper-key.
+  values: {}
   existingName: ""
   existingKeys: []
 
-# Any other flags of "muster serve", such as keep-blocks: 3d.
+# Any other flags of "muster serve", such as keep-blocks: 3d. With TLS,
+# heartbeat-listen: ":8081" adds a plain port for heartbeats to the Services.
 flags: {}
 
 resources:
@@ -35,10 +39,14 @@ service:
 # Sentinel's command port takes rules from anyone. Each entry lets only Muster reach it.
 #   - namespace: shop
 #     podLabels: {sentinel: enabled}
-#     # Required, since a policy closes all ports that none opens. "open" opens the others to
-#     # everyone; "closed" leaves that to policies of your own.
-#     otherPorts: open
+#     # Required, since a policy closes all ports that none opens. A list of TCP ports, by number
+#     # or name, opens those to everyone, with all UDP and SCTP. "closed" leaves that to policies
+#     # of your own. "open" opens all others, and needs portRanges.
+#     otherPorts: [8080, metrics]
 protectedPods: []
+# Set this only if the cluster's network plugin implements endPort. One that does not would
+# close nearly every TCP port of the pods whose otherPorts is "open".
+portRanges: false
 # A service takes the next port if this one is in use.
 commandPorts: {first: 8719, last: 8729}
 

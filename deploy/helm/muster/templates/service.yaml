@@ -9,10 +9,13 @@ metadata:
 spec:
   type: {{ $.Values.service.type }}
   {{- if $always }}
-  # For people. No node is ready while the store is down, but rules and machines still work.
+  # For people. It also leads to a node that is not ready, so that one can be asked why.
   publishNotReadyAddresses: true
   {{- end }}
   selector: {{- include "muster.labels" $ | nindent 4 }}
   ports:
     - {name: http, port: {{ $.Values.service.port }}, targetPort: http}
+    {{- with include "muster.heartbeatPort" $ }}
+    - {name: heartbeats, port: {{ . }}, targetPort: heartbeats}
+    {{- end }}
 {{- end }}

@@ -1,5 +1,9 @@
 {{- $clustered := include "muster.clustered" . }}
-{{- $secretKeys := ternary .Values.secrets.existingKeys (keys .Values.secrets.values | sortAlpha) (not (empty .Values.secrets.existingName)) }}
+{{- $secretKeys := include "muster.secretKeys" . | fromJsonArray }}
+{{- $flags := include "muster.flags" . | fromJson }}
+{{- $scheme := ternary "HTTPS" "HTTP" (not (empty (index $flags "tls-cert"))) }}
+{{- $claimTemplates := include "muster.claimTemplates" . | fromJsonArray }}
+{{- $ownClaim := not (or $clustered $claimTemplates) }}
 {{- if not (or (has "admin-password" $secretKeys) (index .Values.flags "oidc-issuer") (index .Values.flags "no-login")) }}
 {{- fail "nobody could log in: give the secret admin-password, or the flag oidc-issuer or no-login" }}
 {{- end }}
@@ -50,11 +54,6 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
-            {{- $flags := dict "listen" ":8080" "advertise" "$(POD_IP):8080" "data-dir" "/data" "log-format" "json" }}
-            {{- $flags = merge (dict "allow-targets" .Values.allowTargets "zookeeper" .Values.zookeeper "elasticsearch" .Values.elasticsearch) .Values.flags $flags }}
-            {{- range $secretKeys }}
-            {{- $_ := set $flags (printf "%s-file" .) (printf "/run/secrets/muster/%s" .) }}
-            {{- end }}
             {{- range $flag, $value := $flags }}
             {{- if ne (include "muster.value" $value) "\"\"" }}
             - name: {{ include "muster.variable" $flag }}
@@ -63,16 +62,19 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- with include "muster.heartbeatPort" . }}
+            - {name: heartbeats, containerPort: {{ . }}}
+            {{- end }}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
           resources: {{ toJson .Values.resources }}
           securityContext:
@@ -86,21 +88,19 @@ spec:
             {{- if not $clustered }}
             - {name: data, mountPath: /data}
             {{- end }}
-      {{- if $secretKeys }}
+      {{- if or $secretKeys $ownClaim }}
       volumes:
+        {{- if $secretKeys }}
         - name: secrets
           secret:
             secretName: {{ .Values.secrets.existingName | default (include "muster.name" .) }}
             defaultMode: 288 # 0440
-      {{- end }}
-  {{- if not $clustered }}
-  volumeClaimTemplates:
-    - metadata: {name: data}
-      spec:
-        accessModes: [ReadWriteOnce]
-        {{- with .Values.storage.className }}
-        storageClassName: {{ quote . }}
         {{- end }}
-        resources:
-          requests: {storage: {{ .Values.storage.size | quote }}}
+        {{- if $ownClaim }}
+        - name: data
+          persistentVolumeClaim: {claimName: {{ include "muster.claimName" . }}}
+        {{- end }}
+      {{- end }}
+  {{- with $claimTemplates }}
+  volumeClaimTemplates: {{ toJson . }}
   {{- end }}
