@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // record returns the means to send the call that reaches b, again and to any node.
@@ -95,4 +97,23 @@ func TestTheEarlierSignatureIsGoodOnlyWhileANodeNeedsIt(t *testing.T) {
 			l.Errorf("after it: got %d", status)
 		}
 	})
+}
+
+func TestALongCallFetchesItsTicketOverHTTPAndObeysTheBudget(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	address := server.Listener.Addr().String()
+	caller, called := New("127.0.0.1:1", nil, zap.NewNop()), New(address, nil, zap.NewNop())
+	caller.secret, called.secret, server.Config.Handler = []byte("secret"), []byte("secret"), called
+	server.Start()
+	defer server.Close()
+	defer caller.client.CloseIdleConnections()
+	count := func(_ context.Context, names []string) (int, error) { return len(names), nil }
+	Define(called, "count", count)
+	call := Define(caller, "count", count)
+	if got, err := call.Call(t.Context(), address, []string{strings.Repeat("x", 4<<20)}); got != 1 || err != nil {
+		t.Errorf("got %d, %v", got, err)
+	}
+	if _, err := call.Call(t.Context(), address, make([]string, 4<<20)); err == nil || !strings.Contains(err.Error(), "so many values") {
+		t.Errorf("got %v", err)
+	}
 }
