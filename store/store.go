@@ -29,6 +29,7 @@ type Store interface {
 type Blocks interface {
 	// Put stores each block, unless one of the same or a higher version is
 	// there. After an error any subset may be stored, and a retry is harmless.
+	// A *PartialError says which series are concerned.
 	// Stored blocks show in Scan within a few seconds.
 	Put(ctx context.Context, blocks []metric.Block) error
 	// Scan visits each matching block once, in no set order, and stops at the
@@ -40,7 +41,8 @@ type Blocks interface {
 	// Weigh returns the sum of the matching blocks' weights in each minute that has any.
 	Weigh(ctx context.Context, filter BlockFilter) (map[AppMinute]int64, error)
 	// Newest returns, for each series that has blocks, the one with the highest
-	// window, without its Rows. It sees every Put that has returned.
+	// window, without its Rows. It sees every Put that has returned, but may pass
+	// over days gone by that an operator has taken offline.
 	Newest(ctx context.Context, series []metric.Series) (map[metric.Series]metric.Block, error)
 	// DropBefore deletes blocks older than the window. It may spare those of
 	// the same UTC day.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -88,7 +89,7 @@ func (r *Roller) roll(ctx context.Context, bucket uint32, due time.Time) error {
 	if err != nil {
 		return err
 	}
-	run := run{round: round, bucket: bucket, writer: writer{store: round.store, dictionary: round.dictionary}}
+	run := round.run(bucket, 0)
 	return errors.Join(run.advance(ctx), run.correct(ctx))
 }
 
@@ -118,17 +119,9 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A trigger by hand may come at any second.
-	end := slotAt(due.Add(-2 * time.Second))
-	next := &round{store: r.config.Store, dictionary: dictionary, due: due, end: end}
-	marks, err := listMarks(ctx, next.store, store.DocumentFilter{Limit: marksPerRound})
-	if err != nil {
+	next := &round{store: r.config.Store, dictionary: dictionary, due: due, end: endOfRound(due)}
+	if err := next.takeMarks(ctx, store.DocumentFilter{}); err != nil {
 		return nil, err
-	}
-	for _, m := range marks {
-		if m.Slot < end {
-			next.marks = append(next.marks, m)
-		}
 	}
 	if next.horizons, err = load[Horizons](ctx, next.store, horizonsID); err != nil {
 		return nil, err
@@ -138,6 +131,21 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 	}
 	r.round = next
 	return next, nil
+}
+
+// endOfRound allows for a trigger by hand, which may come at any second.
+func endOfRound(due time.Time) metric.Window { return slotAt(due.Add(-2 * time.Second)) }
+
+// takeMarks gives the round the matching marks whose slots are over.
+func (r *round) takeMarks(ctx context.Context, filter store.DocumentFilter) error {
+	filter.Limit = marksPerRound
+	marks, err := listMarks(ctx, r.store, filter)
+	r.marks = slices.DeleteFunc(marks, func(m mark) bool { return m.Slot >= r.end })
+	return err
+}
+
+func (r *round) run(bucket uint32, through metric.Window) *run {
+	return &run{round: r, bucket: bucket, through: through, writer: writer{store: r.store, dictionary: r.dictionary}}
 }
 
 // weigh remembers its last answer, since the buckets usually ask the same.

@@ -3,7 +3,9 @@ package rollup
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -92,30 +94,36 @@ type marking struct {
 }
 
 func (s *marking) Put(ctx context.Context, blocks []metric.Block) error {
-	if err := s.Store.Put(ctx, blocks); err != nil {
+	err := s.Store.Put(ctx, blocks)
+	refused := map[metric.Series]error{}
+	if partial, is := errors.AsType[*store.PartialError](err); is {
+		refused = partial.Refused // those are marked when they are sent again
+	} else if err != nil {
 		return err
 	}
 	slot, marks := slotAt(time.Now()), map[mark]bool{}
+	var late []metric.Series
 	s.mu.Lock()
 	for _, b := range blocks {
 		m := mark{b.Series.Epoch, b.Series.App, b.Window.Floor(metric.Minute), slot}
-		if m.Start < slot && !onlyGainsFinality(b) && !s.written[m] {
-			marks[m] = true
+		if m.Start < slot && !onlyGainsFinality(b) && !s.written[m] && refused[b.Series] == nil {
+			marks[m], late = true, append(late, b.Series)
 		}
 	}
 	s.mu.Unlock()
 	if err := addMarks(ctx, s.Store, marks); err != nil {
-		return err
+		for _, series := range late {
+			refused[series] = err
+		}
+		return &store.PartialError{Refused: refused}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.slot != slot {
 		s.slot, s.written = slot, map[mark]bool{}
 	}
-	for m := range marks {
-		s.written[m] = true
-	}
-	return nil
+	maps.Copy(s.written, marks)
+	return err
 }
 
 // onlyGainsFinality reports a block whose lines were all stored before, as the

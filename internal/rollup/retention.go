@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
 	"github.com/muster-metrics/muster/store"
@@ -47,13 +48,12 @@ func (r *Roller) Retain(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := drop(ctx, s, state.Horizons); err != nil {
-		return err
-	}
+	ctx = store.ToMakeRoom(ctx)
+	dropErr := drop(ctx, s, state.Horizons)
 	if err := s.Sync(ctx); err != nil {
-		return err
+		return errors.Join(dropErr, err)
 	}
-	return errors.Join(r.sweepRecent(ctx, epoch, state, now), r.moveHorizons(ctx, epoch, state, now))
+	return errors.Join(dropErr, r.sweepRecent(ctx, epoch, state, now), r.moveHorizons(ctx, dictionary, state, now))
 }
 
 func drop(ctx context.Context, s store.Store, h Horizons) error {
@@ -80,8 +80,8 @@ func (r *Roller) sweepRecent(ctx context.Context, epoch uint32, state State, now
 }
 
 // moveHorizons stops short of any block that is not in its roll-ups.
-func (r *Roller) moveHorizons(ctx context.Context, epoch uint32, state State, now time.Time) error {
-	s, keep := r.config.Store, r.config.Keep
+func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictionary, state State, now time.Time) error {
+	s, keep, epoch := r.config.Store, r.config.Keep, dictionary.Epoch()
 	aged := func(kept time.Duration, atMost metric.Window) metric.Window {
 		if kept == 0 {
 			return 0
@@ -92,21 +92,37 @@ func (r *Roller) moveHorizons(ctx context.Context, epoch uint32, state State, no
 	if blocks <= state.Blocks {
 		return nil
 	}
+	inTheWay := store.DocumentFilter{MinNumber: int64(state.Blocks), Below: int64(blocks)}
+	correctErr := r.correctNow(ctx, dictionary, state, inTheWay, now)
 	// Until something ages out the horizons stay at 0, so that old logs can be imported.
 	if found, err := sweep(ctx, s, epoch, state.Blocks, blocks, slotAt(now)); err != nil || !found && state.Blocks == 0 {
-		return err
+		return errors.Join(correctErr, err)
 	}
-	marks, err := listMarks(ctx, s, store.DocumentFilter{MinNumber: int64(state.Blocks), Below: int64(blocks)})
+	marks, err := listMarks(ctx, s, inTheWay)
 	if err != nil {
 		return err
 	}
 	for _, m := range marks {
 		blocks = min(blocks, m.Start.Floor(metric.Hour))
 	}
-	return update(ctx, s, stateCollection, []string{horizonsID}, func(_ string, h *Horizons) (bool, error) {
+	return errors.Join(correctErr, update(ctx, s, stateCollection, []string{horizonsID}, func(_ string, h *Horizons) (bool, error) {
 		h.Blocks = max(h.Blocks, blocks)
 		h.Minutes = max(h.Minutes, aged(keep.Minutes, h.Blocks))
 		h.Hours = max(h.Hours, aged(keep.Hours, h.Minutes))
 		return true, nil
-	})
+	}))
+}
+
+// correctNow rolls marked minutes up again without waiting for the roll-up job, whose
+// writes a full disk refuses.
+func (r *Roller) correctNow(ctx context.Context, dictionary *registry.Dictionary, state State, filter store.DocumentFilter, now time.Time) error {
+	round := &round{store: r.config.Store, dictionary: dictionary, end: endOfRound(now), horizons: state.Horizons}
+	if err := round.takeMarks(ctx, filter); err != nil || len(round.marks) == 0 {
+		return err
+	}
+	failure := round.store.Sync(ctx)
+	for bucket := uint32(0); failure == nil && bucket < buckets; bucket++ {
+		failure = round.run(bucket, state.Through).correct(ctx)
+	}
+	return failure
 }

@@ -131,7 +131,8 @@ func (r *run) rollHour(ctx context.Context, hour store.AppMinute) error {
 }
 
 // correct rolls the marked minutes up again, an hour at a time, the latest first.
-func (r *run) correct(ctx context.Context) error {
+// An hour that fails keeps its marks, and holds up no other.
+func (r *run) correct(ctx context.Context) (failure error) {
 	byHour := map[metric.Window][]mark{}
 	for _, m := range r.marks {
 		if hour := m.Start.Floor(metric.Hour); m.App%buckets == r.bucket && m.Start < r.through {
@@ -150,14 +151,15 @@ func (r *run) correct(ctx context.Context) error {
 		if hour < r.horizons.Blocks {
 			mend = r.giveUp
 		}
-		if err := mend(ctx, hour, minutes); err != nil {
-			return err
+		err := mend(ctx, hour, minutes)
+		if err == nil {
+			err = removeMarks(ctx, r.store, byHour[hour])
 		}
-		if err := removeMarks(ctx, r.store, byHour[hour]); err != nil || time.Now().After(deadline) {
-			return err
+		if failure = cmp.Or(failure, err); time.Now().After(deadline) {
+			break
 		}
 	}
-	return nil
+	return failure
 }
 
 func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[store.AppMinute]bool) error {

@@ -1,6 +1,7 @@
 package elastic
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
@@ -60,7 +61,17 @@ func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 				home:   day,
 			}
 		}
-		return s.client.bulk(ctx, changes, func(day string) error { return s.createIndex(ctx, blocksKind, day) })
+		err := s.client.bulk(ctx, changes, func(day string) error { return s.createIndex(ctx, blocksKind, day) })
+		if err == nil {
+			return nil
+		}
+		refused := map[metric.Series]error{}
+		for i, c := range changes {
+			if !c.done {
+				refused[blocks[i].Series] = cmp.Or(c.refused, err)
+			}
+		}
+		return &store.PartialError{Refused: refused}
 	})
 }
 

@@ -2,12 +2,16 @@ package elastic
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/muster-metrics/muster/store"
 )
 
 const (
@@ -41,7 +45,13 @@ type change struct {
 	home string
 	// applied is where bulk left the document, or nil after a conflict.
 	applied *position
+	// done says that the change was applied, or met a conflict.
+	done bool
+	// refused is why the server will not take it, however often it is sent.
+	refused error
 }
+
+func (a action) target() *target { return cmp.Or(a.Index, a.Create, a.Delete) }
 
 // A position names one state of a document, within one index.
 type position struct {
@@ -71,15 +81,16 @@ func (r bulkReply) check() error {
 
 // bulk applies the changes in requests of bounded size. It sends again only
 // the items that the server put off, and those whose home it had create make.
-func (c *client) bulk(ctx context.Context, changes []*change, create func(home string) error) error {
-	for len(changes) > 0 {
+// An item that the server refuses is an error, but holds up no other.
+func (c *client) bulk(ctx context.Context, all []*change, create func(home string) error) error {
+	for changes := all; len(changes) > 0; {
 		body, count := encodeBulk(changes)
 		pending := changes[:count]
 		changes = changes[count:]
 		err := c.retry(ctx, func() error {
 			items, err := c.sendBulk(ctx, body, len(pending))
 			if err == nil {
-				pending, err = settle(pending, items, create)
+				pending, err = c.settle(ctx, pending, items, create)
 				body, _ = encodeBulk(pending)
 			}
 			return err
@@ -89,6 +100,11 @@ func (c *client) bulk(ctx context.Context, changes []*change, create func(home s
 			return err
 		}
 		changes = slices.Concat(pending, changes)
+	}
+	for _, change := range all {
+		if change.refused != nil {
+			return change.refused
+		}
 	}
 	return nil
 }
@@ -121,34 +137,47 @@ func (c *client) sendBulk(ctx context.Context, body []byte, count int) ([]bulkIt
 	return items, nil
 }
 
-// settle records each item's outcome, and creates missing homes. It returns the
+// settle records each item's outcome, and mends what it can. It returns the
 // changes to send again, with a transient error if there are any.
-func settle(changes []*change, items []bulkItem, create func(home string) error) (again []*change, reason error) {
-	created := map[string]bool{}
+func (c *client) settle(ctx context.Context, changes []*change, items []bulkItem, create func(home string) error) (again []*change, reason error) {
+	mended := map[string]error{} // by alias
+	mend := func(alias string, cause error, remedy func() error) error {
+		if mended[alias] == nil {
+			mended[alias] = cmp.Or(remedy(), fmt.Errorf("%w: %w", errTransient, cause))
+		}
+		return mended[alias]
+	}
 	for i, item := range items {
 		change := changes[i]
 		if item.Error == nil {
-			change.applied = &item.position
+			change.applied, change.done = &item.position, true
 			continue
 		}
 		item.Error.status = item.Status
-		switch {
+		var err error = item.Error
+		switch alias := change.action.target().Alias; {
 		case item.Error.Type == typeConflict, item.Error.Type == typeNoIndex && change.home == "":
+			change.done = true
 			continue
 		case item.Error.Type == typeNoIndex:
-			if !created[change.home] {
-				created[change.home] = true
-				if reason = create(change.home); reason == nil {
-					reason = fmt.Errorf("%w: %w", errTransient, item.Error)
-				}
-			}
-		default:
-			reason = item.Error
+			err = mend(alias, err, func() error { return create(change.home) })
+		case item.Error.diskFull() && store.MakesRoom(ctx):
+			err = mend(alias, err, func() error { return c.liftFloodBlock(ctx, alias) })
 		}
-		if !errors.Is(reason, errTransient) {
-			return nil, reason
+		if errors.Is(err, errTransient) {
+			again, reason = append(again, change), err
+		} else {
+			change.refused = err
 		}
-		again = append(again, change)
 	}
 	return again, reason
+}
+
+// liftFloodBlock makes one index writable until the server next looks at its disks.
+func (c *client) liftFloodBlock(ctx context.Context, alias string) error {
+	_, err := send[acknowledgement](ctx, c, esapi.IndicesPutSettingsRequest{
+		Index: []string{alias}, Body: strings.NewReader(`{"index.blocks.read_only_allow_delete":null}`),
+		MasterTimeout: serverTimeout, Timeout: serverTimeout,
+	})
+	return annotate("lift the full disk's block from "+alias, err)
 }

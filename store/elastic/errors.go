@@ -22,6 +22,7 @@ const (
 	typeIndexClosed   = "index_closed_exception"
 	typeConflict      = "version_conflict_engine_exception"
 	typeBlocked       = "cluster_block_exception"
+	typeCreateBlocked = "index_create_block_exception"
 	typeIllegalState  = "illegal_state_exception"
 	typeNoShard       = "no_shard_available_action_exception"
 	typeShardNotReady = "illegal_index_shard_state_exception"
@@ -52,6 +53,9 @@ func (r *refusal) Error() string {
 	switch {
 	case r.status == http.StatusUnauthorized: // the reason may quote what was sent
 		return "the cluster refused the login: check the user name and password, or the API key"
+	case r.Type == typeCreateBlocked: // OpenSearch's, once every node is past the high watermark
+		return "no index can be created because a disk of the cluster is nearly full: free space or shorten retention, " +
+			"and the cluster lifts the block (" + r.Reason + ")"
 	case r.diskFull():
 		return "an index is read-only because a disk of the cluster is nearly full: free space or shorten retention, " +
 			"and the cluster lifts the block (" + r.Reason + ")"

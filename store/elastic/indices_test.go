@@ -18,6 +18,7 @@ var indexCases = []testCase{
 	{"UnknownFormat", unknownFormat},
 	{"FullDisk", fullDisk},
 	{"ClosedIndex", closedIndex},
+	{"AnOldDayHoldsUpOnlyItsOwnMachine", anOldDayHoldsUpOnlyItsOwnMachine},
 	{"UnassignedShard", unassignedShard},
 	{"NewestOfEveryAge", newestOfEveryAge},
 	{"PlainFieldsAddUpAsDocumented", plainFieldsAddUp},
@@ -153,7 +154,7 @@ func closedIndex(f fixture) {
 	for name := range f.indices("*") {
 		f.admin(http.MethodPost, "/"+name+"/_close", "", nil)
 	}
-	for _, err := range append(append(f.searches(s), f.writes(s)...), f.getError(s)) {
+	for _, err := range append(append(f.searches(s)[1:], f.writes(s)...), f.getError(s)) {
 		f.wantError(err, "is closed: open it")
 	}
 	nextDay := store.BlockFilter{Epoch: 1, App: 2, From: noon + metric.Day, To: noon + 2*metric.Day}
@@ -161,6 +162,39 @@ func closedIndex(f fixture) {
 	f.check(s.DropBefore(f.Context(), endOfTime))
 	if left := f.indices(".blocks-*"); len(left) > 0 {
 		f.Errorf("retention left %v", left)
+	}
+}
+
+func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
+	s, now := f.open(f.config), metric.WindowAt(time.Now())
+	index := func(day metric.Window) string {
+		return "/" + s.names.index(blocksKind, blockShelves.of(noon+day*metric.Day))
+	}
+	f.check(s.Put(f.Context(), []metric.Block{{Series: shop, Window: noon}, {Series: shop, Window: noon + metric.Day}}))
+	f.admin(http.MethodPut, index(0)+"/_settings", `{"index.blocks.write":true}`, nil)
+	f.admin(http.MethodPost, index(1)+"/_close", "", nil)
+	f.admin(http.MethodPut, "/"+f.config.Prefix+"-squatter", `{"aliases":{"`+index(2)[1:]+`":{}}}`, nil) // takes the name of that day's index
+
+	causes := []string{"index write", "is closed", "create index"}
+	var blocks []metric.Block
+	var series []metric.Series
+	for i := range maxBulkItems + 10 {
+		block := metric.Block{Series: metric.Series{Epoch: 1, App: 9, Machine: uint32(i + 1)}, Window: now}
+		if i < len(causes) {
+			block.Window = noon + metric.Window(i)*metric.Day
+		}
+		blocks, series = append(blocks, block), append(series, block.Series)
+	}
+	err := s.Put(f.Context(), blocks)
+	for i, one := range series {
+		if i < len(causes) {
+			f.wantError(store.ErrorFor(one, err), causes[i])
+		} else {
+			f.check(store.ErrorFor(one, err))
+		}
+	}
+	if newest, err := s.Newest(f.Context(), series); err != nil || len(newest) != len(series)-len(causes) {
+		f.Errorf("%d machines have a newest block (%v)", len(newest), err)
 	}
 }
 

@@ -44,7 +44,7 @@ func TestOnRealServers(t *testing.T) {
 			t.Run("Contract", func(t *testing.T) {
 				storetest.Run(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.open(f.config) })
 			})
-			cases := slices.Concat(indexCases, faultCases, connectionCases)
+			cases := slices.Concat(indexCases, faultCases, connectionCases, diskCases)
 			if secured {
 				cases = append(cases, securityCases...)
 			}

@@ -43,17 +43,20 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 	return newest, nil
 }
 
-// findNewest adds each series' newest block in the span, if it has one, to found.
+// findNewest adds each series' newest block in the span, if it has one, to found. Only
+// the latest span needs its indices open: a new machine is looked for in every day, and
+// reading a log from an earlier cursor, or from none, stores nothing twice.
 func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to metric.Window, found map[metric.Series]metric.Block) error {
 	keys := make([]string, len(series))
 	for i, one := range series {
 		keys[i] = seriesKey(one).String()
 	}
 	hits, err := search[blockSource](ctx, s.client, s.indices(blockShelves, from, to), searchRequest{
-		Query:    allOf(oneOf(fieldSeries, keys...), between(from, to)),
-		Sort:     []map[string]string{{fieldTime: "desc"}},
-		Collapse: &collapse{fieldSeries},
-		Size:     len(series),
+		Query:      allOf(oneOf(fieldSeries, keys...), between(from, to)),
+		Sort:       []map[string]string{{fieldTime: "desc"}},
+		Collapse:   &collapse{fieldSeries},
+		Size:       len(series),
+		skipClosed: to != endOfTime,
 	})
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type searchRequest struct {
 	Collapse     *collapse              `json:"collapse,omitempty"`
 	SeqNo        bool                   `json:"seq_no_primary_term,omitempty"`
 	CountHits    bool                   `json:"track_total_hits"`
+	// skipClosed passes over closed indices, which otherwise fail the search.
+	skipClosed bool
 }
 
 // A clause is a query. One field is set.
@@ -109,10 +111,13 @@ func search[Source any](ctx context.Context, c *client, indices []string, reques
 
 // ask is search, with all of the reply.
 func ask[Source any](ctx context.Context, c *client, indices []string, request searchRequest) (searchReply[Source], error) {
-	body := encode(request)
+	body, wildcards := encode(request), openAndClosed
+	if request.skipClosed {
+		wildcards = "open"
+	}
 	answer, err := call[searchReply[Source]](ctx, c, func() esapi.Request {
 		return esapi.SearchRequest{
-			Index: indices, Body: bytes.NewReader(body), ExpandWildcards: openAndClosed, AllowPartialSearchResults: new(false),
+			Index: indices, Body: bytes.NewReader(body), ExpandWildcards: wildcards, AllowPartialSearchResults: new(false),
 		}
 	})
 	if isMissing(err, indices...) {

@@ -20,7 +20,7 @@ const noHead metric.Window = math.MinInt64
 // Put implements store.Blocks. It stores all of the blocks or none.
 func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 	return annotate("store blocks", s.write(ctx, func(batch *pebble.Batch) error {
-		if err := s.checkRoom(); err != nil {
+		if err := s.checkRoom(ctx); err != nil {
 			return err
 		}
 		for _, block := range blocks {
@@ -178,12 +178,9 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 // DropBefore implements store.Blocks. It spares the blocks of the same hour.
 func (s *Store) DropBefore(ctx context.Context, window metric.Window) error {
 	kept := hourOf(window)
-	return annotate("drop old blocks", s.write(ctx, func(batch *pebble.Batch) error {
+	return annotate("drop old blocks", s.drop(ctx, []byte{blockSpace}, hourKey(kept), func(batch *pebble.Batch) error {
 		maps.DeleteFunc(s.heads, func(_ metric.Series, head metric.Window) bool { return hourOf(head) < kept })
-		if err := s.dropHeads(batch, kept); err != nil {
-			return err
-		}
-		return batch.DeleteRange([]byte{blockSpace}, hourKey(kept), nil)
+		return s.dropHeads(batch, kept)
 	}))
 }
 

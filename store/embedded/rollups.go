@@ -46,7 +46,7 @@ func parseRollupKey(key []byte) (store.RollupKey, error) {
 func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 	offers := bestOffers(rollups)
 	return annotate("store roll-ups", s.write(ctx, func(batch *pebble.Batch) (err error) {
-		if err := s.checkRoom(); err != nil {
+		if err := s.checkRoom(ctx); err != nil {
 			return err
 		}
 		// One iterator that moves forward opens each table once. A Get opens it for each key.
@@ -146,7 +146,5 @@ func skipTo(filter store.RollupFilter, key store.RollupKey) []byte {
 // DropRollupsBefore implements store.Rollups. It spares the minutes of the same
 // hour, and the hours of the same day.
 func (s *Store) DropRollupsBefore(ctx context.Context, tier store.Tier, window metric.Window) error {
-	return annotate("drop old roll-ups", s.write(ctx, func(batch *pebble.Batch) error {
-		return batch.DeleteRange([]byte{rollupSpace, byte(tier)}, shelfKey(tier, shelfOf(tier, window)), nil)
-	}))
+	return annotate("drop old roll-ups", s.drop(ctx, []byte{rollupSpace, byte(tier)}, shelfKey(tier, shelfOf(tier, window)), nil))
 }

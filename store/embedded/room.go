@@ -1,20 +1,46 @@
 package embedded
 
 import (
+	"context"
 	"fmt"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/muster-metrics/muster/internal/datadir"
+	"github.com/muster-metrics/muster/store"
 )
 
 // reservedBytes is left free for compactions, rules, users and retention.
 const reservedBytes = 256 << 20
 
 // checkRoom stops collection before the disk fails a write, which would end the process.
-// The services' logs wait meanwhile.
-func (s *Store) checkRoom() error {
+// The services' logs wait meanwhile. Retention may use half of the reserve.
+func (s *Store) checkRoom(ctx context.Context) error {
 	usage, err := s.files.GetDiskUsage(s.db.Dir)
-	if reserve := min(reservedBytes, usage.TotalBytes/4); err == nil && usage.AvailBytes < reserve {
+	reserve := min(reservedBytes, usage.TotalBytes/4)
+	if store.MakesRoom(ctx) {
+		reserve /= 2
+	}
+	if err == nil && usage.AvailBytes < reserve {
 		return fmt.Errorf("%w (%s has %d MiB free, and needs %d)", datadir.ErrFull, s.db.Dir, usage.AvailBytes>>20, reserve>>20)
 	}
 	return nil // where the system does not tell, the write will
+}
+
+// drop deletes the keys from <= key < to, with whatever else also adds to the batch. Pebble
+// frees their files as later writes fill its memtable. A full disk gets no such writes, so
+// there the range is compacted at once.
+func (s *Store) drop(ctx context.Context, from, to []byte, also func(*pebble.Batch) error) error {
+	err := s.write(ctx, func(batch *pebble.Batch) error {
+		if also != nil {
+			if err := also(batch); err != nil {
+				return err
+			}
+		}
+		return batch.DeleteRange(from, to, nil)
+	})
+	if err != nil || s.checkRoom(context.Background()) == nil {
+		return err
+	}
+	return s.compact(ctx, from, to)
 }

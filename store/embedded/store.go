@@ -108,7 +108,17 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Compact merges all files now, as Pebble would over time.
 func (s *Store) Compact(ctx context.Context) error {
-	return annotate("compact", s.read(ctx, func(*pebble.Iterator) error { return s.db.Compact(ctx, []byte{0}, []byte{0xff}, true) }))
+	return s.compact(ctx, []byte{0}, []byte{0xff})
+}
+
+// compact holds no iterator meanwhile, since that would keep the old files on the disk.
+func (s *Store) compact(ctx context.Context, from, to []byte) error {
+	iter, err := s.startReading(ctx)
+	if err != nil {
+		return annotate("compact", err)
+	}
+	defer s.readings.Done()
+	return annotate("compact", datadir.Explain(errors.Join(iter.Close(), s.db.Compact(ctx, from, to, true))))
 }
 
 // Close interrupts scans, waits for all calls to return and frees the

@@ -1,0 +1,73 @@
+package elastic
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/rollup"
+	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+var diskCases = []testCase{{"ShorterRetentionFreesAFloodedDisk", shorterRetentionFreesAFloodedDisk}}
+
+// flood asks for more free space than any disk has, and waits until the server refuses writes for that.
+func (f fixture) flood(s *Store) {
+	settings := func(enabled, free string) {
+		f.admin(http.MethodPut, "/_cluster/settings", fmt.Sprintf(`{"persistent":{"cluster.routing.allocation.disk":{"threshold_enabled":%s,
+			"watermark":{"low":%[2]s,"high":%[2]s,"flood_stage":%[2]s}}}}`, enabled, free), nil)
+	}
+	f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.info.update.interval":"10s"}}`, nil)
+	settings("true", `"1000pb"`)
+	f.Cleanup(func() {
+		settings("null", "null")
+		f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.info.update.interval":null,"cluster.blocks.create_*":null}}`, nil)
+	})
+	for deadline := time.Now().Add(time.Minute); s.Delete(f.Context(), notes, []string{"none"}) == nil; time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatal("the server has not reached its flood stage")
+		}
+	}
+}
+
+func shorterRetentionFreesAFloodedDisk(f fixture) {
+	s, now := f.open(f.config), time.Now()
+	h, daysAgo := history.On(f.T, s), func(days int64) int64 { return now.Unix() - days*86400 }
+	f.swap(s, note("a"))
+	for _, days := range []int64{9, 5, 0} {
+		h.Log("shop", 1, daysAgo(days)-120, "a", metric.Values{Pass: 1, Lines: 1})
+	}
+	h.Stay("shop", 2, daysAgo(6), daysAgo(5))
+	retain := func(days time.Duration) error {
+		roller := h.Roller(rollup.Retention{Blocks: days * 24 * time.Hour, Minutes: days * 24 * time.Hour, Hours: days * 24 * time.Hour})
+		now = now.Add(2 * time.Minute)
+		return errors.Join(roller.Retain(f.Context(), now), roller.Retain(f.Context(), now))
+	}
+	f.check(h.Roller(rollup.Retention{}).RollAll(f.Context(), now.Add(2*time.Minute)))
+	f.check(retain(7))
+	h.Log("shop", 2, daysAgo(5), "a", metric.Values{Pass: 1, Lines: 1}) // a backfill whose minute is still to be rolled up
+	f.flood(s)
+
+	const full = "a disk of the cluster is nearly full"
+	f.wantError(s.Put(f.Context(), []metric.Block{{Series: shop, Window: metric.WindowOf(daysAgo(5))}}), full)
+	var server struct{ Version struct{ Distribution string } }
+	if f.admin(http.MethodGet, "/", "", &server); server.Version.Distribution == "opensearch" {
+		err := s.Put(f.Context(), oneBlock)
+		if f.wantError(err, full); !strings.Contains(fmt.Sprint(err), "create-index blocked") || strings.Contains(fmt.Sprint(err), "privileges") {
+			f.Errorf("a new index is refused with: %v", err)
+		}
+	}
+	if err := retain(2); err != nil {
+		f.Error(err)
+	}
+	if left := f.indices(".blocks-*"); len(left) != 1 {
+		f.Errorf("retention left %v", left)
+	}
+	if state, err := rollup.ReadState(f.Context(), s, store.BlockFilter{}); err != nil || state.Blocks.Start() < daysAgo(3) {
+		f.Errorf("queries are told that blocks are kept from %s (%v)", state.Blocks.Time(), err)
+	}
+}
