@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/internal/testbed/searchserver"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -21,11 +22,10 @@ func (f fixture) flood(s *Store) {
 		f.admin(http.MethodPut, "/_cluster/settings", fmt.Sprintf(`{"persistent":{"cluster.routing.allocation.disk":{"threshold_enabled":%s,
 			"watermark":{"low":%[2]s,"high":%[2]s,"flood_stage":%[2]s}}}}`, enabled, free), nil)
 	}
-	f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.info.update.interval":"10s"}}`, nil)
 	settings("true", `"1000pb"`)
 	f.Cleanup(func() {
 		settings("null", "null")
-		f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.info.update.interval":null,"cluster.blocks.create_*":null}}`, nil)
+		f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.blocks.create_*":null}}`, nil)
 	})
 	for deadline := time.Now().Add(time.Minute); s.Delete(f.Context(), notes, []string{"none"}) == nil; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -54,8 +54,7 @@ func shorterRetentionFreesAFloodedDisk(f fixture) {
 
 	const full = "a disk of the cluster is nearly full"
 	f.wantError(s.Put(f.Context(), []metric.Block{{Series: shop, Window: metric.WindowOf(daysAgo(5))}}), full)
-	var server struct{ Version struct{ Distribution string } }
-	if f.admin(http.MethodGet, "/", "", &server); server.Version.Distribution == "opensearch" {
+	if strings.Contains(f.Name(), string(searchserver.OpenSearch)) {
 		err := s.Put(f.Context(), oneBlock)
 		if f.wantError(err, full); !strings.Contains(fmt.Sprint(err), "create-index blocked") || strings.Contains(fmt.Sprint(err), "privileges") {
 			f.Errorf("a new index is refused with: %v", err)

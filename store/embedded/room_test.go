@@ -30,8 +30,9 @@ func TestShorterRetentionFreesAFullDisk(t *testing.T) {
 	check(t, s.Compact(t.Context()))
 
 	disk.free.Store(reservedBytes - 1)
-	for range 2 {
-		check(t, h.Roller(rollup.Retention{Blocks: 48 * time.Hour}).Retain(t.Context(), now.Add(2*time.Minute)))
+	for range 3 {
+		now = now.Add(10 * time.Minute)
+		check(t, h.Roller(rollup.Retention{Blocks: 48 * time.Hour}).Retain(t.Context(), now))
 	}
 	if size := s.db.Metrics().Total().TablesSize; size > 1<<20 {
 		t.Errorf("the tables still take %d KiB", size>>10)

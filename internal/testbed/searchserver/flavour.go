@@ -50,6 +50,7 @@ http.port: 0
 transport.port: 0
 node.portsfile: true
 cluster.routing.allocation.disk.threshold_enabled: false
+cluster.info.update.interval: 10s
 path.data: %q
 path.logs: %q
 `
