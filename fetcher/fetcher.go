@@ -71,12 +71,12 @@ type Config struct {
 
 // A Fetcher pulls the machines whose shards its worker owns.
 type Fetcher struct {
-	config  Config
-	writes  *batch.Batcher[metric.Block, struct{}]
-	gaps    *batch.Batcher[store.Gap, struct{}]
-	newest  *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
-	catchUp *rate.Limiter
-	metrics metrics
+	config           Config
+	writes, rewrites *batch.Batcher[metric.Block, struct{}]
+	gaps             *batch.Batcher[store.Gap, struct{}]
+	newest           *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
+	catchUp          *rate.Limiter
+	metrics          metrics
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -91,12 +91,13 @@ func New(config Config) *Fetcher {
 		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
 	}
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)
-	f.writes = batch.New(batchBlocks, batchLinger, func(ctx context.Context, blocks []metric.Block) (struct{}, error) {
+	put := func(ctx context.Context, blocks []metric.Block) (struct{}, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		defer prometheus.NewTimer(f.metrics.writeSeconds).ObserveDuration()
 		return struct{}{}, config.Store.Put(ctx, blocks)
-	})
+	}
+	f.writes, f.rewrites = batch.New(batchBlocks, batchLinger, put), batch.New(batchBlocks, batchLinger, put)
 	f.gaps = batch.New(batchBlocks, batchLinger, func(ctx context.Context, gaps []store.Gap) (struct{}, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
@@ -115,6 +116,7 @@ func (f *Fetcher) Run(ctx context.Context) {
 	var batchers sync.WaitGroup
 	batchers.Go(func() { f.writes.Run(ctx) })
 	batchers.Go(func() { f.gaps.Run(ctx) })
+	batchers.Go(func() { f.rewrites.Run(ctx) })
 	f.newest.Run(ctx)
 	batchers.Wait()
 }

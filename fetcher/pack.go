@@ -23,6 +23,7 @@ type packed struct {
 	blocks []metric.Block
 	cursor metric.Cursor
 	lines  int
+	failed bool // the store did not take the blocks
 }
 
 // A packer is the scratch space for packing one step.
@@ -115,7 +116,7 @@ func (m *machine) flush(ctx context.Context) error {
 	}
 	out.gaps = nil
 	if len(out.blocks) > 0 {
-		if _, err := m.fetcher.writes.Do(ctx, out.blocks...); err != nil {
+		if err := m.write(ctx); err != nil {
 			return fmt.Errorf("%w: %w", errStore, err)
 		}
 	}
