@@ -170,10 +170,11 @@ func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 	index := func(day metric.Window) string {
 		return "/" + s.names.index(blocksKind, blockShelves.of(noon+day*metric.Day))
 	}
-	f.check(s.Put(f.Context(), []metric.Block{{Series: shop, Window: noon}, {Series: shop, Window: noon + metric.Day}}))
+	f.check(s.Put(f.Context(), []metric.Block{{Series: shop, Window: noon}, {Series: shop, Window: noon + metric.Day}, {Series: shop, Window: now}}))
 	f.admin(http.MethodPut, index(0)+"/_settings", `{"index.blocks.write":true}`, nil)
 	f.admin(http.MethodPost, index(1)+"/_close", "", nil)
-	f.admin(http.MethodPut, "/"+f.config.Prefix+"-squatter", `{"aliases":{"`+index(2)[1:]+`":{}}}`, nil) // takes the name of that day's index
+	f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.max_shards_per_node":1}}`, nil)
+	defer f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.max_shards_per_node":null}}`, nil)
 
 	causes := []string{"index write", "is closed", "create index"}
 	var blocks []metric.Block
