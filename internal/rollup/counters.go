@@ -62,7 +62,7 @@ func (r *run) updateLedgers(ctx context.Context, ids map[string]uint32, change f
 		before, through := maps.Clone(l.Total), l.Through
 		changed, err := change(l)
 		if changed {
-			l.Ranking = l.Ranking.after(l.Through-through, before, l.Total)
+			l.Ranking = l.Ranking.after(max(0, l.Through-through), before, l.Total)
 		}
 		return changed, err
 	})

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/scheduler"
@@ -33,6 +34,8 @@ type Config struct {
 	Store    store.Store
 	Registry *registry.Registry
 	Keep     Retention
+	// Clock checks the node's clock. If it is nil, every time that is passed in is believed.
+	Clock *wallclock.Judge
 }
 
 // A Roller does a worker's share of the roll-ups and of retention.
@@ -120,10 +123,13 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 		return nil, err
 	}
 	next := &round{store: r.config.Store, dictionary: dictionary, due: due, end: endOfRound(due)}
-	if err := next.takeMarks(ctx, store.DocumentFilter{}); err != nil {
+	if next.horizons, err = load[Horizons](ctx, next.store, horizonsID); err != nil {
 		return nil, err
 	}
-	if next.horizons, err = load[Horizons](ctx, next.store, horizonsID); err != nil {
+	if err := r.checkClock(ctx, next); err != nil {
+		return nil, err
+	}
+	if err := next.takeMarks(ctx, store.DocumentFilter{}); err != nil {
 		return nil, err
 	}
 	if err := next.store.Sync(ctx); err != nil {
@@ -136,11 +142,12 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 // endOfRound allows for a trigger by hand, which may come at any second.
 func endOfRound(due time.Time) metric.Window { return slotAt(due.Add(-2 * time.Second)) }
 
-// takeMarks gives the round the matching marks whose slots are over.
+// takeMarks gives the round the matching marks whose slots are over, or were given by a clock that ran ahead.
 func (r *round) takeMarks(ctx context.Context, filter store.DocumentFilter) error {
 	filter.Limit = marksPerRound
 	marks, err := listMarks(ctx, r.store, filter)
-	r.marks = slices.DeleteFunc(marks, func(m mark) bool { return m.Slot >= r.end })
+	present := max(r.end, metric.WindowAt(time.Now())) + tolerance
+	r.marks = slices.DeleteFunc(marks, func(m mark) bool { return r.end <= m.Slot && m.Slot <= present })
 	return err
 }
 

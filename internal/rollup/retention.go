@@ -26,6 +26,20 @@ type Retention struct {
 	Blocks, Minutes, Hours time.Duration
 }
 
+// horizonsAt returns the furthest that the horizons may be at a time.
+func (keep Retention) horizonsAt(now time.Time) Horizons {
+	aged := func(kept time.Duration) metric.Window {
+		if kept == 0 {
+			return 0
+		}
+		return metric.WindowOf(max(0, now.Add(-kept).Unix())).Floor(metric.Hour)
+	}
+	h := Horizons{Blocks: aged(keep.Blocks)}
+	h.Minutes = min(h.Blocks, aged(keep.Minutes))
+	h.Hours = min(h.Minutes, aged(keep.Hours))
+	return h
+}
+
 // RetentionJob returns the job that checks roll-ups against their blocks, and drops old data.
 func (r *Roller) RetentionJob() scheduler.Job {
 	return scheduler.Job{
@@ -36,7 +50,8 @@ func (r *Roller) RetentionJob() scheduler.Job {
 }
 
 // Retain is one run of the retention job. It drops only as far as the horizons
-// that an earlier run stored, so that no query or roll-up still reads there.
+// that an earlier run stored, so that no query or roll-up still reads there. Data
+// ages by the confirmed time alone, whatever now or a stored horizon says.
 func (r *Roller) Retain(ctx context.Context, now time.Time) error {
 	s := r.config.Store
 	dictionary, err := r.config.Registry.Dictionary(ctx)
@@ -49,11 +64,12 @@ func (r *Roller) Retain(ctx context.Context, now time.Time) error {
 		return err
 	}
 	ctx = store.ToMakeRoom(ctx)
-	dropErr := drop(ctx, s, state.Horizons)
+	due := r.config.Keep.horizonsAt(r.confirm(ctx, now))
+	dropErr := drop(ctx, s, Horizons{min(state.Blocks, due.Blocks), min(state.Minutes, due.Minutes), min(state.Hours, due.Hours)})
 	if err := s.Sync(ctx); err != nil {
 		return errors.Join(dropErr, err)
 	}
-	return errors.Join(dropErr, r.sweepRecent(ctx, epoch, state, now), r.moveHorizons(ctx, dictionary, state, now))
+	return errors.Join(dropErr, r.sweepRecent(ctx, epoch, state, now), r.moveHorizons(ctx, dictionary, state, due, now))
 }
 
 func drop(ctx context.Context, s store.Store, h Horizons) error {
@@ -80,15 +96,9 @@ func (r *Roller) sweepRecent(ctx context.Context, epoch uint32, state State, now
 }
 
 // moveHorizons stops short of any block that is not in its roll-ups.
-func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictionary, state State, now time.Time) error {
-	s, keep, epoch := r.config.Store, r.config.Keep, dictionary.Epoch()
-	aged := func(kept time.Duration, atMost metric.Window) metric.Window {
-		if kept == 0 {
-			return 0
-		}
-		return min(metric.WindowOf(max(0, now.Add(-kept).Unix())), atMost).Floor(metric.Hour)
-	}
-	blocks := aged(keep.Blocks, state.Through)
+func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictionary, state State, due Horizons, now time.Time) error {
+	s, epoch := r.config.Store, dictionary.Epoch()
+	blocks := min(due.Blocks, state.Through.Floor(metric.Hour))
 	if blocks <= state.Blocks {
 		return nil
 	}
@@ -107,8 +117,8 @@ func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictiona
 	}
 	return errors.Join(correctErr, update(ctx, s, stateCollection, []string{horizonsID}, func(_ string, h *Horizons) (bool, error) {
 		h.Blocks = max(h.Blocks, blocks)
-		h.Minutes = max(h.Minutes, aged(keep.Minutes, h.Blocks))
-		h.Hours = max(h.Hours, aged(keep.Hours, h.Minutes))
+		h.Minutes = max(h.Minutes, min(due.Minutes, h.Blocks))
+		h.Hours = max(h.Hours, min(due.Hours, h.Minutes))
 		return true, nil
 	}))
 }

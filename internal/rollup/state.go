@@ -21,8 +21,8 @@ const (
 	buckets = 16
 )
 
-// Horizons are the whole hours before which each tier is dropped. They never
-// move back, and are 0 until the first data ages out.
+// Horizons are the whole hours before which each tier is dropped. They are 0
+// until the first data ages out, and move back only from where a wrong clock put them.
 type Horizons struct {
 	Blocks  metric.Window `json:"blocks"`
 	Minutes metric.Window `json:"minutes"`

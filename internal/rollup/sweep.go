@@ -17,6 +17,10 @@ func versionsOf(ctx context.Context, rollups store.Rollups, tier store.Tier, epo
 	})
 }
 
+func hourOf(minute store.AppMinute) store.AppMinute {
+	return store.AppMinute{App: minute.App, Start: minute.Start.Floor(metric.Hour)}
+}
+
 // sweep marks each minute whose roll-up, or whose hour's, has less than its blocks.
 // That finds the blocks whose writer died before it could mark them. The range
 // starts on an hour, and is rolled up. It reports whether the range has any block.
@@ -32,9 +36,6 @@ func sweep(ctx context.Context, s store.Store, epoch uint32, from, to, slot metr
 	lacking, err := versionsOf(ctx, s, store.Hours, epoch, from, to)
 	if err != nil {
 		return true, err
-	}
-	hourOf := func(minute store.AppMinute) store.AppMinute {
-		return store.AppMinute{App: minute.App, Start: minute.Start.Floor(metric.Hour)}
 	}
 	for minute, version := range minutes {
 		lacking[hourOf(minute)] -= version
