@@ -13,6 +13,7 @@ import (
 	"github.com/muster-metrics/muster/internal/audit"
 	"github.com/muster-metrics/muster/internal/packed"
 	"github.com/muster-metrics/muster/internal/rule"
+	"github.com/muster-metrics/muster/internal/wallclock"
 )
 
 const (
@@ -73,7 +74,7 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		if err != nil {
 			return Outcome{}, err
 		}
-		d, err := newDraft(app, current, r, action)
+		d, err := newDraft(app, current, r, action, b.Clock.Now().Likeliest())
 		if err == nil {
 			err = decide(d)
 		}
@@ -98,7 +99,7 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 	}
 }
 
-func newDraft(app App, current Version, r Request, action Action) (*draft, error) {
+func newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
 	d := &draft{Version: current, kind: r.Kind, head: app.Kinds[r.Kind], znode: app.Znodes[r.Kind]}
 	switch {
 	case action == Adopt && current.Adopted():
@@ -109,9 +110,9 @@ func newDraft(app App, current Version, r Request, action Action) (*draft, error
 		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
 			r.Kind, current.Number, r.IfVersion, current.Author, current.Reason)
 	}
-	// Versions are in order of time, whatever the nodes' clocks say.
-	now := time.Now().UTC().Truncate(time.Millisecond)
-	if !now.After(current.Time) {
+	// Versions are in order of time, unless a clock was wrong: expiries count from this stamp.
+	now = now.UTC().Truncate(time.Millisecond)
+	if !now.After(current.Time) && current.Time.Sub(now) <= wallclock.Tolerance {
 		now = current.Time.Add(time.Millisecond)
 	}
 	d.Stamp = Stamp{Number: current.Number + 1, Time: now, Author: r.Author, Reason: r.Reason, Action: action}

@@ -100,12 +100,16 @@ func choose(g Guard, before []string) []string {
 	return slices.Sorted(slices.Values(all[:min((len(all)*g.Percent+99)/100, len(all)-1)]))
 }
 
-func (v Version) due() (due time.Time) {
-	reverts := v.Reverts
-	if v.Canary != nil {
-		reverts = slices.Concat(reverts, v.Canary.Others.Reverts)
+// pending returns the reverts of all machines' lists.
+func (v Version) pending() []Revert {
+	if v.Canary == nil {
+		return v.Reverts
 	}
-	for _, revert := range reverts {
+	return slices.Concat(v.Reverts, v.Canary.Others.Reverts)
+}
+
+func (v Version) due() (due time.Time) {
+	for _, revert := range v.pending() {
 		if due.IsZero() || revert.At.Before(due) {
 			due = revert.At
 		}
@@ -114,17 +118,17 @@ func (v Version) due() (due time.Time) {
 }
 
 // expire undoes what is due. A canary ends once it differs in nothing.
-func (b Book) expire(ctx context.Context, app string, kind rule.Kind) error {
+func (b Book) expire(ctx context.Context, app string, kind rule.Kind, isDue func(Revert) bool) error {
 	r := Request{App: app, Kind: kind, IfVersion: AnyVersion, Author: audit.System, Reason: "a temporary change expired"}
 	_, err := b.commit(ctx, r, Expire, func(d *draft) error {
-		if due := d.due(); due.IsZero() || due.After(d.Time) {
+		if !slices.ContainsFunc(d.pending(), isDue) {
 			d.unchanged = true
 			return nil
 		}
-		d.List = d.afterExpiry(d.List)
+		d.List = d.afterExpiry(d.List, isDue)
 		if d.Canary != nil {
 			canary := *d.Canary
-			if canary.Others = d.afterExpiry(canary.Others); len(rule.Diff(kind, canary.Others.Rules, d.Rules)) > 0 {
+			if canary.Others = d.afterExpiry(canary.Others, isDue); len(rule.Diff(kind, canary.Others.Rules, d.Rules)) > 0 {
 				d.Canary = &canary
 			} else {
 				d.List, d.Canary = canary.Others, nil
@@ -135,7 +139,7 @@ func (b Book) expire(ctx context.Context, app string, kind rule.Kind) error {
 	return err
 }
 
-func (d *draft) afterExpiry(l List) List {
+func (d *draft) afterExpiry(l List, isDue func(Revert) bool) List {
 	next := List{Rules: append([]rule.Rule{}, l.Rules...)}
 	places, restored := map[int64]int{}, map[int64]bool{}
 	for i, r := range l.Rules {
@@ -144,7 +148,7 @@ func (d *draft) afterExpiry(l List) List {
 	for _, revert := range l.Reverts {
 		at, present := places[revert.ID]
 		switch {
-		case revert.At.After(d.Time):
+		case !isDue(revert):
 			next.Reverts = append(next.Reverts, revert)
 			continue
 		case present:

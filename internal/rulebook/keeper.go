@@ -1,6 +1,7 @@
 package rulebook
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,37 +10,62 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/latest"
+	"github.com/muster-metrics/muster/internal/wallclock"
 )
 
 const (
 	// retryTime follows a failure to undo a change, and keeps one app's from holding up the others.
 	retryTime = time.Second
-	// longestWait bounds the harm of a clock that is set while a timer runs.
-	longestWait = time.Minute
+	// longestWait is how soon a keeper notices that the clock was set or confirmed.
+	longestWait = 10 * time.Second
 )
 
 // KeepTime undoes temporary changes as they expire, until ctx ends. Every node does
 // it, so none's death delays it. Only one's commit succeeds.
 func (b Book) KeepTime(ctx context.Context, log *zap.Logger) {
+	all := map[listName]*countdowns{} // outlives a session, so that no countdown starts again
 	cluster.Keep(ctx, b.Coordinator, log, func(ctx context.Context, session cluster.Session) error {
+		var looked time.Time // zero until this session has seen the rules
 		return FollowAndRepeat(ctx, session, func(ctx context.Context, apps []App) time.Duration {
-			wait := longestWait
+			wait, before := longestWait, all
+			all = map[listName]*countdowns{}
 			for _, app := range apps {
 				for kind, head := range app.Kinds {
-					if left := time.Until(head.Due); head.Due.IsZero() {
-						continue
-					} else if left > 0 {
-						wait = min(wait, left)
+					if head.Due.IsZero() {
 						continue
 					}
-					if err := b.expire(ctx, app.Name, kind); err != nil && ctx.Err() == nil {
+					name := listName{app.Name, kind}
+					all[name] = cmp.Or(before[name], &countdowns{listName: name})
+					left, err := b.keep(ctx, session, all[name], head.Version, !looked.IsZero() && time.Since(looked) < wallclock.Tolerance)
+					if err != nil && ctx.Err() == nil {
 						log.Warn("cannot undo a change that has expired", zap.String("app", app.Name), zap.String("kind", string(kind)), zap.Error(err))
 					}
-					wait = min(wait, retryTime)
+					wait = min(wait, left)
 				}
 			}
+			looked = time.Now()
 			return wait
 		})
+	})
+}
+
+// keep undoes what is due in one list, and returns when to look again. Watching says
+// that a version which is new to the keeper was made just now.
+func (b Book) keep(ctx context.Context, session cluster.Session, c *countdowns, version int64, watching bool) (time.Duration, error) {
+	now := b.Clock.Now()
+	if err := c.follow(ctx, session, version, watching, now); err != nil {
+		return retryTime, err
+	}
+	wait := longestWait
+	for _, one := range c.running {
+		wait = min(wait, one.left(now))
+	}
+	if wait > 0 {
+		return wait, nil
+	}
+	return retryTime, b.expire(ctx, c.app, c.kind, func(r Revert) bool {
+		one, known := c.running[nameOf(r)]
+		return known && one.left(now) <= 0
 	})
 }
 

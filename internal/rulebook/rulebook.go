@@ -19,6 +19,7 @@ import (
 	"github.com/muster-metrics/muster/internal/audit"
 	"github.com/muster-metrics/muster/internal/packed"
 	"github.com/muster-metrics/muster/internal/rule"
+	"github.com/muster-metrics/muster/internal/wallclock"
 )
 
 const dir = "/rules"
@@ -148,6 +149,8 @@ type Book struct {
 	Audit audit.Log
 	// Root is the name of the installation's own znode, under which no service's rules may go.
 	Root string
+	// Clock checks the node's clock before a change expires by it. If it is nil, that is believed.
+	Clock *wallclock.Judge
 }
 
 func appKey(app string) string { return dir + "/" + cluster.Escape(app) }
