@@ -20,6 +20,10 @@ type clock struct {
 	skew time.Duration
 	// gauged says that replies tell the time, so heartbeats are not needed for it.
 	gauged bool
+	// blamed says that the skew may be the fault of our own clock, and so is not followed.
+	blamed bool
+	// inspected is the cursor's end when the machine's blocks were last searched for ones in the future.
+	inspected metric.Window
 }
 
 // observe moves the estimate only as far as the reply proves it wrong. A reply
@@ -38,7 +42,7 @@ func (c *clock) observe(reply *sentinel.Reply) {
 	c.skew = nearest
 }
 
-func (c clock) refused() bool { return c.skew.Abs() > maxSkew }
+func (c clock) refused() bool { return c.blamed || c.skew.Abs() > maxSkew }
 
 // offset returns the offset to use in place of the current one, which stands
 // until it is wrong by more than a window.
@@ -64,7 +68,7 @@ func (c clock) edge(offset metric.Window, now time.Time) metric.Window {
 func (r *reader) shift(offset metric.Window, now time.Time) *step {
 	c := r.cursor
 	resume := c.Through + max(0, c.Offset-offset)
-	s := r.skip(span{min(c.From, c.Through-1), resume + 1, store.GapClockStep}, resume, now)
+	s := r.skip(span{min(c.From, c.Through-1, metric.WindowAt(now)), resume + 1, store.GapClockStep}, resume, now)
 	s.cursor.Offset = offset
 	// The wait is ours, and no break in contact.
 	s.cursor.Seen = max(s.cursor.Seen, resume)

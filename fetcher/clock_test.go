@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -40,8 +39,6 @@ func TestSkewOfOverADayIsRefusedUntilItIsMended(t *testing.T) {
 }
 
 func TestAClockStepIsAGapAndNeitherMovesNorDoublesASecond(t *testing.T) {
-	// Each line carries its own time, wherever it lands.
-	stamped := func(second int64) []fleet.Line { return []fleet.Line{{Resource: "r", Pass: second}} }
 	for _, by := range []time.Duration{time.Minute, -time.Minute, 6 * time.Second, -6 * time.Second} {
 		for _, down := range []time.Duration{0, 90 * time.Second} {
 			t.Run(by.String()+" down "+down.String(), func(t *testing.T) {

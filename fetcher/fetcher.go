@@ -21,6 +21,7 @@ import (
 	"github.com/muster-metrics/muster/internal/batch"
 	"github.com/muster-metrics/muster/internal/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
+	"github.com/muster-metrics/muster/internal/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/scheduler"
@@ -64,7 +65,9 @@ type Config struct {
 	// Backfill is how far before its arrival a new machine's log is read.
 	Backfill time.Duration
 	// Vouch reports whether the target still held its address after the time.
-	Vouch   func(ctx context.Context, target discovery.Target, after time.Time) bool
+	Vouch func(ctx context.Context, target discovery.Target, after time.Time) bool
+	// Clock is told the services' time, and asked whether a skew is this node's fault. It may be nil.
+	Clock   *wallclock.Judge
 	Metrics prometheus.Registerer
 	Log     *zap.Logger
 }

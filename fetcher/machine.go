@@ -161,6 +161,10 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 		return result.again, err
 	}
 
+	if m.clock.refused() { // the read was planned by a clock that this reply shows to be wrong
+		reply.Release()
+		return false, nil
+	}
 	if m.opens(reply.Lines) {
 		visible := reply.Lines[0].Second
 		reply.Release()
@@ -188,7 +192,7 @@ func (m *machine) request(ctx context.Context, first, last int64) (*sentinel.Rep
 		return nil, err
 	}
 	m.failing = false
-	m.clock.observe(reply)
+	m.compareClocks(reply)
 	m.observed.noteReply(reply)
 	return reply, nil
 }
@@ -247,6 +251,9 @@ func (m *machine) position(ctx context.Context, found relation) error {
 		if err := m.takeOver(ctx, found); err != nil {
 			return err
 		}
+	}
+	if err := m.rewind(ctx); err != nil {
+		return err
 	}
 	return m.rejoin(ctx)
 }

@@ -20,7 +20,7 @@ type Problem struct {
 var (
 	errStore      = errors.New("cannot use the store")
 	errDictionary = errors.New("cannot use the dictionary")
-	errSkew       = errors.New("the machine's clock is more than a day off")
+	errSkew       = errors.New("the machine's clock and this node's are too far apart")
 	errDoubted    = errors.New("the reply may not continue the log that was being read")
 	errNoLog      = errors.New("the service counts calls, but its metric log does not get them")
 	errSharedLog  = errors.New("two processes write to one metric log")
@@ -29,7 +29,7 @@ var (
 )
 
 func skewError(skew time.Duration) error {
-	return fmt.Errorf("%w: it is %s", errSkew, DescribeSkew(skew))
+	return fmt.Errorf("%w: the machine's is %s", errSkew, DescribeSkew(skew))
 }
 
 // DescribeSkew says how far a clock is off, as in "20m0s behind".

@@ -22,6 +22,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/stockdashboard"
+	"github.com/muster-metrics/muster/internal/wallclock"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking"
 	"github.com/muster-metrics/muster/scheduler"
@@ -74,6 +75,7 @@ type node struct {
 	Config
 	metrics   *prometheus.Registry
 	health    *health
+	clock     *wallclock.Judge
 	network   *peer.Network
 	names     *registry.Registry
 	agents    *skywalking.Server
@@ -88,7 +90,7 @@ func (n *node) has(role peer.Role) bool { return slices.Contains(n.Roles, role) 
 
 func wire(config Config) (*node, error) {
 	n := &node{
-		Config: config, metrics: prometheus.NewRegistry(),
+		Config: config, metrics: prometheus.NewRegistry(), clock: wallclock.New(),
 		network: peer.New(config.Advertise.String(), config.Roles, config.Log.Named("nodes")),
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -126,7 +128,7 @@ func (n *node) wireJobs() (err error) {
 	client := sentinel.NewClient(guard, 0).WithToken(n.CommandToken)
 	n.fetcher = fetcher.New(fetcher.Config{
 		Store: rollup.Marking(n.Store), Registry: n.names, Client: client, Backfill: n.Backfill,
-		Vouch: n.discovery.Vouch, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
+		Vouch: n.discovery.Vouch, Clock: n.clock, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
 	})
 	fetch := n.fetcher.Job(n.discovery.Shards)
 	n.wireRules(client, fetch.Idempotent)

@@ -23,7 +23,7 @@ type rules struct {
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	log, self := n.Log.Named("rules"), n.Advertise.String()
 	n.rules = rules{
-		book:      rulebook.Book{Coordinator: n.Coordinator, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Root: n.Appname},
+		book:      rulebook.Book{Coordinator: n.Coordinator, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Root: n.Appname, Clock: n.clock},
 		znodes:    &rulebook.Writer{Coordinator: n.Coordinator, Open: n.OpenRuleZnodes, Node: self, Log: log},
 		publisher: publish.New(publish.Config{Coordinator: n.Coordinator, Client: client, Log: log}),
 	}
