@@ -20,6 +20,9 @@ type Dictionary struct {
 	table
 	metrics            *metrics
 	queues, heartbeats map[Kind]*queue
+	promotions         map[Priority]*queue
+	mayPromote         func() bool
+	refusals           *otter.Cache[Key, refusal]
 	writers            map[Kind]*writer
 	ids                *otter.Cache[Key, ID]
 	keys               *otter.Cache[kindAndID, Key]
@@ -36,6 +39,10 @@ func newDictionary(r *Registry, epoch uint32) *Dictionary {
 	d := &Dictionary{
 		table:   table{documents: r.config.Documents, epoch: epoch},
 		metrics: r.metrics, queues: r.queues, heartbeats: r.heartbeats, writers: map[Kind]*writer{},
+		promotions: r.promotions, mayPromote: r.config.MayPromote,
+		refusals: otter.Must(&otter.Options[Key, refusal]{
+			MaximumWeight: refusalBytes, Executor: inline, Weigher: func(key Key, _ refusal) uint32 { return weigh(key) },
+		}),
 		ids: otter.Must(&otter.Options[Key, ID]{
 			MaximumWeight: cacheBytes, Executor: inline, Weigher: func(key Key, _ ID) uint32 { return weigh(key) },
 		}),
@@ -54,7 +61,10 @@ func (d *Dictionary) Epoch() uint32 { return d.epoch }
 
 // Cached returns the key's id if that is in memory, or None. It does not allocate.
 func (d *Dictionary) Cached(key Key) ID {
-	id, _ := d.ids.GetIfPresent(key)
+	id, found := d.ids.GetIfPresent(key)
+	if !found && d.refused(key, FirstCome) {
+		return OverCap
+	}
 	return id
 }
 
@@ -136,7 +146,7 @@ func (d *Dictionary) register(ctx context.Context, keys []Key, records []Record)
 		if records != nil {
 			record = records[i]
 		}
-		ticket, err := d.enqueue(d.queues, record, time.Now())
+		ticket, err := d.enqueue(d.queues[key.Kind], record, time.Now())
 		if err != nil {
 			return ids, nil, err
 		}

@@ -25,9 +25,10 @@ var ErrQueueFull = errors.New("too many new names are waiting for ids")
 // name, and fills the next batch while one is being stored.
 type queue struct {
 	// rest is the pause after each round of batches.
-	rest    time.Duration
-	metrics *metrics
-	wake    chan struct{}
+	rest     time.Duration
+	priority Priority
+	metrics  *metrics
+	wake     chan struct{}
 
 	mu      sync.Mutex
 	waiting []*flight
@@ -79,7 +80,7 @@ func (q *queue) add(dictionary *Dictionary, key Key, details Details) (ticket, e
 			q.metrics.shed.Inc()
 			return ticket{}, ErrQueueFull
 		}
-		last = &flight{Batch: Batch{Epoch: dictionary.epoch, Kind: key.Kind, Details: map[int]Details{}}, dictionary: dictionary, done: make(chan struct{})}
+		last = &flight{Batch: Batch{Epoch: dictionary.epoch, Kind: key.Kind, Priority: q.priority, Details: map[int]Details{}}, dictionary: dictionary, done: make(chan struct{})}
 		q.waiting = append(q.waiting, last)
 	}
 	t := ticket{last, len(last.Keys)}
@@ -165,7 +166,7 @@ func (f *flight) send(ctx context.Context, remote func(context.Context, Batch) (
 	}
 	if f.err == nil {
 		for i, key := range f.Keys {
-			f.dictionary.ids.Set(key, f.ids[i])
+			f.dictionary.remember(key, f.ids[i], f.Priority)
 		}
 	}
 }

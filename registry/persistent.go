@@ -44,7 +44,7 @@ func (w *writer) persist(ctx context.Context, batch Batch) ([]ID, error) {
 	// A key that loses a race is read again, and so adopts the winner's id.
 	settled := make(map[Key]ID, len(open))
 	for len(open) > 0 {
-		if err := w.attempt(ctx, open, settled); err != nil {
+		if err := w.attempt(ctx, open, batch.Priority, settled); err != nil {
 			w.quota.forget()
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (w *writer) persist(ctx context.Context, batch Batch) ([]ID, error) {
 }
 
 // attempt combines the records that are stored, and creates the others.
-func (w *writer) attempt(ctx context.Context, incoming []Record, settled map[Key]ID) error {
+func (w *writer) attempt(ctx context.Context, incoming []Record, priority Priority, settled map[Key]ID) error {
 	stored, err := w.table.entries(ctx, keysOf(incoming))
 	if err != nil {
 		return err
@@ -87,15 +87,15 @@ func (w *writer) attempt(ctx context.Context, incoming []Record, settled map[Key
 	if err != nil || len(fresh) == 0 {
 		return err
 	}
-	return w.create(ctx, fresh, settled)
+	return w.create(ctx, fresh, priority, settled)
 }
 
-func (w *writer) create(ctx context.Context, wanted []revised, settled map[Key]ID) error {
+func (w *writer) create(ctx context.Context, wanted []revised, priority Priority, settled map[Key]ID) error {
 	counter, err := w.counter(ctx)
 	if err != nil {
 		return err
 	}
-	fresh, refused, err := w.quota.admit(ctx, w.table, wanted, int(counter.Number)-int(lastReservedID))
+	fresh, refused, err := w.quota.admit(ctx, w.table, wanted, priority, int(counter.Number)-int(lastReservedID))
 	w.metrics.overCap.Add(float64(len(refused)))
 	for _, entry := range refused {
 		settled[entry.Key] = OverCap

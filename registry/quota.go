@@ -20,7 +20,7 @@ func (q *quota) forget() { q.counted = time.Time{} }
 
 // admit parts new names into those that have room and those that do not. While
 // the ids issued in all groups together fit in one, nothing needs counting.
-func (q *quota) admit(ctx context.Context, t table, wanted []revised, issued int) (admitted, refused []revised, err error) {
+func (q *quota) admit(ctx context.Context, t table, wanted []revised, priority Priority, issued int) (admitted, refused []revised, err error) {
 	if issued+len(wanted) <= q.limit {
 		q.forget()
 		return wanted, nil, nil
@@ -39,11 +39,12 @@ func (q *quota) admit(ctx context.Context, t table, wanted []revised, issued int
 			}
 			count = len(records)
 		}
-		if q.counts[group] = min(count+1, q.limit); count < q.limit {
-			admitted = append(admitted, entry)
+		if count/(1+int(min(priority, Ruled))) < q.limit {
+			admitted, count = append(admitted, entry), count+1
 		} else {
 			refused = append(refused, entry)
 		}
+		q.counts[group] = count
 	}
 	return admitted, refused, nil
 }

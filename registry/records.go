@@ -40,7 +40,7 @@ func (d *Dictionary) Update(ctx context.Context, records ...Record) error {
 	tickets, now := make([]ticket, len(records)), time.Now()
 	for i, record := range records {
 		var err error
-		if tickets[i], err = d.enqueue(d.queues, record, now); err != nil {
+		if tickets[i], err = d.enqueue(d.queues[record.Kind], record, now); err != nil {
 			return err
 		}
 	}
@@ -59,13 +59,13 @@ func (d *Dictionary) Update(ctx context.Context, records ...Record) error {
 // Beat notes a heartbeat, and never waits. A name's heartbeats of ten seconds
 // become one write, in a queue apart from new names. One that fails is dropped.
 func (d *Dictionary) Beat(key Key, at time.Time) error {
-	_, err := d.enqueue(d.heartbeats, Record{Key: key, Details: Details{Heartbeat: at}}, time.Now())
+	_, err := d.enqueue(d.heartbeats[key.Kind], Record{Key: key, Details: Details{Heartbeat: at}}, time.Now())
 	return err
 }
 
-func (d *Dictionary) enqueue(queues map[Kind]*queue, record Record, now time.Time) (ticket, error) {
+func (d *Dictionary) enqueue(to *queue, record Record, now time.Time) (ticket, error) {
 	if err := record.Validate(); err != nil {
 		return ticket{}, err
 	}
-	return queues[record.Kind].add(d, record.Key, record.clamped(now))
+	return to.add(d, record.Key, record.clamped(now))
 }

@@ -35,7 +35,10 @@ const (
 type Config struct {
 	Documents store.Documents
 	// MaxEndpoints caps each service's endpoints; 0 means DefaultMaxEndpoints.
+	// Those with a Priority may take up to three times as many again.
 	MaxEndpoints int
+	// MayPromote, if set, says whether Dictionary.Promote may register names yet.
+	MayPromote func() bool
 	// Remote gets a batch to Persist on the node in charge of its kind. If it
 	// is nil, this node is. One writer saves conflicts; ids do not depend on it.
 	Remote func(context.Context, Batch) ([]ID, error)
@@ -51,6 +54,8 @@ type Batch struct {
 	Keys  []Key  `json:"keys"`
 	// Details are those of the keys that have any, by index.
 	Details map[int]Details `json:"details,omitempty"`
+	// Priority is that of all the keys.
+	Priority Priority `json:"priority,omitempty"`
 }
 
 // A Registry hands out the current Dictionary and runs the stages behind it.
@@ -59,6 +64,7 @@ type Registry struct {
 	config             Config
 	metrics            *metrics
 	queues, heartbeats map[Kind]*queue
+	promotions         map[Priority]*queue
 
 	mu      sync.Mutex
 	current *Dictionary
@@ -75,6 +81,11 @@ func New(config Config) *Registry {
 	for _, kind := range kinds {
 		r.queues[kind], r.heartbeats[kind] = newQueue(0, r.metrics), newQueue(heartbeatRest, r.metrics)
 	}
+	r.promotions = map[Priority]*queue{}
+	for priority := Recurring; priority <= Ruled; priority++ {
+		r.promotions[priority] = newQueue(0, r.metrics)
+		r.promotions[priority].priority = priority
+	}
 	return r
 }
 
@@ -85,6 +96,9 @@ func (r *Registry) Run(ctx context.Context) {
 	for _, kind := range kinds {
 		stages.Go(func() { r.queues[kind].run(ctx, r.config.Remote) })
 		stages.Go(func() { r.heartbeats[kind].run(ctx, r.config.Remote) })
+	}
+	for _, promotions := range r.promotions {
+		stages.Go(func() { promotions.run(ctx, r.config.Remote) })
 	}
 	for tick := time.Tick(epochCheckInterval); ; {
 		select {

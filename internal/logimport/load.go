@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
@@ -160,10 +161,28 @@ func (l *load) register(ctx context.Context) (metric.Series, error) {
 	if err != nil {
 		return series, fmt.Errorf("give the resources ids: %w", err)
 	}
+	refused := map[string]registry.Key{}
 	for i, id := range ids {
-		if id != registry.OverCap {
+		if id == registry.OverCap {
+			refused[keys[i].Name] = keys[i]
+		} else {
 			resources[keys[i].Name] = metric.Resource(id)
 		}
+	}
+	var sightings []names.Sighting
+	for _, w := range l.windows {
+		for _, line := range w.lines {
+			if key, found := refused[string(line.Resource)]; found {
+				sightings = append(sightings, names.Sighting{Key: key, Window: w.placed, Values: line.Values})
+			}
+		}
+	}
+	promoted, err := l.demand.Promote(ctx, l.dictionary, l.machine.App, sightings)
+	if err != nil {
+		return series, fmt.Errorf("give the busy resources ids: %w", err)
+	}
+	for key, id := range promoted {
+		resources[key.Name] = metric.Resource(id)
 	}
 	for _, w := range l.windows {
 		l.tally.sum(w, resources)

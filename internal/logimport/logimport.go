@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/turn"
 	"github.com/muster-metrics/muster/registry"
@@ -34,12 +35,13 @@ type Config struct {
 type Importer struct {
 	config Config
 	turns  *turn.Queue
+	demand *names.Demand
 }
 
 // New returns an importer, which marks what it writes for the roll-ups.
 func New(config Config) *Importer {
 	config.Store = rollup.Marking(config.Store)
-	return &Importer{config: config, turns: turn.NewQueue(config.Coordinator, electionDir, config.Node)}
+	return &Importer{config: config, demand: names.NewDemand(nil), turns: turn.NewQueue(config.Coordinator, electionDir, config.Node)}
 }
 
 // A Request is consecutive lines of one file, and whose they are.

@@ -2,6 +2,7 @@ package logimport_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rollup"
 	"github.com/muster-metrics/muster/internal/testbed/history"
 	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
 )
 
@@ -185,4 +187,15 @@ func TestTheAppAndTheMachineAreFound(t *testing.T) {
 	s.Series("com-shop", 1)
 	s.refuses(request("com-shop", "127.0.0.1:1", ""), `fits the apps ["com-shop" "com.shop"]`)
 	s.refuses(logimport.Request{File: "notes.txt"}, "give --app")
+}
+
+func TestABusyNameInAFileGetsAnIdPastTheCap(t *testing.T) {
+	s := newSite(t)
+	var lines []string
+	for i := range registry.DefaultMaxEndpoints + 10 {
+		lines = append(lines, logLine(0, fmt.Sprint("/order/", i), 1))
+	}
+	lines = append(lines, logLine(5, "a", 200), logLine(10, "a", 200))
+	s.load(shop(lines...), counts{Added: int64(len(lines))})
+	s.wantPasses("map[5:200 10:200]")
 }

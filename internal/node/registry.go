@@ -22,7 +22,12 @@ const persistTimeout = 10 * time.Second
 // agentIdleTimeout is far above the time between an agent's pings.
 const agentIdleTimeout = time.Hour
 
+// promotedNames waits for nodes that never forget a refusal. They would go on summing
+// a name in the overflow row, while queries take its own row for whole.
+const promotedNames peer.Feature = "promoted-names"
+
 func (n *node) wireRegistry() {
+	n.network.Publish(promotedNames)
 	persist := peer.Define(n.network, "persist", func(ctx context.Context, batch registry.Batch) ([]registry.ID, error) {
 		return n.names.Persist(ctx, batch)
 	})
@@ -33,6 +38,7 @@ func (n *node) wireRegistry() {
 	}
 	n.names = registry.New(registry.Config{
 		Documents: n.Store, MaxEndpoints: n.MaxResources, Metrics: n.metrics, Log: n.Log.Named("registry"),
+		MayPromote: func() bool { return n.network.AllUnderstand(promotedNames) },
 		// A dead node stays listed until its session ends, so the next in line stands in.
 		Remote: func(ctx context.Context, batch registry.Batch) ([]registry.ID, error) {
 			nodes := n.network.Nodes(peer.Registry)
@@ -48,6 +54,11 @@ func (n *node) wireRegistry() {
 		},
 	})
 	n.agents = skywalking.New(skywalking.Config{Registry: n.names, Token: n.AgentToken, Metrics: n.metrics, Log: n.Log.Named("agents")})
+}
+
+// ruledResources may be handed out before the rules are wired.
+func (n *node) ruledResources(ctx context.Context, app string) ([]string, error) {
+	return n.rules.book.Resources(ctx, app)
 }
 
 // serveAgents returns when ctx ends or the listener fails.
