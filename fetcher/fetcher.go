@@ -20,6 +20,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/batch"
 	"github.com/muster-metrics/muster/internal/discovery"
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/wallclock"
 	"github.com/muster-metrics/muster/metric"
@@ -66,6 +67,8 @@ type Config struct {
 	Backfill time.Duration
 	// Vouch reports whether the target still held its address after the time.
 	Vouch func(ctx context.Context, target discovery.Target, after time.Time) bool
+	// Ruled, if set, returns the resources on which an app has rules. They get ids past its cap.
+	Ruled func(ctx context.Context, app string) ([]string, error)
 	// Clock is told the services' time, and asked whether a skew is this node's fault. It may be nil.
 	Clock   *wallclock.Judge
 	Metrics prometheus.Registerer
@@ -79,6 +82,7 @@ type Fetcher struct {
 	gaps             *batch.Batcher[store.Gap, struct{}]
 	newest           *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
 	catchUp          *rate.Limiter
+	demand           *names.Demand
 	metrics          metrics
 
 	mu       sync.Mutex
@@ -90,7 +94,7 @@ type Fetcher struct {
 func New(config Config) *Fetcher {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	f := &Fetcher{
-		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{},
+		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{}, demand: names.NewDemand(config.Ruled),
 		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
 	}
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)

@@ -1,12 +1,15 @@
 package fetcher
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -61,19 +64,24 @@ func (m *machine) rowsOf(ctx context.Context, rows []metric.Resource, s *step) (
 		return rows, nil
 	}
 	// In the log's order, which decides who gets an id when the cap is near.
-	names := slices.SortedFunc(maps.Keys(unknown), func(a, b string) int { return unknown[a][0] - unknown[b][0] })
-	keys := make([]registry.Key, len(names))
-	for i, name := range names {
+	spellings := slices.SortedFunc(maps.Keys(unknown), func(a, b string) int { return unknown[a][0] - unknown[b][0] })
+	keys := make([]registry.Key, len(spellings))
+	for i, name := range spellings {
 		keys[i] = registry.Key{Kind: registry.Endpoint, Service: registry.ID(m.series.App), Name: strings.ToValidUTF8(name, "\uFFFD")}
 	}
 	ids, err := m.resolve(ctx, keys...)
 	if err != nil {
 		return rows, err
 	}
+	if slices.Contains(ids, registry.OverCap) {
+		if err := m.promote(ctx, s, spellings, keys, ids); err != nil {
+			return rows, err
+		}
+	}
 	m.observed.noteNames(ids)
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	for i, name := range names {
+	for i, name := range spellings {
 		if ids[i] == registry.OverCap {
 			continue
 		}
@@ -85,6 +93,34 @@ func (m *machine) rowsOf(ctx context.Context, rows []metric.Resource, s *step) (
 		}
 	}
 	return rows, nil
+}
+
+// promote replaces OverCap among the ids for each name whose calls or rules have earned it one.
+func (m *machine) promote(ctx context.Context, s *step, spellings []string, keys []registry.Key, ids []registry.ID) error {
+	refused := map[string]registry.Key{}
+	for i, id := range ids {
+		if id == registry.OverCap {
+			refused[spellings[i]] = keys[i]
+		}
+	}
+	var sightings []names.Sighting
+	for _, w := range s.windows {
+		for i := range w.lines {
+			if key, found := refused[string(w.lines[i].Resource)]; found {
+				sightings = append(sightings, names.Sighting{Key: key, Window: w.window, Values: w.lines[i].Values})
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	promoted, err := m.fetcher.demand.Promote(ctx, m.dictionary, m.target.App, sightings)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errDictionary, err)
+	}
+	for i, key := range keys {
+		ids[i] = cmp.Or(promoted[key], ids[i])
+	}
+	return nil
 }
 
 // longestKeptName is in bytes. Garbled names are not kept either: many share one id.

@@ -113,7 +113,11 @@ func TestR10NamesPastTheCapShareOneRow(t *testing.T) {
 	neighbour := s.ordinary("neighbour")
 	now := time.Now().Unix()
 	r := oracle.Range{First: now - 12, Last: now - 3}
-	traffic := fleet.Named(1, numbered(3000)...).When(r.Contains)
+	var once []fleet.Line // too few calls, in too few windows, to earn an id past the cap
+	for _, name := range numbered(3000) {
+		once = append(once, fleet.Line{Resource: name, Pass: 1, Success: 1, RT: 7})
+	}
+	traffic := fleet.Traffic(func(int64) []fleet.Line { return once }).When(r.Contains)
 	for _, host := range []string{"one", "two"} {
 		s.announce(s.prepare(fleet.Spec{App: "greedy", Hostname: host}, traffic, time.Minute))
 	}

@@ -128,7 +128,7 @@ func (n *node) wireJobs() (err error) {
 	client := sentinel.NewClient(guard, 0).WithToken(n.CommandToken)
 	n.fetcher = fetcher.New(fetcher.Config{
 		Store: rollup.Marking(n.Store), Registry: n.names, Client: client, Backfill: n.Backfill,
-		Vouch: n.discovery.Vouch, Clock: n.clock, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
+		Vouch: n.discovery.Vouch, Clock: n.clock, Ruled: n.ruledResources, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
 	})
 	fetch := n.fetcher.Job(n.discovery.Shards)
 	n.wireRules(client, fetch.Idempotent)
