@@ -79,7 +79,7 @@ func (c console) unknown(ctx context.Context, scope query.Scope) error {
 }
 
 func unknownResource(app, resource string) error {
-	return problem{http.StatusNotFound, fmt.Errorf("app %.64q never logged a resource %.200q: search for it, since letter case counts here", app, resource)}
+	return problem{http.StatusNotFound, fmt.Errorf("app %.64q never logged a resource %.200q, unless as part of __overflow__: search for it, since letter case counts here", app, resource)}
 }
 
 func parseFilter(source string) (expr.Expression, error) {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"slices"
 
 	"github.com/muster-metrics/muster/internal/expr"
 	"github.com/muster-metrics/muster/internal/historyapi"
@@ -52,8 +51,7 @@ func (c console) resources(ctx context.Context, q *resourcesQuery) (page history
 
 func rankResources(ctx context.Context, reading *query.Reading, filter expr.Expression, p pager) ([]query.Total, historyapi.Paging, error) {
 	totals, err := reading.Totals(ctx)
-	matches := matcher(filter, reading.Seconds())
-	totals = slices.DeleteFunc(totals, func(t query.Total) bool { return !matches(t) })
+	totals = reading.Search(totals, matcher(filter, reading.Seconds()))
 	totals, paging := cut(p, totals, func(t query.Total) rank { return p.rank(t.Summary, reading.Seconds(), t.App, t.Resource) })
 	return totals, paging, err
 }

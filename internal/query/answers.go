@@ -120,6 +120,7 @@ func (r *Reading) findResources(ctx context.Context, resources ...string) (map[s
 	if r.App == "" {
 		return nil, Refusal("a series needs an app")
 	}
+	r.asked = append(r.asked, resources...)
 	return names.FindResources(ctx, r.dictionary, r.filter.App, resources...)
 }
 

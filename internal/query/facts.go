@@ -139,6 +139,11 @@ func (r *Reading) records(ctx context.Context) (map[machineName]*record, error) 
 	if err != nil {
 		return nil, err
 	}
+	overflowed, err := r.overflowed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	gaps = append(gaps, overflowed...)
 	records := map[machineName]*record{}
 	of := func(app, address string) *record {
 		if records[machineName{app, address}] == nil {

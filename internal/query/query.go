@@ -87,6 +87,8 @@ type Reading struct {
 	runs        runs // nil until the first walk has ended
 	facts       *facts
 	hidden      func(app string) bool
+	asked       []string // the resources that were asked for by name
+	unsearched  []string // the apps whose overflow row a search has left out
 }
 
 // Open begins a reading, which must be closed. It waits for a turn, and returns
