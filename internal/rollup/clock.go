@@ -2,6 +2,7 @@ package rollup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,16 +52,16 @@ func (r *Roller) checkClock(ctx context.Context, next *round) error {
 		return fmt.Errorf("this node's clock shows %s and the services' show %s: synchronise them, for example with NTP",
 			v.Wall.UTC().Format(time.RFC3339), v.Services.UTC().Format(time.RFC3339))
 	}
-	if r.confirm(ctx, v.Wall); r.config.Clock == nil || v.State != wallclock.Steady {
+	if r.confirm(ctx, v.Wall); r.config.Clock == nil {
 		return nil
 	}
-	return next.rewind(ctx, r.config.Keep, v.Wall)
+	return next.rewind(ctx, r.config.Keep, v)
 }
 
 // rewind brings the horizons, ledgers, sweep and progress back to the present, and marks what
 // was passed over. The progress goes last, so that a worker which dies leaves the work to the next.
-func (r *round) rewind(ctx context.Context, keep Retention, now time.Time) error {
-	epoch, present, ids := r.dictionary.Epoch(), metric.WindowAt(now)+tolerance, make([]string, buckets)
+func (r *round) rewind(ctx context.Context, keep Retention, now wallclock.Verdict) error {
+	epoch, present, ids := r.dictionary.Epoch(), metric.WindowAt(now.Wall)+tolerance, make([]string, buckets)
 	for bucket := range ids {
 		ids[bucket] = progressID(epoch, uint32(bucket))
 	}
@@ -74,6 +75,9 @@ func (r *round) rewind(ctx context.Context, keep Retention, now time.Time) error
 	if err != nil || !ahead {
 		return err
 	}
+	if now.State != wallclock.Steady {
+		return errors.New("roll-ups reach into the future, so this node's clock or an earlier one is wrong: they wait until the services' clocks show which")
+	}
 	setBack := func(ids []string, to metric.Window) error {
 		return update(ctx, r.store, stateCollection, ids, func(_ string, p *progress) (bool, error) {
 			ahead := p.Through > present
@@ -83,7 +87,7 @@ func (r *round) rewind(ctx context.Context, keep Retention, now time.Time) error
 	}
 	for _, step := range []func() error{
 		func() error { return r.store.Sync(ctx) },
-		func() error { return r.rewindHorizons(ctx, keep.horizonsAt(now)) },
+		func() error { return r.rewindHorizons(ctx, keep.horizonsAt(now.Wall)) },
 		func() error { return r.rewindLedgers(ctx, present) },
 		func() error {
 			_, err := sweep(ctx, r.store, epoch, r.horizons.Blocks, r.end, r.end-metric.Minute)

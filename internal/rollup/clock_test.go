@@ -157,7 +157,12 @@ func TestWhatTheLastReleaseLeftInTheFutureIsTakenBack(t *testing.T) {
 				if (lost > 0) != (runs > 1) {
 					n.t.Fatalf("%d blocks were dropped", lost)
 				}
-				n.Must(n.roller.Retain(n.t.Context(), time.Now())) // before any service is heard
+				n.Log("shop", 1, time.Now().Unix()-600, "a", metric.Values{Pass: 1, Lines: 1})
+				n.logged++
+				time.Sleep(2 * time.Minute)
+				if n.Must(n.roller.Retain(n.t.Context(), time.Now())); n.roller.RollAll(n.t.Context(), time.Now()) == nil {
+					n.t.Error("roll-ups went on before any service was heard")
+				}
 				n.wantRecovery(lost)
 			})
 		}
