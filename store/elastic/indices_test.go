@@ -194,9 +194,12 @@ func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 			f.check(store.ErrorFor(one, err))
 		}
 	}
-	if newest, err := s.Newest(f.Context(), series); err != nil || len(newest) != len(series)-len(causes) {
+	if newest, err := s.Newest(f.Context(), series[:10]); err != nil || len(newest) != 10-len(causes) {
 		f.Errorf("%d machines have a newest block (%v)", len(newest), err)
 	}
+	f.admin(http.MethodPost, "/"+s.names.index(blocksKind, blockShelves.of(metric.WindowAt(time.Now())))+"/_close", "", nil)
+	_, err = s.Newest(f.Context(), series[:10])
+	f.wantError(err, "is closed")
 }
 
 func unassignedShard(f fixture) {

@@ -22,6 +22,9 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 			return err
 		}
 		wanted, now, to := slices.Clone(series), time.Now(), endOfTime
+		if err := s.refresh(ctx, s.names.index(blocksKind, blockShelves.of(metric.WindowAt(now)))); err != nil {
+			return err // today's index is closed, and nearly every cursor is in it
+		}
 		for round := 0; len(wanted) > 0 && to > 0; round++ {
 			var from metric.Window
 			if round < len(lookBack) {
@@ -43,9 +46,9 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 	return newest, nil
 }
 
-// findNewest adds each series' newest block in the span, if it has one, to found. Only
-// the latest span needs its indices open: a new machine is looked for in every day, and
-// reading a log from an earlier cursor, or from none, stores nothing twice.
+// findNewest adds each series' newest block in the span, if it has one, to found. It passes
+// over closed days: a new machine is looked for in every day, and reading a log from an
+// earlier cursor, or from none, stores nothing twice.
 func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to metric.Window, found map[metric.Series]metric.Block) error {
 	keys := make([]string, len(series))
 	for i, one := range series {
@@ -56,7 +59,7 @@ func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to
 		Sort:       []map[string]string{{fieldTime: "desc"}},
 		Collapse:   &collapse{fieldSeries},
 		Size:       len(series),
-		skipClosed: to != endOfTime,
+		skipClosed: true,
 	})
 	if err != nil {
 		return err

@@ -22,12 +22,14 @@ type exchange struct {
 }
 
 // ask sends the request to the real server with this body, and returns its reply.
-func (e exchange) ask(body []byte) []byte {
+func (e exchange) ask(body []byte) []byte { return e.forward(body).Body.Bytes() }
+
+func (e exchange) forward(body []byte) *httptest.ResponseRecorder {
 	request := e.request.Clone(e.request.Context())
 	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	recorder := httptest.NewRecorder()
 	e.upstream.ServeHTTP(recorder, request)
-	return recorder.Body.Bytes()
+	return recorder
 }
 
 func (e exchange) answer(status int, body []byte) {
@@ -35,7 +37,10 @@ func (e exchange) answer(status int, body []byte) {
 	_, _ = e.Write(body) // the store may have hung up
 }
 
-func (e exchange) pass() { e.answer(http.StatusOK, e.ask(e.body)) }
+func (e exchange) pass() {
+	reply := e.forward(e.body)
+	e.answer(reply.Code, reply.Body.Bytes())
+}
 
 type fault struct {
 	endpoint string
