@@ -29,7 +29,7 @@ func (w *world) judged() (setAhead func(time.Duration)) {
 func stamped(second int64) []fleet.Line { return []fleet.Line{{Resource: "r", Pass: second}} }
 
 func TestNothingIsWrittenByAClockThatTheServicesContradict(t *testing.T) {
-	for _, ahead := range []time.Duration{3 * time.Hour, 8 * 24 * time.Hour} {
+	for _, ahead := range []time.Duration{3 * time.Hour, 25 * time.Hour} {
 		for name, restart := range map[string]bool{"set while it runs": false, "from the start": true} {
 			t.Run(ahead.String()+" "+name, func(t *testing.T) {
 				inWorld(t, func(w *world) {
