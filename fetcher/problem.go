@@ -29,7 +29,11 @@ var (
 )
 
 func skewError(skew time.Duration) error {
-	return fmt.Errorf("%w: the machine's is %s", errSkew, DescribeSkew(skew))
+	why := "more than a day off"
+	if skew.Abs() <= maxSkew {
+		why = "and it may be this node's clock that was set"
+	}
+	return fmt.Errorf("%w: the machine's is %s, %s", errSkew, DescribeSkew(skew), why)
 }
 
 // DescribeSkew says how far a clock is off, as in "20m0s behind".
