@@ -35,3 +35,16 @@ func TestOnlyWhatMostServicesHaveReachedIsConfirmed(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkObserve is what each pull pays, on a worker with 5,000 machines that are pulled every 5 s.
+func BenchmarkObserve(b *testing.B) {
+	start, running, services := time.Unix(1e9, 0), time.Duration(0), make([]string, 5000)
+	for i := range services {
+		services[i] = fmt.Sprint("shop@127.0.0.1:", i)
+	}
+	judge := Of(func() time.Time { return start.Add(running) }, func() time.Duration { return running })
+	for i := 0; b.Loop(); i++ {
+		running += time.Millisecond
+		judge.Observe(services[i%len(services)], Reading{Time: start.Add(running + time.Duration(i%997)*time.Millisecond), Placed: true})
+	}
+}
