@@ -18,16 +18,23 @@ import (
 	"github.com/muster-metrics/muster/internal/testbed/daemon"
 )
 
-// A Server keeps its data in an append-only file, so it survives Kill.
+// A Server keeps its data in an append-only file, so it survives Kill, unless NewStock made it.
 // Starting and killing it is not safe for concurrent use.
 type Server struct {
 	port    int
 	dir     string
 	process *daemon.Process
+	// settings say how it keeps its data.
+	settings []string
 }
 
 // Start returns once the server serves. The context bounds only the start.
 func Start(ctx context.Context) (*Server, error) {
+	// By default Redis holds writes back while a slow disk syncs, and a kill then loses them.
+	return start(ctx, "--save", "", "--appendonly", "yes", "--appendfsync", "no")
+}
+
+func start(ctx context.Context, settings ...string) (*Server, error) {
 	ports, err := daemon.FreePorts(1)
 	if err != nil {
 		return nil, err
@@ -36,7 +43,7 @@ func Start(ctx context.Context) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{port: ports[0], dir: dir}
+	s := &Server{port: ports[0], dir: dir, settings: settings}
 	if err := s.Restart(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start Redis: %w", err), s.Close())
 	}
@@ -48,6 +55,18 @@ func Start(ctx context.Context) (*Server, error) {
 func New(t testing.TB) *Server {
 	t.Helper()
 	s, err := Start(t.Context())
+	return closeWith(t, s, err)
+}
+
+// NewStock is New with Redis's own settings, under which Kill loses all since the last snapshot.
+func NewStock(t testing.TB) *Server {
+	t.Helper()
+	s, err := start(t.Context())
+	return closeWith(t, s, err)
+}
+
+func closeWith(t testing.TB, s *Server, err error) *Server {
+	t.Helper()
 	daemon.Require(t, err)
 	t.Cleanup(func() { daemon.Require(t, s.Close()) })
 	return s
@@ -85,9 +104,7 @@ func (s *Server) Restart(ctx context.Context) (err error) {
 		return nil
 	}
 	s.process, err = daemon.Start(filepath.Join(s.dir, "output.log"), exec.Command("redis-server",
-		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.port), "--dir", s.dir, "--save", "", "--appendonly", "yes",
-		// By default Redis holds writes back while a slow disk syncs, and a kill then loses them.
-		"--appendfsync", "no"))
+		append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(s.port), "--dir", s.dir}, s.settings...)...))
 	if err != nil {
 		return err
 	}
@@ -100,8 +117,13 @@ func (s *Server) Close() error {
 	return os.RemoveAll(s.dir)
 }
 
-func (s *Server) ping() error {
-	const patience = 2 * time.Second
+// Snapshot makes the server save its data now, as it does by itself from time to time.
+func (s *Server) Snapshot() error { return s.ask("SAVE", "+OK") }
+
+func (s *Server) ping() error { return s.ask("PING", "+PONG") }
+
+func (s *Server) ask(command, want string) error {
+	const patience = 10 * time.Second
 	conn, err := net.DialTimeout("tcp", s.Addr(), patience)
 	if err != nil {
 		return err
@@ -110,11 +132,11 @@ func (s *Server) ping() error {
 	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return err
 	}
-	if _, err := io.WriteString(conn, "PING\r\n"); err != nil {
+	if _, err := io.WriteString(conn, command+"\r\n"); err != nil {
 		return err
 	}
 	answer, err := bufio.NewReader(conn).ReadString('\n')
-	if err == nil && answer != "+PONG\r\n" {
+	if err == nil && answer != want+"\r\n" {
 		return fmt.Errorf("%s answers %q", s.Addr(), answer)
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -108,6 +109,23 @@ func (e *Ensemble) Wipe() error {
 		err = errors.Join(err, s.wipe())
 	}
 	return err
+}
+
+// Snapshot copies the running servers' files. PutBack kills the servers, and gives them those files again.
+func (e *Ensemble) Snapshot() (putBack func() error, err error) {
+	saved, err := os.MkdirTemp(e.dir, "snapshot-")
+	for _, s := range e.Servers {
+		if err == nil {
+			err = os.CopyFS(filepath.Join(saved, filepath.Base(s.dir)), os.DirFS(s.dataDir()))
+		}
+	}
+	return func() error {
+		err := e.Wipe()
+		for _, s := range e.Servers {
+			err = errors.Join(err, os.CopyFS(s.dataDir(), os.DirFS(filepath.Join(saved, filepath.Base(s.dir)))))
+		}
+		return err
+	}, err
 }
 
 // Leader waits until the running servers serve, and returns the one that

@@ -51,7 +51,9 @@ func (s *Server) start() (err error) {
 	return err
 }
 
-func (s *Server) wipe() error { return os.RemoveAll(filepath.Join(s.dir, "version-2")) }
+func (s *Server) dataDir() string { return filepath.Join(s.dir, "version-2") }
+
+func (s *Server) wipe() error { return os.RemoveAll(s.dataDir()) }
 
 // Received counts the packets that the server has had from clients since it
 // started, this request for the number included.
