@@ -62,6 +62,13 @@ type Session interface {
 	Lost() <-chan struct{}
 }
 
+// A Volatile session is one with a server that can forget commits when it restarts.
+type Volatile interface {
+	// Incarnation changes with each start of the server, and ends the session when it does.
+	// It is empty if the server does not tell.
+	Incarnation() string
+}
+
 // An Entry is a key and its value.
 type Entry struct {
 	Name string // the last segment of the path

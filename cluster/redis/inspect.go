@@ -31,7 +31,7 @@ func Inspect(ctx context.Context, cfg Config, dirs ...string) (Inspection, error
 		Address: d.options.Addr, Replica: info.Item("Replication", "role") == "slave", Cluster: info.Item("Cluster", "cluster_enabled") == "1",
 		EvictionPolicy: info.Item("Memory", "maxmemory_policy"), Children: map[string][]string{},
 	}
-	if goredis.IsPermissionError(info.Err()) { // Muster itself does not need INFO
+	if goredis.IsPermissionError(info.Err()) { // Muster runs without INFO
 		info.SetErr(nil)
 	}
 	err = info.Err()

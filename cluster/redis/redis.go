@@ -98,11 +98,10 @@ func newDialer(cfg Config, log *zap.Logger) (*dialer, error) {
 func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
 	d.generation++
 	options := d.options
-	client := goredis.NewClient(&options)
-	s := &session{
-		Life: backend.NewLife(), log: d.log, client: client, lease: client.Conn(),
-		prefix: d.prefix, owner: d.owner, generation: d.generation,
-	}
+	s := &session{Life: backend.NewLife(), log: d.log, prefix: d.prefix, owner: d.owner, generation: d.generation}
+	options.OnConnect = s.recognise
+	s.client = goredis.NewClient(&options)
+	s.lease = s.client.Conn()
 	asked := time.Now()
 	if err := s.Do(ctx, func() error {
 		return s.run(ctx, s.lease, "open", d.timeout.Milliseconds()).Err()

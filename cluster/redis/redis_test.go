@@ -92,6 +92,21 @@ func TestRecoversFromRestartAndFlush(t *testing.T) {
 	check(func() { server.Kill(); must(t, server.Restart(t.Context())) }, "key")
 }
 
+func TestASessionNeverReadsFromASnapshotOfItsOwnPast(t *testing.T) {
+	server := redisserver.NewStock(t)
+	c := open(t, Config{URL: server.URL(), Root: "muster", SessionTimeout: 10 * time.Minute})
+	old := clustertest.Session(t, c)
+	must(t, server.Snapshot())
+	clustertest.Commit(t, old, cluster.Create("/key", nil))
+	server.Kill()
+	must(t, server.Restart(t.Context()))
+	_, err := old.Get(t.Context(), "/key")
+	clustertest.WantError(t, err, cluster.ErrLost)
+	if before := old.(cluster.Volatile).Incarnation(); clustertest.Session(t, c).(cluster.Volatile).Incarnation() == before {
+		t.Errorf("the incarnation is %q before and after", before)
+	}
+}
+
 func TestUnansweredCommitAppliesOnceAndCarriesOver(t *testing.T) {
 	_, cfg, _ := start(t)
 	cfg.SessionTimeout = 40 * time.Second

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -47,11 +48,34 @@ type session struct {
 	log    *zap.Logger
 	client *goredis.Client
 	// Renewals have a connection to themselves: they wait behind no call, and
-	// they notice a restart, which the pool would hide by dialling again.
+	// they notice the restart of a server that does not tell its run id.
 	lease *goredis.Conn
 
 	prefix, owner string
 	generation    int
+	// runID is set by the first connection.
+	runID atomic.Pointer[string]
+}
+
+var _ cluster.Volatile = (*session)(nil)
+
+func (s *session) Incarnation() string { return *s.runID.Load() }
+
+// recognise refuses a new connection to a server that has restarted. Its snapshot may
+// hold this session's lease, and it would answer from the past until the next renewal.
+func (s *session) recognise(ctx context.Context, conn *goredis.Conn) error {
+	info := conn.InfoMap(ctx, "server")
+	if _, refused := errors.AsType[goredis.Error](info.Err()); refused {
+		s.runID.CompareAndSwap(nil, new(""))
+		return nil
+	} else if info.Err() != nil {
+		return info.Err()
+	}
+	runID := info.Item("Server", "run_id")
+	if !s.runID.CompareAndSwap(nil, &runID) && runID != s.Incarnation() {
+		return s.Lose(errors.New("the server has restarted"))
+	}
+	return nil
 }
 
 func (s *session) run(ctx context.Context, on goredis.Scripter, command string, args ...any) *goredis.Cmd {

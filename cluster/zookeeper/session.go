@@ -69,7 +69,26 @@ func (s *session) prepare() error {
 	if err := s.openDirs(); err != nil && s.Err() == nil {
 		s.log.Error("cannot open a directory to services", zap.Error(err))
 	}
+	if _, _, events, err := s.conn.ExistsW(s.root); err == nil {
+		s.Go(func() { s.watchRoot(events) })
+	}
 	return s.Err()
+}
+
+// watchRoot loses the session when the installation's znode is deleted, so that
+// all that is set up once in a session is set up again.
+func (s *session) watchRoot(events <-chan zk.Event) {
+	for err := error(nil); err == nil; _, _, events, err = s.conn.ExistsW(s.root) {
+		select {
+		case <-s.Lost():
+			return
+		case event := <-events:
+			if event.Type == zk.EventNodeDeleted {
+				_ = s.Lose(fmt.Errorf("%s was deleted", s.root))
+				return
+			}
+		}
+	}
 }
 
 // sync goes through the leader, which is who ends sessions. A follower that is

@@ -186,6 +186,19 @@ func testOversizeRequestKeepsTheSession(t *testing.T, cfg Config) {
 	clustertest.WantNames(t, s, "/")
 }
 
+func TestDeletingTheInstallationsZnodeEndsTheSession(t *testing.T) {
+	cfg := newTree(zkserver.Addrs(t)...)
+	cfg.OpenDirs = []string{"/open"}
+	cfg.Digest = "muster:secret"
+	c, raw := open(t, cfg), connectRaw(t, cfg.Servers)
+	old := clustertest.Session(t, c)
+	must(t, raw.AddAuth("digest", []byte(cfg.Digest)))
+	_, err := raw.Multi(&zk.DeleteRequest{Path: "/" + cfg.Root + "/open", Version: -1}, &zk.DeleteRequest{Path: "/" + cfg.Root, Version: -1})
+	must(t, err)
+	clustertest.AwaitClosed(t, old.Lost())
+	clustertest.WantNames(t, clustertest.Session(t, c), "/", "open")
+}
+
 func TestServerGoesDown(t *testing.T) {
 	server := zkserver.New(t, zkserver.Options{})
 	server.Kill()
