@@ -10,12 +10,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/latest"
 	"github.com/muster-metrics/muster/internal/packed"
 	"github.com/muster-metrics/muster/internal/sleep"
 	"github.com/muster-metrics/muster/store"
@@ -137,25 +140,56 @@ const (
 	movedAtOnce = 50
 )
 
-// Run moves entries to the store until ctx ends. Any number of nodes may.
+// Run moves entries to the store until ctx ends. Any number of nodes may. Each remembers the
+// entries that it has seen until the store has them, in case the coordinator loses them.
 func (l Log) Run(ctx context.Context, log *zap.Logger) {
-	cluster.Keep(ctx, l.Coordinator, log, func(ctx context.Context, session cluster.Session) error {
-		for waiting := range session.Watch(ctx, outbox) {
-			for batch := range slices.Chunk(waiting, movedAtOnce) {
-				for err := l.move(ctx, session, batch); err != nil; err = l.move(ctx, session, batch) {
-					log.Debug("audit entries wait for the store", zap.Error(err))
-					if !sleep.For(ctx, moveRetry) {
-						return ctx.Err()
-					}
+	var (
+		mu       sync.Mutex
+		unmoved  = map[string]cluster.Entry{}
+		arrived  = latest.New[struct{}]()
+		watching sync.WaitGroup
+	)
+	defer watching.Wait()
+	watching.Go(func() {
+		cluster.Keep(ctx, l.Coordinator, log, func(ctx context.Context, session cluster.Session) error {
+			for waiting := range session.Watch(ctx, outbox) {
+				mu.Lock()
+				for _, key := range waiting {
+					unmoved[key.Name] = key
+				}
+				mu.Unlock()
+				arrived.Set(struct{}{})
+			}
+			return cluster.ErrWatchEnded
+		})
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-arrived:
+		}
+		mu.Lock()
+		waiting := slices.SortedFunc(maps.Values(unmoved), func(a, b cluster.Entry) int { return cmp.Compare(a.Name, b.Name) })
+		mu.Unlock()
+		for batch := range slices.Chunk(waiting, movedAtOnce) {
+			for err := l.move(ctx, batch); err != nil; err = l.move(ctx, batch) {
+				log.Debug("audit entries wait for the store", zap.Error(err))
+				if !sleep.For(ctx, moveRetry) {
+					return
 				}
 			}
+			mu.Lock()
+			for _, key := range batch {
+				delete(unmoved, key.Name)
+			}
+			mu.Unlock()
 		}
-		return cluster.ErrWatchEnded
-	})
+	}
 }
 
 // move leaves a key that is no entry where it is.
-func (l Log) move(ctx context.Context, session cluster.Session, batch []cluster.Entry) error {
+func (l Log) move(ctx context.Context, batch []cluster.Entry) error {
 	ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()
 	documents, found := map[store.Collection][]store.Document{}, unpack(batch)
@@ -180,6 +214,12 @@ func (l Log) move(ctx context.Context, session cluster.Session, batch []cluster.
 		if _, err := l.Documents.Swap(ctx, collection, documents[collection]); err != nil {
 			return err
 		}
+	}
+	wait, stop := context.WithTimeout(ctx, moveRetry)
+	defer stop()
+	session, err := l.Coordinator.Session(wait)
+	if err != nil {
+		return nil //nolint:nilerr // the next session's watch shows the keys again, if they are still there
 	}
 	for _, e := range found {
 		if err := session.Commit(ctx, cluster.Delete(outbox+"/"+e.ID, cluster.AnyVersion)); err != nil && !errors.Is(err, cluster.ErrNotFound) {

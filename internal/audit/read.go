@@ -16,6 +16,8 @@ import (
 // A Filter selects entries. Its zero fields select all.
 type Filter struct {
 	App string
+	// Installation keeps only the entries that concern no app.
+	Installation bool
 	// VersionsOf keeps only the entries that made a version of this subject of the App.
 	VersionsOf string
 	// From is included, and To is not.
@@ -29,7 +31,7 @@ type Filter struct {
 }
 
 func (f Filter) passes(e Entry) bool {
-	return (f.App == "" || e.App == f.App) && (f.VersionsOf == "" || e.Subject == f.VersionsOf && e.Version != 0) &&
+	return (f.App == "" && !f.Installation || e.App == f.App) && (f.VersionsOf == "" || e.Subject == f.VersionsOf && e.Version != 0) &&
 		!e.Time.Before(f.From) && (f.Before == "" || e.ID < f.Before) && (f.Keep == nil || f.Keep(e))
 }
 
@@ -39,7 +41,7 @@ func (l Log) List(ctx context.Context, f Filter) ([]Entry, error) {
 		f.Before = idAt(f.To)
 	}
 	// An entry reaches the store before it leaves the outbox, so this order misses none.
-	found, err := l.waiting(ctx, f)
+	found, err := l.Waiting(ctx, f)
 	if err == nil {
 		var stored []Entry
 		stored, err = l.stored(ctx, f)
@@ -56,7 +58,8 @@ func (l Log) List(ctx context.Context, f Filter) ([]Entry, error) {
 	return found, nil
 }
 
-func (l Log) waiting(ctx context.Context, f Filter) ([]Entry, error) {
+// Waiting returns all matching entries that are still on their way to the store, which it does not need.
+func (l Log) Waiting(ctx context.Context, f Filter) ([]Entry, error) {
 	session, err := l.Coordinator.Session(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +83,7 @@ func (l Log) stored(ctx context.Context, f Filter) (found []Entry, err error) {
 	collection, page := entries, store.DocumentFilter{Limit: f.Limit + overlap}
 	if f.VersionsOf != "" {
 		collection, page.Group = versions, store.Key(f.App, f.VersionsOf)
-	} else if f.App != "" {
+	} else if f.App != "" || f.Installation {
 		page.Group = store.Key(f.App)
 	}
 	if !f.From.IsZero() {
