@@ -30,26 +30,37 @@ type userChange struct {
 	Body accessapi.UserChange
 }
 
-func (c console) users(ctx context.Context, _ *struct{}) (list accessapi.Users, err error) {
-	list.Users, err = c.Gate.Accounts.Users(ctx)
-	return list, err
+func (c console) usersCopying() accessapi.Copying {
+	return accessapi.Copying{Uncopied: c.Gate.Accounts.UsersUncopied()}
 }
 
-func (c console) addUser(ctx context.Context, in *sent[accessapi.NewUser]) (access.User, error) {
-	return c.Gate.Accounts.AddUser(ctx, access.UserChange{Name: in.Body.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
+func (c console) tokensCopying() accessapi.Copying {
+	return accessapi.Copying{Uncopied: c.Gate.Accounts.TokensUncopied()}
 }
 
-func (c console) changeUser(ctx context.Context, in *userChange) (access.User, error) {
-	return c.Gate.Accounts.ChangeUser(ctx, access.UserChange{Name: in.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
+func (c console) users(ctx context.Context, _ *struct{}) (accessapi.Users, error) {
+	users, err := c.Gate.Accounts.Users(ctx)
+	return accessapi.Users{Users: users, Copying: c.usersCopying()}, err
 }
 
-func (c console) removeUser(ctx context.Context, in *removal) (done, error) {
-	return done{}, c.Gate.Accounts.RemoveUser(ctx, in.Name, in.Reason)
+func (c console) addUser(ctx context.Context, in *sent[accessapi.NewUser]) (accessapi.ChangedUser, error) {
+	user, err := c.Gate.Accounts.AddUser(ctx, access.UserChange{Name: in.Body.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
+	return accessapi.ChangedUser{User: user, Copying: c.usersCopying()}, err
 }
 
-func (c console) tokens(ctx context.Context, _ *struct{}) (list accessapi.Tokens, err error) {
-	list.Tokens, err = c.Gate.Accounts.Tokens(ctx)
-	return list, err
+func (c console) changeUser(ctx context.Context, in *userChange) (accessapi.ChangedUser, error) {
+	user, err := c.Gate.Accounts.ChangeUser(ctx, access.UserChange{Name: in.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
+	return accessapi.ChangedUser{User: user, Copying: c.usersCopying()}, err
+}
+
+func (c console) removeUser(ctx context.Context, in *removal) (accessapi.Copying, error) {
+	err := c.Gate.Accounts.RemoveUser(ctx, in.Name, in.Reason)
+	return c.usersCopying(), err
+}
+
+func (c console) tokens(ctx context.Context, _ *struct{}) (accessapi.Tokens, error) {
+	tokens, err := c.Gate.Accounts.Tokens(ctx)
+	return accessapi.Tokens{Tokens: tokens, Copying: c.tokensCopying()}, err
 }
 
 func (c console) addToken(ctx context.Context, in *sent[accessapi.NewToken]) (made accessapi.MadeToken, err error) {
@@ -62,9 +73,11 @@ func (c console) addToken(ctx context.Context, in *sent[accessapi.NewToken]) (ma
 		token.Expires = time.Now().Add(lifetime).UTC().Truncate(time.Second)
 	}
 	made.Token, made.Secret, err = c.Gate.Accounts.AddToken(ctx, token, in.Body.Reason)
+	made.Copying = c.tokensCopying()
 	return made, err
 }
 
-func (c console) revokeToken(ctx context.Context, in *removal) (done, error) {
-	return done{}, c.Gate.Accounts.RevokeToken(ctx, in.Name, in.Reason)
+func (c console) revokeToken(ctx context.Context, in *removal) (accessapi.Copying, error) {
+	err := c.Gate.Accounts.RevokeToken(ctx, in.Name, in.Reason)
+	return c.tokensCopying(), err
 }

@@ -102,6 +102,7 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (rulesapi.Rules, erro
 	if err != nil {
 		return answer, err
 	}
+	answer.Uncopied = c.Rules.Uncopied(q.App)
 	read := func(kind rule.Kind) (rulebook.Version, error) {
 		return c.Rules.Version(ctx, q.App, kind, app.Kinds[kind].Version)
 	}
@@ -136,6 +137,7 @@ func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status rulesapi.
 	if err == nil {
 		status.Kinds, err = c.Fleet.Status(ctx, app, versions)
 	}
+	status.Uncopied = c.Rules.Uncopied(q.App)
 	return status, err
 }
 

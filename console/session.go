@@ -48,11 +48,12 @@ func (c console) logOut(ctx context.Context, _ *struct{}) (*withCookie[done], er
 	return &withCookie[done]{"application/json", cookie, done{}}, err
 }
 
-func (c console) changeOwnPassword(ctx context.Context, in *sent[accessapi.NewPassword]) (done, error) {
+func (c console) changeOwnPassword(ctx context.Context, in *sent[accessapi.NewPassword]) (accessapi.Copying, error) {
 	caller := access.CallerOf(ctx)
 	if caller.Means != access.ByPassword {
-		return done{}, badRequest("%q is no local user, and has no password here", caller.Name)
+		return accessapi.Copying{}, badRequest("%q is no local user, and has no password here", caller.Name)
 	}
 	current := access.Attempt{Name: caller.Name, Password: in.Body.Current, Client: access.Client(requestOf(ctx))}
-	return done{}, c.Gate.Accounts.ChangeOwnPassword(ctx, current, in.Body.Password)
+	err := c.Gate.Accounts.ChangeOwnPassword(ctx, current, in.Body.Password)
+	return c.usersCopying(), err
 }

@@ -32,11 +32,8 @@ func (c *backupCommand) Run(ctx context.Context, command *kong.Context) error {
 	if !direct {
 		return c.Keep(ctx, command, c.Download)
 	}
-	// Opening a directory would make it, and a backup would then lack the rules or the data.
-	for part, shared := range map[string]bool{"store": c.sharesStore(), "coordinator": c.sharesCoordinator()} {
-		if _, err := os.Stat(filepath.Join(c.DataDir, c.Appname, part)); err != nil && !shared {
-			return fmt.Errorf("there is no embedded %s: give the flags that the nodes run with: %w", part, err)
-		}
+	if err := c.requireInstallation(); err != nil {
+		return err
 	}
 	err := c.withInstallation(func(i backup.Installation) error { return c.Keep(ctx, command, i.Save) })
 	if errors.Is(err, embedded.ErrLocked) {
@@ -55,7 +52,21 @@ func (*restoreCommand) Help() string {
 }
 
 func (c *restoreCommand) Run(ctx context.Context, command *kong.Context) error {
+	if err := c.requireInstallation(); err != nil && c.TrustCoordinator {
+		return err
+	}
 	return c.withInstallation(func(i backup.Installation) error { return c.Into(ctx, command, i) })
+}
+
+// requireInstallation refuses an embedded back end that is missing. Opening it would
+// make an empty one, which would pass for the installation's.
+func (f backendFlags) requireInstallation() error {
+	for part, shared := range map[string]bool{"store": f.sharesStore(), "coordinator": f.sharesCoordinator()} {
+		if _, err := os.Stat(filepath.Join(f.DataDir, f.Appname, part)); err != nil && !shared {
+			return fmt.Errorf("there is no embedded %s: give the flags that the nodes run with: %w", part, err)
+		}
+	}
+	return nil
 }
 
 func (f backendFlags) withInstallation(use func(backup.Installation) error) error {

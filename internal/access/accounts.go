@@ -14,22 +14,29 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/safecopy"
 )
 
 const (
-	usersDir  = "/access/users"
-	tokensDir = "/access/tokens"
-	loginsDir = "/access/logins"
+	usersDir  = safecopy.UsersDir
+	tokensDir = safecopy.TokensDir
+	loginsDir = safecopy.LoginsDir
 
 	// DefaultLoginLifetime outlasts a shift.
 	DefaultLoginLifetime = 24 * time.Hour
 	// lookUpTimeout is what a request waits for a coordinator that is out of reach.
 	lookUpTimeout = time.Second
+	// checkTimeout is what it waits for one that is being compared with its copy.
+	checkTimeout = 7 * time.Second
 )
 
 // Config is what Accounts need.
 type Config struct {
 	Coordinator cluster.Coordinator
+	// Copy, if set, is the Coordinator too.
+	Copy *safecopy.Keeper
+	// TellOthers, if set, passes a wrong password's Guess to the other nodes' CountGuess.
+	TellOthers func(context.Context, Guess)
 	// AdminPassword, if set, is that of the user "admin", who is made if there is no user.
 	AdminPassword string
 	// ResetAdmin makes that user anew, also if there are users.
@@ -75,18 +82,45 @@ func (a *Accounts) HaveUsers(ctx context.Context) (bool, error) {
 	if fresh {
 		return have, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
 	var names []string
-	session, err := a.session(ctx)
-	if err == nil {
+	err := a.lookUp(ctx, func(ctx context.Context, session cluster.Session) (err error) {
 		names, err = session.List(ctx, usersDir)
+		return err
+	})
+	if errors.Is(err, safecopy.ErrHealing) {
+		a.census.Lock()
+		defer a.census.Unlock()
+		a.census.taken, known = time.Time{}, false
 	}
 	if err != nil && !known {
 		return false, err
 	}
 	return a.noteUsers(len(names) > 0), nil
 }
+
+// lookUp reads within a time that a request can wait.
+func (a *Accounts) lookUp(ctx context.Context, read func(context.Context, cluster.Session) error) (err error) {
+	for deadline := time.Now().Add(checkTimeout); ; {
+		waiting, cancel := context.WithTimeout(ctx, lookUpTimeout)
+		var session cluster.Session
+		session, err = a.session(waiting)
+		if cancel(); err == nil {
+			reading, cancel := context.WithTimeout(ctx, lookUpTimeout)
+			err = read(reading, session)
+			cancel()
+		}
+		passing := errors.Is(err, safecopy.ErrChecking) || errors.Is(err, safecopy.ErrHealing) || errors.Is(err, cluster.ErrLost)
+		if !passing || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// UsersUncopied reports whether a change of users has yet to reach the copy in the store.
+func (a *Accounts) UsersUncopied() bool { return a.config.Copy.Uncopied(usersDir) }
+
+// TokensUncopied is UsersUncopied for tokens.
+func (a *Accounts) TokensUncopied() bool { return a.config.Copy.Uncopied(tokensDir) }
 
 func (a *Accounts) noteUsers(found bool) bool {
 	a.census.Lock()
@@ -97,10 +131,10 @@ func (a *Accounts) noteUsers(found bool) bool {
 
 func (a *Accounts) session(ctx context.Context) (cluster.Session, error) {
 	session, err := a.config.Coordinator.Session(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("the coordinator, which keeps the users, is out of reach: %w", err)
+	if err != nil && !errors.Is(err, safecopy.ErrChecking) && !errors.Is(err, safecopy.ErrHealing) {
+		err = fmt.Errorf("the coordinator, which keeps the users, is out of reach: %w", err)
 	}
-	return session, nil
+	return session, err
 }
 
 // A record is a key's value.
@@ -108,11 +142,12 @@ type record[T any] struct {
 	value   T
 	key     string
 	version int32
+	data    []byte
 }
 
 func read[T any](ctx context.Context, session cluster.Session, key string) (record[T], error) {
 	entry, err := session.Get(ctx, key)
-	found := record[T]{key: key, version: entry.Version}
+	found := record[T]{key: key, version: entry.Version, data: entry.Data}
 	if errors.Is(err, cluster.ErrNotFound) {
 		return found, ErrNotFound
 	} else if err != nil {

@@ -27,11 +27,24 @@ type guessKey struct {
 	client netip.Prefix
 }
 
-// budgets are such that one client alone can never lock a user out of another.
-func (a Attempt) budgets() [3]budget {
+// A Guess is what is counted of an Attempt.
+type Guess struct {
+	NameDigest string
+	Client     netip.Prefix
+}
+
+func (a Attempt) guess() Guess {
 	// A client has all of an IPv6 /64 to choose from.
 	client, _ := a.Client.Prefix(min(a.Client.BitLen(), 64))
-	name := digest(a.Name)
+	return Guess{digest(a.Name), client}
+}
+
+// CountGuess counts a wrong password that another node has seen.
+func (a *Accounts) CountGuess(guess Guess) { a.guesses.count(guess) }
+
+// budgets are such that one client alone can never lock a user out of another.
+func (g Guess) budgets() [3]budget {
+	name, client := g.NameDigest, g.Client
 	return [...]budget{
 		{guessKey{name, client}, 5, 30 * time.Second},
 		{guessKey{client: client}, 30, 5 * time.Second},
@@ -39,7 +52,8 @@ func (a Attempt) budgets() [3]budget {
 	}
 }
 
-// guesses are one node's count of wrong passwords. Each costs a hash, which bounds their number.
+// guesses count the wrong passwords that this node has seen or been told of. Each has cost
+// some node a hash, which bounds their number.
 type guesses struct {
 	mu sync.Mutex
 	// whole is when each budget is whole again.
@@ -47,11 +61,11 @@ type guesses struct {
 	pruned time.Time
 }
 
-func (g *guesses) allow(attempt Attempt) error {
+func (g *guesses) allow(guess Guess) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var wait time.Duration
-	for _, b := range attempt.budgets() {
+	for _, b := range guess.budgets() {
 		if whole, spent := g.whole[b.key]; spent {
 			wait = max(wait, time.Until(whole)-time.Duration(b.burst-1)*b.interval)
 		}
@@ -62,7 +76,7 @@ func (g *guesses) allow(attempt Attempt) error {
 	return nil
 }
 
-func (g *guesses) count(attempt Attempt) {
+func (g *guesses) count(guess Guess) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
@@ -73,7 +87,7 @@ func (g *guesses) count(attempt Attempt) {
 		maps.DeleteFunc(g.whole, func(_ guessKey, whole time.Time) bool { return whole.Before(now) })
 		g.pruned = now
 	}
-	for _, b := range attempt.budgets() {
+	for _, b := range guess.budgets() {
 		g.whole[b.key] = now.Add(max(0, g.whole[b.key].Sub(now)) + b.interval)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/safecopy"
 )
 
 const (
@@ -118,57 +119,69 @@ func (a *Accounts) LogOut(ctx context.Context, secret string) error {
 
 var errLoginEnded = fmt.Errorf("%w: the login has ended", ErrNoLogin)
 
-func (a *Accounts) loginCaller(ctx context.Context, session cluster.Session, secret string) (Caller, time.Time, error) {
+func (a *Accounts) loginCaller(ctx context.Context, session cluster.Session, secret string) (sighting, error) {
 	key, expires := loginKey(secret)
 	if key == "" {
-		return Caller{}, expires, errLoginEnded
+		return sighting{}, errLoginEnded
 	}
 	login, err := read[storedLogin](ctx, session, key)
+	keys := map[string][]byte{key: login.data}
 	if err == nil && login.value.Means == ByPassword {
 		var user record[storedUser]
 		if user, err = read[storedUser](ctx, session, userKey(login.value.Name)); err == nil && user.value.Stamp != login.value.Stamp {
 			err = ErrNotFound
 		}
-		login.value.Grants = user.value.Grants
+		login.value.Grants, keys[user.key] = user.value.Grants, user.data
 	}
 	if errors.Is(err, ErrNotFound) {
 		err = errLoginEnded
 	}
-	return login.value.Caller, expires, err
+	return sighting{caller: login.value.Caller, expires: expires, keys: keys}, err
 }
 
 // Recognise returns the caller behind a token's or a login's secret, or ErrNoLogin. It asks
 // the coordinator each time, so that a revocation holds at once on every node.
-func (a *Accounts) Recognise(ctx context.Context, secret string) (caller Caller, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
-	lookUp := a.loginCaller
+func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error) {
+	find := a.loginCaller
 	if strings.HasPrefix(secret, tokenPrefix) {
-		lookUp = a.tokenCaller
+		find = a.tokenCaller
 	}
-	var expires time.Time
-	session, err := a.session(ctx)
-	if err == nil {
-		caller, expires, err = lookUp(ctx, session, secret)
-	}
+	var seen sighting
+	err := a.lookUp(ctx, func(ctx context.Context, session cluster.Session) (err error) {
+		seen, err = find(ctx, session, secret)
+		return err
+	})
 	switch last, known := a.recent.find(secret); {
 	case err == nil:
-		a.recent.remember(secret, sighting{caller, time.Now(), expires})
-	case !errors.Is(err, ErrNoLogin) && known:
-		caller, expires = last.caller, last.expires
+		seen.at = time.Now()
+		a.recent.remember(secret, seen)
+	case known && !errors.Is(err, ErrNoLogin) && !errors.Is(err, safecopy.ErrHealing) && a.stillHolds(last):
+		seen = last
 	default:
 		a.recent.forget(secret)
 		return Caller{}, err
 	}
-	if !expires.IsZero() && expires.Before(time.Now()) {
-		return Caller{}, fmt.Errorf("%w: the login or token expired at %s", ErrNoLogin, expires.UTC().Format(time.RFC3339))
+	if !seen.expires.IsZero() && seen.expires.Before(time.Now()) {
+		return Caller{}, fmt.Errorf("%w: the login or token expired at %s", ErrNoLogin, seen.expires.UTC().Format(time.RFC3339))
 	}
-	return caller, nil
+	return seen.caller, nil
+}
+
+// stillHolds is false for a caller who was revoked or changed, through any node, before the coordinator went away.
+func (a *Accounts) stillHolds(s sighting) bool {
+	for key, data := range s.keys {
+		if a.config.Copy.Superseded(key, data) {
+			return false
+		}
+	}
+	return true
 }
 
 type sighting struct {
 	caller      Caller
 	at, expires time.Time
+	// keys are those that vouched for the caller, by path.
+	keys map[string][]byte
 }
 
 // recent has the callers of the last outageGrace, so that charts outlast the coordinator.

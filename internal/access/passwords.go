@@ -64,7 +64,8 @@ type Attempt struct {
 // verify returns ErrNoLogin, or a TooManyGuesses.
 func (a *Accounts) verify(ctx context.Context, attempt Attempt) (storedUser, error) {
 	attempt.Name = foldName(attempt.Name)
-	if err := a.guesses.allow(attempt); err != nil {
+	guess := attempt.guess()
+	if err := a.guesses.allow(guess); err != nil {
 		return storedUser{}, err
 	}
 	if err := a.Bootstrap(ctx); err != nil {
@@ -77,19 +78,22 @@ func (a *Accounts) verify(ctx context.Context, attempt Attempt) (storedUser, err
 	known, right := err == nil, false
 	err = a.inTurn(ctx, func() (err error) {
 		// Those that have waited meanwhile must not all get a try.
-		if err := a.guesses.allow(attempt); err != nil {
+		if err := a.guesses.allow(guess); err != nil {
 			return err
 		}
 		if !known {
 			user.value.Hash = decoy()
 		}
 		if right, err = argon2id.ComparePasswordAndHash(attempt.Password, user.value.Hash); !right {
-			a.guesses.count(attempt)
+			a.guesses.count(guess)
 		}
 		return err
 	})
 	if err != nil || right {
 		return user.value, err
+	}
+	if a.config.TellOthers != nil {
+		a.config.TellOthers(context.WithoutCancel(ctx), guess) // a guesser who hangs up is counted too
 	}
 	// An unknown name is not logged: it is often a password in the wrong field.
 	a.config.Log.Warn("refused a login", zap.String("user", user.value.Name), zap.Stringer("from", attempt.Client))

@@ -36,7 +36,7 @@ type storedToken struct {
 // tokenID is the part of a secret that finds its key.
 func tokenID(name string) string { return digest(name)[:16] }
 
-func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, secret string) (Caller, time.Time, error) {
+func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, secret string) (sighting, error) {
 	id, _, _ := strings.Cut(strings.TrimPrefix(secret, tokenPrefix), "_")
 	token, err := record[storedToken]{}, ErrNotFound
 	if len(id) == len(tokenID("")) {
@@ -45,7 +45,8 @@ func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, sec
 	if errors.Is(err, ErrNotFound) || err == nil && token.value.Digest != digest(secret) {
 		err = fmt.Errorf("%w: the token is revoked, or was never made here", ErrNoLogin)
 	}
-	return Caller{"token:" + token.value.Name, ByToken, token.value.Grants}, token.value.Expires, err
+	caller := Caller{"token:" + token.value.Name, ByToken, token.value.Grants}
+	return sighting{caller: caller, expires: token.value.Expires, keys: map[string][]byte{token.key: token.data}}, err
 }
 
 // Tokens returns those whose apps the caller is admin of, by name.

@@ -23,9 +23,21 @@ type NewPassword struct {
 	Password string `json:"password"`
 }
 
+// Copying says whether users, or tokens, are safe from the loss of the coordinator's data.
+type Copying struct {
+	Uncopied bool `json:"uncopied,omitempty" doc:"True while the store is not known to have the latest change"`
+}
+
+// A ChangedUser is a user after a change.
+type ChangedUser struct {
+	access.User
+	Copying
+}
+
 // A Users is all local ones.
 type Users struct {
 	Users []access.User `json:"users" nullable:"false"`
+	Copying
 }
 
 // A UserChange sets what it has.
@@ -44,6 +56,7 @@ type NewUser struct {
 // A Tokens is those whose apps the caller is admin of.
 type Tokens struct {
 	Tokens []access.Token `json:"tokens" nullable:"false"`
+	Copying
 }
 
 // A NewToken may have roles only on apps that the caller is admin of.
@@ -58,4 +71,5 @@ type NewToken struct {
 type MadeToken struct {
 	access.Token
 	Secret string `json:"secret" doc:"Send it as Authorization: Bearer"`
+	Copying
 }

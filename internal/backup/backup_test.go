@@ -10,15 +10,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/rollup"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/testbed/history"
 	"github.com/muster-metrics/muster/internal/testbed/memstore"
 	"github.com/muster-metrics/muster/metric"
@@ -171,10 +174,60 @@ func TestNoRestoreBesideARunningNode(t *testing.T) {
 	}
 }
 
+// copyKeys runs a node's keeper for as long as it takes to heal the coordinator, and to copy a change.
+func (i Installation) copyKeys(t *testing.T, ops ...cluster.Op) {
+	t.Helper()
+	ctx, stop := context.WithCancel(t.Context())
+	keeper := safecopy.New(i.Coordinator, i.Store, zap.NewNop())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { keeper.Run(ctx) })
+	Installation{keeper, i.Store}.commit(t, ops...)
+}
+
+func TestTheStoresCopyIsNeitherSavedNorOverridesARestore(t *testing.T) {
+	const job = "/jobs/fetch/config"
+	source, target := filled(t), empty(t)
+	source.copyKeys(t, cluster.Update(job, []byte("copied"), cluster.AnyVersion))
+	source.commit(t, cluster.Update(job, []byte("not yet copied"), cluster.AnyVersion))
+	file := saved(t, source)
+	must(t, restore(t, target, file))
+	target.copyKeys(t)
+	session, err := target.session(t.Context())
+	must(t, err)
+	if got, err := session.Get(t.Context(), job); string(got.Data) != "not yet copied" {
+		t.Errorf("the restored key is %q (%v)", got.Data, err)
+	}
+
+	used := empty(t)
+	used.copyKeys(t, cluster.Create(job, []byte("another's")))
+	if err := restore(t, Installation{empty(t).Coordinator, used.Store}, file); err == nil || !strings.Contains(err.Error(), "the store holds") {
+		t.Errorf("a restore beside another installation's copy gave %v", err)
+	}
+}
+
+func TestACoordinatorThatLostDataIsBackedUpOnlyOnceItIsTrusted(t *testing.T) {
+	source := filled(t)
+	source.copyKeys(t, cluster.Create("/access/users/ada", []byte("{}")))
+	wiped := Installation{empty(t).Coordinator, source.Store}
+	if err := wiped.Save(t.Context(), new(bytes.Buffer)); err == nil || !strings.Contains(err.Error(), "start a node") {
+		t.Errorf("a backup without the users gave %v", err)
+	}
+	const node = NodesDir + "/127.0.0.1:8080"
+	wiped.commit(t, cluster.CreateEphemeral(node, nil))
+	if err := wiped.TrustCoordinator(t.Context()); err == nil || !strings.Contains(err.Error(), "stop every node") {
+		t.Errorf("beside a running node, got %v", err)
+	}
+	wiped.commit(t, cluster.Delete(node, cluster.AnyVersion))
+	must(t, wiped.TrustCoordinator(t.Context()))
+	saved(t, wiped)
+}
+
 func TestEveryCollectionIsSaved(t *testing.T) {
 	declaration, found := regexp.MustCompile(`Collection += "(\w+)"`), map[store.Collection]bool{}
 	must(t, filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && slices.Contains([]string{"ui", "storetest", ".git"}, entry.Name()) {
+		if err == nil && entry.IsDir() && slices.Contains([]string{"ui", "storetest", ".git"}, entry.Name()) {
 			return filepath.SkipDir
 		} else if err != nil || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
 			return err
@@ -185,7 +238,7 @@ func TestEveryCollectionIsSaved(t *testing.T) {
 		}
 		return err
 	}))
-	listed := map[store.Collection]bool{}
+	listed := map[store.Collection]bool{"coordinator_copy": true} // made anew from the keys
 	for _, collection := range slices.Concat(collections, dictionaryCollections) {
 		listed[collection] = true
 	}

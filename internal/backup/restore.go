@@ -12,6 +12,7 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/names"
 	"github.com/muster-metrics/muster/internal/rollup"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -93,12 +94,33 @@ func (i Installation) claim(ctx context.Context, session cluster.Session, digest
 			return fmt.Errorf("the coordinator holds an installation already (%s/%s): %s", dir, keys[0], otherwise)
 		}
 	}
-	if epoch, err := names.StoredEpoch(ctx, i.Store); err != nil {
+	epoch, epochErr := names.StoredEpoch(ctx, i.Store)
+	copied, err := safecopy.Exists(ctx, i.Store)
+	if err := errors.Join(epochErr, err); err != nil {
 		return err
-	} else if epoch != 0 {
+	} else if epoch != 0 || copied {
 		return errors.New("the store holds an installation already: " + otherwise)
 	}
 	return session.Commit(ctx, cluster.Create(UnfinishedKey, []byte(digest)))
+}
+
+// TrustCoordinator makes what the coordinator holds count, though the store's copy is later.
+func (i Installation) TrustCoordinator(ctx context.Context) error {
+	session, err := i.session(ctx)
+	if err != nil {
+		return err
+	}
+	if nodes, err := session.List(ctx, NodesDir); err != nil {
+		return err
+	} else if len(nodes) > 0 {
+		return fmt.Errorf("%s is running, and would put the later state back: stop every node, and wait for --session-timeout", nodes[0])
+	}
+	if copied, err := safecopy.Exists(ctx, i.Store); err != nil {
+		return err
+	} else if !copied {
+		return errors.New("the store holds no copy, so the coordinator counts as it is: if that is a surprise, check --data-dir, --elasticsearch and --appname")
+	}
+	return safecopy.Discard(ctx, session, i.Store)
 }
 
 func putKeys(ctx context.Context, session cluster.Session, keys []key) error {

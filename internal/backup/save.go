@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/names"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -31,6 +32,7 @@ const (
 )
 
 // The lists of what is kept. Machines return with their next heartbeat, and users log in again.
+// The store's copy of the keys is left out: nodes make it anew from the restored keys.
 var (
 	keyDirs     = []string{"/rules", "/access/users", "/access/tokens", "/audit"}
 	collections = []store.Collection{
@@ -114,6 +116,9 @@ func (s *saver) added(data []byte) error {
 func (s *saver) keys(ctx context.Context) error {
 	session, err := s.session(ctx)
 	if err != nil {
+		return err
+	}
+	if err := safecopy.Compare(ctx, session, s.Store); err != nil {
 		return err
 	}
 	var roots []string

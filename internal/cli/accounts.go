@@ -75,6 +75,15 @@ func (p NewPassword) read(command *kong.Context) (string, error) {
 	return password, err
 }
 
+// uncopiedNote follows what the store lacks.
+const uncopiedNote = "Not yet copied to the store: the latest change is in force, but could be lost with the coordinator's data"
+
+func noteUncopied(command *kong.Context, reply accessapi.Copying) {
+	if reply.Uncopied {
+		fmt.Fprintln(command.Stderr, uncopiedNote)
+	}
+}
+
 func printUsers(command *kong.Context, users ...access.User) error {
 	rows := table{{"USER", "CREATED", "ROLES"}}
 	for _, u := range users {
@@ -94,6 +103,7 @@ func (l listUsers) Run(ctx context.Context, command *kong.Context, users *Users)
 	} else if l.JSON {
 		return printJSON(command.Stdout, list)
 	}
+	noteUncopied(command, list.Copying)
 	return printUsers(command, list.Users...)
 }
 
@@ -111,19 +121,21 @@ func (a addUser) Run(ctx context.Context, command *kong.Context, users *Users) (
 	if body.Password, err = a.read(command); err != nil {
 		return err
 	}
-	user, err := submit[access.User](ctx, users.Node, http.MethodPost, "users", nil, body)
+	user, err := submit[accessapi.ChangedUser](ctx, users.Node, http.MethodPost, "users", nil, body)
 	if err != nil {
 		return err
 	}
-	return printUsers(command, user)
+	noteUncopied(command, user.Copying)
+	return printUsers(command, user.User)
 }
 
 func (u *Users) change(ctx context.Context, command *kong.Context, name string, change accessapi.UserChange) error {
-	user, err := submit[access.User](ctx, u.Node, http.MethodPut, "users/"+url.PathEscape(name), nil, change)
+	user, err := submit[accessapi.ChangedUser](ctx, u.Node, http.MethodPut, "users/"+url.PathEscape(name), nil, change)
 	if err != nil {
 		return err
 	}
-	return printUsers(command, user)
+	noteUncopied(command, user.Copying)
+	return printUsers(command, user.User)
 }
 
 type setRoles struct {
@@ -150,7 +162,8 @@ func (s setPassword) Run(ctx context.Context, command *kong.Context, users *User
 		return err
 	}
 	if strings.EqualFold(s.Name, users.User) {
-		_, err := submit[struct{}](ctx, users.Node, http.MethodPut, "session/password", nil, accessapi.NewPassword{Current: users.Password, Password: password})
+		reply, err := submit[accessapi.Copying](ctx, users.Node, http.MethodPut, "session/password", nil, accessapi.NewPassword{Current: users.Password, Password: password})
+		noteUncopied(command, reply)
 		return err
 	}
 	return users.change(ctx, command, s.Name, accessapi.UserChange{Password: password, Reason: s.Reason})
@@ -158,8 +171,9 @@ func (s setPassword) Run(ctx context.Context, command *kong.Context, users *User
 
 type removeUser struct{ Named }
 
-func (r removeUser) Run(ctx context.Context, users *Users) error {
-	_, err := call[struct{}](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+func (r removeUser) Run(ctx context.Context, command *kong.Context, users *Users) error {
+	reply, err := call[accessapi.Copying](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+	noteUncopied(command, reply)
 	return err
 }
 
@@ -181,6 +195,7 @@ func (l listTokens) Run(ctx context.Context, command *kong.Context, tokens *Toke
 	if err != nil {
 		return err
 	}
+	noteUncopied(command, list.Copying)
 	rows := table{{"TOKEN", "CREATED", "BY", "EXPIRES", "ROLES"}}
 	for _, t := range list.Tokens {
 		rows.add(t.Name, timeCell(t.Created), t.Creator, timeCell(t.Expires), rolesCell(t.Grants))
@@ -201,6 +216,7 @@ func (a addToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens
 	}
 	made, err := submit[accessapi.MadeToken](ctx, tokens.Node, http.MethodPost, "tokens", nil, accessapi.NewToken{Name: a.Name, Grants: grants, ExpiresIn: a.ExpiresIn, Reason: a.Reason})
 	if err == nil {
+		noteUncopied(command, made.Copying)
 		_, err = fmt.Fprintln(command.Stdout, made.Secret)
 	}
 	return err
@@ -208,7 +224,8 @@ func (a addToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens
 
 type revokeToken struct{ Named }
 
-func (r revokeToken) Run(ctx context.Context, tokens *Tokens) error {
-	_, err := call[struct{}](ctx, tokens.Node, http.MethodDelete, "tokens/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+func (r revokeToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens) error {
+	reply, err := call[accessapi.Copying](ctx, tokens.Node, http.MethodDelete, "tokens/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+	noteUncopied(command, reply)
 	return err
 }

@@ -73,12 +73,27 @@ func (b Backup) Keep(ctx context.Context, command *kong.Context, source func(con
 
 // Restore is the part of "muster restore" that opens no back end.
 type Restore struct {
-	File  string `arg:"" type:"existingfile" help:"A file that \"muster backup\" made."`
-	Quiet bool   `help:"Show no progress."`
+	File             string `arg:"" optional:"" type:"existingfile" help:"A file that \"muster backup\" made."`
+	Quiet            bool   `help:"Show no progress."`
+	TrustCoordinator bool   `help:"In place of a file: keep the older data that you have put back into the coordinator, and discard the store's later copy."`
+}
+
+// Validate is called by the parser.
+func (r Restore) Validate() error {
+	if r.TrustCoordinator == (r.File != "") {
+		return errors.New("give a file or --trust-coordinator, and not both")
+	}
+	return nil
 }
 
 // Into restores the file.
 func (r Restore) Into(ctx context.Context, command *kong.Context, target backup.Installation) error {
+	if r.TrustCoordinator {
+		if err := target.TrustCoordinator(ctx); err != nil {
+			return err
+		}
+		return printLines(command.Stdout, []string{"The coordinator's rules, users and tokens now count. Start the nodes"})
+	}
 	file, err := os.Open(r.File)
 	if err != nil {
 		return err

@@ -3,19 +3,21 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/stock"
 )
 
 // Access says who may use a node, and how they reach it.
 type Access struct {
 	Mode access.Mode
-	// Accounts needs neither its Coordinator nor its Log.
+	// Accounts needs only the settings that come from flags.
 	Accounts     access.Config
 	OIDC         *access.OIDC
 	OIDCCallback string
@@ -25,9 +27,28 @@ type Access struct {
 	Certificate func() *tls.Certificate
 }
 
+// guessPatience is how long the answer to a wrong password waits for a node that is out of reach.
+const guessPatience = time.Second
+
 func (n *node) wireAccess() {
+	type report struct {
+		Node  string
+		Guess access.Guess
+	}
+	self := n.Advertise.String()
+	tell := peer.Define(n.network, "wrong-password", func(_ context.Context, r report) (struct{}, error) {
+		if r.Node != self {
+			n.gate.Accounts.CountGuess(r.Guess)
+		}
+		return struct{}{}, nil
+	}).Within(guessPatience)
+
+	n.rules.kept = safecopy.New(n.Coordinator, n.Store, n.Log.Named("copy"))
 	config := n.Access.Accounts
-	config.Coordinator, config.Log = n.Coordinator, n.Log.Named("access")
+	config.Coordinator, config.Copy, config.Log = n.rules.kept, n.rules.kept, n.Log.Named("access")
+	config.TellOthers = func(ctx context.Context, guess access.Guess) {
+		_, _ = tell.CallAll(ctx, report{self, guess}, peer.Console) // a node that is not told still has its own count
+	}
 	n.gate = access.Gate{Mode: n.Access.Mode, Accounts: access.New(config), OIDC: n.Access.OIDC}
 }
 
@@ -35,7 +56,7 @@ func (n *node) wireAccess() {
 func (n *node) prepareAccounts(ctx context.Context) {
 	ctx, done := context.WithCancel(ctx)
 	defer done()
-	cluster.Keep(ctx, n.Coordinator, n.Log, func(ctx context.Context, _ cluster.Session) error {
+	cluster.Keep(ctx, n.rules.kept, n.Log, func(ctx context.Context, _ cluster.Session) error {
 		if err := n.gate.Accounts.Bootstrap(ctx); err != nil {
 			return err
 		}

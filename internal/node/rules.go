@@ -7,12 +7,15 @@ import (
 	"github.com/muster-metrics/muster/internal/audit"
 	"github.com/muster-metrics/muster/internal/publish"
 	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/scheduler"
 )
 
 // rules are the parts that keep rules and publish them.
 type rules struct {
+	// kept is the coordinator for rules and accounts, which is withheld while it may have lost data.
+	kept      *safecopy.Keeper
 	book      rulebook.Book
 	znodes    *rulebook.Writer
 	publisher *publish.Publisher
@@ -21,11 +24,12 @@ type rules struct {
 
 // wireRules makes publishing share the fetch job's assignment.
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
-	log, self := n.Log.Named("rules"), n.Advertise.String()
+	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
 	n.rules = rules{
-		book:      rulebook.Book{Coordinator: n.Coordinator, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Root: n.Appname, Clock: n.clock},
-		znodes:    &rulebook.Writer{Coordinator: n.Coordinator, Open: n.OpenRuleZnodes, Node: self, Log: log},
-		publisher: publish.New(publish.Config{Coordinator: n.Coordinator, Client: client, Log: log}),
+		kept:      kept,
+		book:      rulebook.Book{Coordinator: kept, Copy: kept, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Root: n.Appname, Clock: n.clock},
+		znodes:    &rulebook.Writer{Coordinator: kept, Open: n.OpenRuleZnodes, Node: self, Log: log},
+		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Log: log}),
 	}
 	n.rules.fleet = publish.NewFleet(n.network, self, n.rules.publisher, n.rules.znodes, n.discovery)
 	forget := fetch.Released
@@ -34,6 +38,7 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 
 func (n *node) runRules(ctx context.Context) {
 	var parts sync.WaitGroup
+	parts.Go(func() { n.rules.kept.Run(ctx) })
 	parts.Go(func() { n.rules.book.Audit.Run(ctx, n.Log.Named("audit")) })
 	parts.Go(func() { n.rules.book.KeepTime(ctx, n.Log.Named("rules")) })
 	parts.Go(func() { n.rules.znodes.Run(ctx) })

@@ -38,8 +38,9 @@ type Request struct {
 // An Outcome is the version after a request, and how it differs from the one before.
 type Outcome struct {
 	Version
-	Changed bool          `json:"changed" doc:"False if the request left all as it was, and so made no version"`
-	Diff    []rule.Change `json:"diff" nullable:"false"`
+	Changed  bool          `json:"changed" doc:"False if the request left all as it was, and so made no version"`
+	Diff     []rule.Change `json:"diff" nullable:"false"`
+	Uncopied bool          `json:"uncopied,omitempty" doc:"True if the change is in force, but the store is not known to have it yet"`
 }
 
 // A draft is the next version while it is decided. It begins as the current one.
@@ -92,6 +93,7 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		switch err = session.Commit(ctx, ops...); {
 		case err == nil:
 			prune(ctx, session, r.App, r.Kind, d.Number-KeptVersions)
+			outcome.Uncopied = b.Uncopied(r.App)
 			return outcome, nil
 		case !errors.Is(err, cluster.ErrVersion) && (app.exists || !errors.Is(err, cluster.ErrExists)):
 			return Outcome{}, fmt.Errorf("the change may or may not be saved, so read the rules again: %w", err)
@@ -110,13 +112,17 @@ func newDraft(app App, current Version, r Request, action Action, now time.Time)
 		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
 			r.Kind, current.Number, r.IfVersion, current.Author, current.Reason)
 	}
-	// Versions are in order of time, unless a clock was wrong: expiries count from this stamp.
+	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action}
+	return d, nil
+}
+
+// timeAfter keeps versions in order of time, unless a clock was wrong: expiries count from this stamp.
+func timeAfter(current Version, now time.Time) time.Time {
 	now = now.UTC().Truncate(time.Millisecond)
 	if !now.After(current.Time) && current.Time.Sub(now) <= wallclock.Tolerance {
 		now = current.Time.Add(time.Millisecond)
 	}
-	d.Stamp = Stamp{Number: current.Number + 1, Time: now, Author: r.Author, Reason: r.Reason, Action: action}
-	return d, nil
+	return now
 }
 
 func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {

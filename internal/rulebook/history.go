@@ -22,18 +22,23 @@ func (b Book) Current(ctx context.Context, app string, kind rule.Kind) (Version,
 	return b.Version(ctx, app, kind, state.Kinds[kind].Version)
 }
 
-// Version returns ErrNoVersion if there is none. Only one that is older than the
-// last KeptVersions needs the store.
-func (b Book) Version(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
+// kept returns cluster.ErrNotFound for a version that the coordinator has pruned or lost.
+func (b Book) kept(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
 		return Version{}, err
 	}
-	version, err := ReadVersion(ctx, session, app, kind, max(0, number))
+	return ReadVersion(ctx, session, app, kind, max(0, number))
+}
+
+// Version returns ErrNoVersion if there is none. Only one that the coordinator
+// no longer has needs the store.
+func (b Book) Version(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
+	version, err := b.kept(ctx, app, kind, number)
 	if !errors.Is(err, cluster.ErrNotFound) {
 		return version, err
 	}
-	state, err := ReadApp(ctx, session, app)
+	state, err := b.App(ctx, app)
 	if err != nil {
 		return version, err
 	}
@@ -51,7 +56,9 @@ func (b Book) At(ctx context.Context, app string, kind rule.Kind, at time.Time) 
 	}
 	latest := state.Kinds[kind].Version
 	for number := latest; number > latest-KeptVersions; number-- {
-		if version, err := b.Version(ctx, app, kind, number); err != nil || !version.Time.After(at) {
+		if version, err := b.kept(ctx, app, kind, number); errors.Is(err, cluster.ErrNotFound) {
+			break
+		} else if err != nil || !version.Time.After(at) {
 			return version, err
 		}
 	}
@@ -75,7 +82,7 @@ func (b Book) audited(ctx context.Context, f audit.Filter) (version Version, err
 }
 
 // History returns up to limit versions below a number, or from the latest if that is 0.
-// It needs the store only for what is older than the last KeptVersions.
+// It needs the store only for what the coordinator no longer has.
 func (b Book) History(ctx context.Context, app string, kind rule.Kind, below int64, limit int) ([]Stamp, error) {
 	state, err := b.App(ctx, app)
 	if err != nil {
@@ -87,8 +94,10 @@ func (b Book) History(ctx context.Context, app string, kind rule.Kind, below int
 		number = min(latest, below-1)
 	}
 	for ; number > max(0, latest-KeptVersions) && len(stamps) < limit; number-- {
-		version, err := b.Version(ctx, app, kind, number)
-		if err != nil {
+		version, err := b.kept(ctx, app, kind, number)
+		if errors.Is(err, cluster.ErrNotFound) {
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		stamps = append(stamps, version.Stamp)

@@ -22,7 +22,8 @@ import (
 	"github.com/muster-metrics/muster/internal/wallclock"
 )
 
-const dir = "/rules"
+// Dir has a key for each app.
+const Dir = "/rules"
 
 // A DriftPolicy says what becomes of a change that did not come through Muster.
 type DriftPolicy string
@@ -147,13 +148,15 @@ type Book struct {
 	Coordinator cluster.Coordinator
 	// Audit has the versions that the coordinator no longer keeps.
 	Audit audit.Log
+	// Copy, if set, knows which keys have changes that the store lacks.
+	Copy interface{ Uncopied(key string) bool }
 	// Root is the name of the installation's own znode, under which no service's rules may go.
 	Root string
 	// Clock checks the node's clock before a change expires by it. If it is nil, that is believed.
 	Clock *wallclock.Judge
 }
 
-func appKey(app string) string { return dir + "/" + cluster.Escape(app) }
+func appKey(app string) string { return Dir + "/" + cluster.Escape(app) }
 
 func kindDir(app string, kind rule.Kind) string { return appKey(app) + "/" + string(kind) }
 
@@ -189,7 +192,7 @@ func decodeApp(entry cluster.Entry) (app App, err error) {
 		err = json.Unmarshal(entry.Data, &app)
 	}
 	if err != nil {
-		return app, fmt.Errorf("read %s/%s: %w", dir, entry.Name, err)
+		return app, fmt.Errorf("read %s/%s: %w", Dir, entry.Name, err)
 	}
 	return app, nil
 }
@@ -208,7 +211,7 @@ func (b Book) Apps(ctx context.Context) (apps []App, err error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := cluster.Children(ctx, session, dir, nil)
+	entries, err := cluster.Children(ctx, session, Dir, nil)
 	for _, entry := range entries {
 		if app, err := decodeApp(entry); err == nil {
 			apps = append(apps, app)
@@ -221,7 +224,7 @@ func (b Book) Apps(ctx context.Context) (apps []App, err error) {
 // until the watch ends. Use must not modify them.
 func Follow(ctx context.Context, session cluster.Session, use func([]App)) error {
 	var decoded cluster.Decoded[App]
-	for entries := range session.Watch(ctx, dir) {
+	for entries := range session.Watch(ctx, Dir) {
 		var apps []App
 		for _, entry := range decoded.Update(entries, decodeApp) {
 			if entry.Err == nil {

@@ -14,6 +14,12 @@ type Rules struct {
 	App      string            `json:"app"`
 	Settings rulebook.Settings `json:"settings"`
 	Kinds    []Wanted          `json:"kinds" nullable:"false"`
+	Copying
+}
+
+// Copying says whether an app's rules are safe from the loss of the coordinator's data.
+type Copying struct {
+	Uncopied bool `json:"uncopied,omitempty" doc:"True while the store is not known to have the latest change of the app's rules or settings"`
 }
 
 // Wanted is one kind's version.
@@ -138,6 +144,7 @@ const (
 // A Status says how far an app's wanted rules are in force.
 type Status struct {
 	Kinds []Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
+	Copying
 }
 
 // A Publication is one kind of a Status.

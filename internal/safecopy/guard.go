@@ -1,0 +1,289 @@
+package safecopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-metrics/muster/cluster"
+)
+
+const (
+	// storePatience is how long a coordinator that shows no sign of loss waits for the store's word.
+	storePatience = 5 * time.Second
+	unitsAtOnce   = 32
+)
+
+// A guard compares one session's view with the records, and puts back what is lost.
+type guard struct {
+	*Keeper
+	session     cluster.Session
+	incarnation string
+	// checked says that checkedKey is in place. While it is not, every node waits for the store.
+	checked bool
+	// reading is the one that must be done before the store has had its say.
+	reading int
+	// patience is when a checked coordinator stops waiting for that.
+	patience time.Time
+	// postponed has the units that wait for the store.
+	postponed map[unit]bool
+}
+
+// guard runs for as long as the session lasts.
+func (k *Keeper) guard(ctx context.Context, session cluster.Session) error {
+	g := &guard{Keeper: k, session: session, checked: true, patience: time.Now().Add(storePatience), postponed: map[unit]bool{}}
+	defer func() {
+		if g.checked {
+			k.shut(ErrChecking)
+		}
+	}()
+	if volatile, is := session.(cluster.Volatile); is {
+		g.incarnation = volatile.Incarnation()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	k.update(func() {
+		k.unlisted = 0
+		k.watchAll(ctx, group, session)
+		g.doubtAll()
+	})
+	group.Go(func() error {
+		for k.await(ctx, func() bool { return k.unlisted == 0 }) {
+			informed, err := g.round(ctx)
+			if err != nil {
+				return err
+			}
+			g.rest(ctx, informed)
+		}
+		return ctx.Err()
+	})
+	return group.Wait()
+}
+
+// doubtAll asks for the copy to be read anew, and all units to be examined. The caller holds the lock.
+func (g *guard) doubtAll() {
+	g.readingWanted++
+	g.reading = g.readingWanted
+	for u := range g.known {
+		g.due[u] = true
+	}
+}
+
+// informed reports whether the store has had its say, or need not. The caller holds the lock.
+func (g *guard) informed() bool {
+	return g.readingDone >= g.reading || g.checked && (g.storeErr != nil || !time.Now().Before(g.patience))
+}
+
+// rest waits until another round could do something.
+func (g *guard) rest(ctx context.Context, informed bool) {
+	if !informed && g.checked {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, g.patience)
+		defer cancel()
+	}
+	g.await(ctx, func() bool { return len(g.due) > 0 || !informed && g.informed() })
+}
+
+// round settles the units that are due, and gives out the session once none is in doubt.
+func (g *guard) round(ctx context.Context) (informed bool, err error) {
+	var due map[unit]bool
+	g.update(func() { informed, due, g.due = g.informed(), g.due, map[unit]bool{} })
+	mark, err := readSlot(ctx, g.session, checkedKey)
+	if err != nil {
+		return false, err
+	}
+	if checked := mark.exists && string(mark.Data) == g.incarnation; checked {
+		g.checked = true
+	} else if g.checked {
+		g.distrust()
+		informed = false
+	}
+	if informed {
+		maps.Copy(due, g.postponed)
+		clear(g.postponed)
+	}
+	delete(due, checkedUnit)
+	findings, err := g.examineAll(ctx, slices.Collect(maps.Keys(due)))
+	if err != nil {
+		return false, err
+	}
+	informed, settled, err := g.settle(ctx, findings, informed)
+	if err != nil || !informed || !settled {
+		return informed, err
+	}
+	if !g.checked {
+		if err := g.session.Commit(ctx, mark.set([]byte(g.incarnation))); isConflict(err) {
+			g.update(func() { g.due[checkedUnit] = true })
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+		g.checked = true
+	}
+	g.update(func() {
+		if g.open == nil {
+			g.open, g.closedBy = newSession(ctx, g.Keeper, g.session), ErrChecking
+		}
+	})
+	return true, nil
+}
+
+// distrust stops the use of the coordinator on this node.
+func (g *guard) distrust() {
+	g.shut(ErrHealing)
+	g.update(func() {
+		g.checked = false
+		g.doubtAll()
+	})
+}
+
+// alarm stops the use of the coordinator on every node.
+func (g *guard) alarm(ctx context.Context, lost unit) error {
+	g.log.Warn("the coordinator has lost data, which will be put back from the copy", zap.String("key", string(lost)))
+	g.distrust()
+	if err := g.session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); !errors.Is(err, cluster.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+func (g *guard) examineAll(ctx context.Context, units []unit) ([]finding, error) {
+	findings := make([]finding, len(units))
+	return findings, each(len(units), func(i int) (err error) {
+		findings[i], err = examine(ctx, g.session, units[i], g.latest(units[i]))
+		return err
+	})
+}
+
+func each(count int, work func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(unitsAtOnce)
+	for i := range count {
+		group.Go(func() error { return work(i) })
+	}
+	return group.Wait()
+}
+
+// settle acts on the findings. It reports whether the store's say still stands, and whether all are dealt with.
+func (g *guard) settle(ctx context.Context, findings []finding, informed bool) (_, settled bool, err error) {
+	var accounts accountLog // read only while the coordinator is distrusted
+	if g.checked {
+		g.explainVanished(ctx, findings)
+		if at := slices.IndexFunc(findings, finding.isLost); at >= 0 {
+			informed, err = false, g.alarm(ctx, findings[at].Unit)
+		}
+	} else if informed && slices.ContainsFunc(findings, func(f finding) bool { return f.Unit.isAccount() }) {
+		timed, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		if accounts, err = readAccountLog(timed, g.audit.List); err != nil {
+			err = fmt.Errorf("look for removed users and tokens: %w", err)
+		}
+	}
+	if err != nil {
+		return false, false, err
+	}
+	oldestUser, outcomes := g.oldestUser(), make([]outcome, len(findings))
+	err = each(len(findings), func(i int) (err error) {
+		if outcomes[i], err = g.act(ctx, findings[i], informed, accounts, oldestUser); isConflict(err) {
+			outcomes[i], err = again, nil
+		}
+		return err
+	})
+	g.update(func() {
+		for i, f := range findings {
+			switch outcomes[i] {
+			case again:
+				g.due[f.Unit] = true
+			case later:
+				g.postponed[f.Unit] = true
+			case done:
+			}
+		}
+	})
+	return informed, !slices.Contains(outcomes, again), err
+}
+
+// isLost is false for an app that is damaged beyond what its record could mend.
+func (f finding) isLost() bool {
+	if f.verdict != vanished || !f.Content.damaged() {
+		return f.verdict >= behind
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(f.Content)), func(key string) bool {
+		return len(f.Content[key]) == 0 && len(f.known.Content[key]) > 0
+	})
+}
+
+// explainVanished turns the findings of accounts that were removed without a stamp into plain changes.
+func (g *guard) explainVanished(ctx context.Context, findings []finding) {
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	for _, list := range [...]lister{g.audit.Waiting, g.audit.List} {
+		if !slices.ContainsFunc(findings, func(f finding) bool { return f.verdict == vanished && f.Unit.isAccount() }) {
+			return
+		}
+		accounts, _ := readAccountLog(ctx, list) // what stays unexplained counts as lost
+		for i, f := range findings {
+			if accounts.explains(f) {
+				findings[i].verdict = changed
+			}
+		}
+	}
+}
+
+func (g *guard) oldestUser() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	oldest := int64(math.MaxInt64)
+	for u, r := range g.known {
+		if !g.checked && u.in(UsersDir) && r.Digest != "" {
+			oldest = min(oldest, r.account().created)
+		}
+	}
+	return oldest
+}
+
+// An outcome says when a unit needs its next look.
+type outcome int
+
+const (
+	done outcome = iota
+	again
+	later
+)
+
+// act stamps nothing before the store has had its say, since a new stamp would
+// outrank the state that the store holds.
+func (g *guard) act(ctx context.Context, f finding, informed bool, accounts accountLog, oldestUser int64) (outcome, error) {
+	isAccount, removed := f.Unit.isAccount(), record{Unit: f.Unit, stamp: f.nextStamp(nil)}
+	switch {
+	case f.verdict == current && !(isAccount && accounts.forbids(f, oldestUser)):
+		if g.remember(f.record); isAccount && !g.checked && !informed {
+			return later, nil
+		}
+		return done, nil
+	case f.isLost() && f.known.Serial != 0 && (!isAccount || f.known.Digest == ""):
+		return again, f.putBack(ctx, g.session, f.known)
+	case !informed:
+		return later, nil
+	case f.Content.damaged() && !f.isLost():
+		g.log.Error("cannot copy an app's rules, since a wanted version is missing", zap.String("key", string(f.Unit)))
+		return done, nil
+	case isAccount && !f.isLost() && accounts.forbids(f, oldestUser):
+		return again, f.putBack(ctx, g.session, removed)
+	case !f.isLost(), f.known.Serial == 0, accounts.explains(f):
+		accepted, err := f.accept(ctx, g.session)
+		if err == nil {
+			g.remember(accepted)
+		}
+		return done, err
+	case accounts[f.known.account()].gone():
+		return again, f.putBack(ctx, g.session, removed)
+	}
+	return again, f.putBack(ctx, g.session, f.known)
+}

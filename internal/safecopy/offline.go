@@ -1,0 +1,55 @@
+package safecopy
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/store"
+)
+
+// Exists reports whether the store holds a copy.
+func Exists(ctx context.Context, documents store.Documents) (bool, error) {
+	found, err := documents.List(ctx, collection, store.DocumentFilter{Limit: 1})
+	return len(found) > 0, err
+}
+
+// Compare fails if the coordinator lacks something that the copy has. It needs no node.
+func Compare(ctx context.Context, session cluster.Session, documents store.Documents) error {
+	records, err := readCopy(ctx, documents)
+	if err != nil {
+		return err
+	}
+	return each(len(records), func(i int) error {
+		f, err := examine(ctx, session, records[i].Unit, records[i])
+		if err == nil && f.isLost() {
+			err = fmt.Errorf("the coordinator has lost a change of %s: start a node, which puts it back from the copy in the store", f.Unit)
+		}
+		return err
+	})
+}
+
+// Discard deletes the copy, so that the coordinator counts as it is, however old. Rules that
+// are older than the copy's become its next version. Logins end, and the first node removes the
+// accounts that the audit log shows as removed. No node may be running, since each
+// remembers the copy. After an error it can be run again.
+func Discard(ctx context.Context, session cluster.Session, documents store.Documents) error {
+	records, err := readCopy(ctx, documents)
+	ids := make([]string, len(records))
+	for i := 0; err == nil && i < len(records); i++ {
+		if ids[i] = records[i].Unit.documentID(); records[i].Unit.in(rulebook.Dir) {
+			err = rulebook.Renumber(ctx, session, string(records[i].Unit), records[i].top())
+		}
+	}
+	if err == nil {
+		err = endLogins(ctx, session)
+	}
+	if err != nil {
+		return err
+	}
+	if err := session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); err != nil && !isConflict(err) {
+		return err
+	}
+	return documents.Delete(ctx, collection, ids)
+}
