@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/clustertest"
 	"github.com/muster-metrics/muster/internal/testbed/zkserver"

@@ -46,23 +46,13 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 			}
 		}
 		if status.Kinds[0].Version == version && hopeful == 0 || time.Now().After(deadline) {
-			return printStatus(out, list.Get("app"), status)
+			return printPublication(out, list.Get("app"), status.Kinds[0])
 		}
 		if !sleep.For(ctx, pause) {
 			return Interrupted.Errorf("interrupted; the change is saved")
 		}
 	}
 	return nil
-}
-
-func printStatus(out io.Writer, app string, status rulesapi.Status) (err error) {
-	for _, p := range status.Kinds {
-		err = errors.Join(err, printPublication(out, app, p))
-	}
-	if status.Uncopied {
-		err = errors.Join(err, printLines(out, []string{uncopiedNote}))
-	}
-	return err
 }
 
 func printPublication(out io.Writer, app string, p rulesapi.Publication) error {
@@ -107,5 +97,11 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 	if s.JSON {
 		out, err = io.Discard, printJSON(command.Stdout, status)
 	}
-	return errors.Join(err, printStatus(out, s.App, status))
+	for _, p := range status.Kinds {
+		err = errors.Join(err, printPublication(out, s.App, p))
+	}
+	if status.Uncopied {
+		err = errors.Join(err, printLines(out, []string{uncopiedNote}))
+	}
+	return err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -202,6 +204,10 @@ func TestARedisThatForgetsIsHealedForward(t *testing.T) {
 	h.Store.Cut()
 	h.edit(h.Nodes[0])
 	h.await(h.Nodes[1], "rules/status"+shopsFlow, "Authorization: Bearer "+h.Nodes[1].Token, `"uncopied":true`)
+	change(t, h.Rig, h.Nodes[0], "POST", "/api/v1/tokens", `{"name":"late","roles":[{"role":"viewer"}]}`)
+	for _, command := range []string{"rules status shop", "tokens revoke late"} {
+		wantOutput(t, "Not yet copied", append(strings.Fields(command), "--url", "http://"+h.Nodes[0].Addr, "--token", h.Nodes[0].Token)...)
+	}
 	server.Kill()
 	must(t, server.Restart(t.Context()))
 	h.Store.Heal()
@@ -219,6 +225,39 @@ func TestARedisThatForgetsIsHealedForward(t *testing.T) {
 	h.await(h.Nodes[0], "users", h.token, "copy in the store")
 	h.Store.Heal()
 	h.wantWhole()
+}
+
+func wantOutput(t *testing.T, want string, args ...string) {
+	t.Helper()
+	if output, err := binary.Command(args...).CombinedOutput(); !strings.Contains(string(output), want) {
+		t.Errorf("muster %s printed %s (%v), want %q", args[:2], output, err, want)
+	}
+}
+
+func TestASingleNodeGetsItsUsersBackUnlessToldToTrustItsCoordinator(t *testing.T) {
+	t.Parallel()
+	node, err := binary.Node(t.TempDir())
+	must(t, err)
+	t.Cleanup(func() { must(t, node.Close()) })
+	users := []string{"users", "list", "--url", "http://" + node.Addr}
+	wipe := func() {
+		must(t, errors.Join(node.Stop(t.Context()), os.RemoveAll(filepath.Join(node.DataDir(), "muster", "coordinator"))))
+	}
+	must(t, node.Start(t.Context()))
+	_, err = node.Do(t.Context(), "POST", "/api/v1/users", `{"name":"ada","password":"pa55word","roles":[{"role":"admin"}]}`)
+	must(t, err)
+	wipe()
+	must(t, node.Start(t.Context()))
+	wantOutput(t, "not logged in", users...)
+	wantOutput(t, "ada", append(users, "--user", "ada", "--password", "pa55word")...)
+
+	wipe()
+	wantOutput(t, "there is no embedded coordinator", "restore", "--trust-coordinator", "--data-dir", node.DataDir())
+	must(t, os.Mkdir(filepath.Join(node.DataDir(), "muster", "coordinator"), 0o700))
+	wantOutput(t, "give a file or --trust-coordinator", "restore", "--data-dir", node.DataDir())
+	wantOutput(t, "Start the nodes", "restore", "--trust-coordinator", "--data-dir", node.DataDir())
+	must(t, node.Start(t.Context()))
+	wantOutput(t, `"users": []`, append(users, "--json")...)
 }
 
 func TestChangesThroughTheLastReleaseAreCopiedToo(t *testing.T) {
