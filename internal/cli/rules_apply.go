@@ -111,6 +111,9 @@ func printOutcome(out io.Writer, app string, kind rule.Kind, outcome rulebook.Ou
 	if len(outcome.Reverts) > 0 {
 		state += ", first expiry at " + timeCell(slices.MinFunc(outcome.Reverts, func(a, b rulebook.Revert) int { return a.At.Compare(b.At) }).At)
 	}
+	if outcome.Uncopied {
+		state += ", not yet copied to the store"
+	}
 	return printLines(out, append([]string{fmt.Sprintf("%s %s: %s", printable(app), kind, state)}, diffLines(kind, outcome.Diff)...))
 }
 
