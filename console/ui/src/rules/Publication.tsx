@@ -75,9 +75,13 @@ function Results({ book, machines }: { book: Book; machines: Result[] }) {
 
 /** Which machines hold the wanted rules, as they come in. */
 export function Publication({ book, wanted }: { book: Book; wanted: Wanted }) {
-  const status = useRemote(async (signal) => (await body(api.GET("/rules/status", { params: { query: book }, signal }))).kinds[0], {
-    subject: [book, wanted.version],
-  });
+  const status = useRemote(
+    async (signal) => {
+      const { kinds, uncopied } = await body(api.GET("/rules/status", { params: { query: book }, signal }));
+      return kinds[0] && { ...kinds[0], uncopied };
+    },
+    { subject: [book, wanted.version] },
+  );
   const { data } = status;
   useEffect(() => {
     if (!data?.pending || serverNow() - secondOf(wanted.time) > WATCH_SECONDS) return;
@@ -108,8 +112,13 @@ export function Publication({ book, wanted }: { book: Book; wanted: Wanted }) {
   return (
     <Card title={t("Verification")} note={summary} actions={republish}>
       <Loaded of={status}>
-        {({ problem, machines }) => (
+        {({ problem, machines, uncopied }) => (
           <>
+            {uncopied && (
+              <Notice tone="warn" title={t("Not yet copied to the store")}>
+                <p>{t("The latest change is in force, but could be lost with the coordinator's data.")}</p>
+              </Notice>
+            )}
             {problem && (
               <Notice tone="bad" title={t("The services' znode is not as wanted")}>
                 <p lang="en">{problem}</p>

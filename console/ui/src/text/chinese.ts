@@ -414,6 +414,9 @@ export const chinese = {
   "Publish again": "重新发布",
   "This overwrites what was changed from outside.": "这将覆盖外部所做的修改。",
   "The services' znode is not as wanted": "服务读取的 znode 与期望不一致",
+  "Not yet copied to the store": "尚未复制到存储",
+  "The latest change is in force, but could be lost with the coordinator's data.":
+    "最近的变更已生效，但协调服务的数据一旦丢失，它也可能丢失。",
   "No call of this resource was logged in that time. Check its name, or try a longer range.":
     "该时间段内没有此资源的调用。请检查资源名，或扩大时间范围。",
   "It would have rejected about {rejected} of {calls} calls ({share}).": "估计会拒绝 {calls} 次调用中的约 {rejected} 次（{share}）。",
