@@ -50,8 +50,8 @@ func TestCosts(t *testing.T) {
 			clustertest.AwaitClosed(t, present)
 			clustertest.AwaitClosed(t, missing)
 		}
-		if triggers, mirrors := libraryWatches(s), len(s.(*session).watches.mirrors); triggers != 4 || mirrors != 0 {
-			t.Errorf("%d triggers and %d mirrors are left, want 4 and 0", triggers, mirrors)
+		if triggers, mirrors := libraryWatches(s), len(s.(*session).watches.mirrors); triggers != 5 || mirrors != 0 {
+			t.Errorf("%d triggers and %d mirrors are left, want 5 with the root's, and 0", triggers, mirrors)
 		}
 	})
 

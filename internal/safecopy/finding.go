@@ -81,6 +81,16 @@ func (f finding) judge() verdict {
 	return changed
 }
 
+// isLost is false for an app that is damaged beyond what its record could mend.
+func (f finding) isLost() bool {
+	if f.verdict != vanished || !f.Content.damaged() {
+		return f.verdict >= behind
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(f.Content)), func(key string) bool {
+		return len(f.Content[key]) == 0 && len(f.known.Content[key]) > 0
+	})
+}
+
 // lacksVersions reports an app with a kind of rules at a lower version than is known.
 func (f finding) lacksVersions() bool {
 	return f.Unit.in(rulebook.Dir) && rulebook.Precedes(f.top(), f.known.top())
