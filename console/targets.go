@@ -165,7 +165,7 @@ func (p pulls) whyNotPulled(machine discovery.Target) *fetcher.Problem {
 		}
 		return &fetcher.Problem{
 			Code: "same_destination", Message: fmt.Sprintf("%s is dialled at %s too, and only that one is pulled", other, dialled),
-			Fix: "Nothing, if that machine has taken this one's place. Otherwise give each its own address in --rewrite-address.",
+			Fix: "Nothing, if one is taking the other's place: a machine that is not verified waits until a verified one has left. Otherwise give each its own address in --rewrite-address.",
 		}
 	case owner != "" && !answered && p.unanswered != nil:
 		return &fetcher.Problem{

@@ -44,15 +44,16 @@ func (all healths) of(app string) *health {
 // addHealth asks the store and not the workers, so it also sees a machine that has none.
 func (s scrape) addHealth(ctx context.Context, p *page) error {
 	all := healths{}
-	if err := s.readMachines(ctx, all); err != nil {
+	gapped, err := s.readGaps(ctx, all)
+	if err != nil {
 		return err
 	}
-	if err := s.readGaps(ctx, all); err != nil {
+	if err := s.readMachines(ctx, all, gapped); err != nil {
 		return err
 	}
 	var (
 		expected  = p.gauge("app_machines_expected", "Machines that are announced.")
-		collected = p.gauge("app_machines_collected", "Announced machines whose stored data is at most "+collectedLag.String()+" old.")
+		collected = p.gauge("app_machines_collected", "Announced machines whose stored data is at most "+collectedLag.String()+" old, and does not end in a gap.")
 		lag       = p.gauge("app_lag_seconds", "Age of the stored data of the machine that is furthest behind.")
 		gaps      = p.gauge("app_gap_seconds", "Seconds, summed over machines, in the gaps that ended in the last day.")
 	)
@@ -68,7 +69,15 @@ func (s scrape) addHealth(ctx context.Context, p *page) error {
 	return nil
 }
 
-func (s scrape) readMachines(ctx context.Context, all healths) error {
+type machine struct {
+	app     string
+	address netip.AddrPort
+}
+
+// gapEnds has the end of each machine's last gap.
+type gapEnds map[machine]metric.Window
+
+func (s scrape) readMachines(ctx context.Context, all healths, gapped gapEnds) error {
 	stays, err := store.OpenStays(ctx, s.Store)
 	if err != nil {
 		return err
@@ -90,7 +99,7 @@ func (s scrape) readMachines(ctx context.Context, all healths) error {
 		}
 		h := all.of(stay.App)
 		h.expected, h.lag = h.expected+1, max(h.lag, lag)
-		if stored && lag <= collectedLag {
+		if stored && lag <= collectedLag && block.Window >= gapped[machine{stay.App, stay.Address}] {
 			h.collected++
 		}
 	}
@@ -98,20 +107,19 @@ func (s scrape) readMachines(ctx context.Context, all healths) error {
 }
 
 // readGaps counts a second once, also where two workers recorded it in gaps of different lengths.
-func (s scrape) readGaps(ctx context.Context, all healths) error {
+func (s scrape) readGaps(ctx context.Context, all healths) (gapEnds, error) {
 	gaps, err := store.Gaps(ctx, s.Store, "", metric.WindowAt(s.now.Add(-memory)), math.MaxInt64)
 	type kind struct {
-		app     string
-		address netip.AddrPort
-		cause   store.GapCause
+		machine
+		cause store.GapCause
 	}
-	counted := map[kind]metric.Window{}
+	counted, ends := map[kind]metric.Window{}, gapEnds{}
 	for _, gap := range gaps {
-		k := kind{gap.App, gap.Address, gap.Cause}
+		k := kind{machine{gap.App, gap.Address}, gap.Cause}
 		if from := max(gap.From, counted[k]); from < gap.To && gap.Cause != store.GapFirstSecond {
 			all.of(gap.App).gapSeconds[gap.Cause] += gap.To.Start() - from.Start()
-			counted[k] = gap.To
+			counted[k], ends[k.machine] = gap.To, max(ends[k.machine], gap.To)
 		}
 	}
-	return err
+	return ends, err
 }

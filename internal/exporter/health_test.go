@@ -20,10 +20,18 @@ func TestMachinesAndLag(t *testing.T) {
 		draining := store.Stay{App: "shop", Address: history.Address(5), Arrived: time.Unix(now-900, 0), Departed: time.Unix(now-9, 0)}
 		s.Must(store.SaveStays(s.t.Context(), s.Kept, []store.Stay{draining}))
 		s.Stay("never reached", 6, now-20, 0)
+		s.Stay("no log", 7, now-600, 0)
+		s.Idle("no log", 7, now-600, now-5)
+		edge := metric.WindowAt(time.Unix(now, 0))
+		s.Must(store.AddGaps(s.t.Context(), s.Kept, []store.Gap{
+			{App: "no log", Address: history.Address(7), From: edge - 20, To: edge, Cause: store.GapNoLog},
+			{App: "shop", Address: history.Address(1), From: edge - 20, To: edge - 10, Cause: store.GapNoLog},
+		}))
 
 		got := s.scrape(s.node(1))
 		s.has(got, values{
 			{"app_machines_expected", "shop", ""}: 3, {"app_machines_collected", "shop", ""}: 2, {"app_lag_seconds", "shop", ""}: 200,
+			{"app_machines_expected", "no log", ""}: 1, {"app_machines_collected", "no log", ""}: 0,
 			{"app_machines_expected", "never reached", ""}: 1, {"app_machines_collected", "never reached", ""}: 0, {"app_lag_seconds", "never reached", ""}: 20,
 		})
 		if counters := got.counters(); len(counters) > 0 {

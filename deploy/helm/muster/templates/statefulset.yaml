@@ -75,7 +75,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
-            periodSeconds: 5
+            periodSeconds: 1 # a node that is not ready takes heartbeats for only 5 s more
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
