@@ -215,6 +215,9 @@ func TestR8AResourceThatWentIdleIsStillListed(t *testing.T) {
 }
 
 func TestR12TheSalesOneSecondPeakOutlivesItsBlocksAndMinutes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it rolls up 40 days")
+	}
 	withSite(t, console.Config{}, func(s *site) {
 		s.Log("shop", 1, began+100, "buy", passes(900))
 		s.Log("shop", 2, began+100, "buy", passes(700))

@@ -34,6 +34,9 @@ type history struct {
 
 func TestCursorKeepsThePromiseThroughRandomFaults(t *testing.T) {
 	for seed := range *seeds {
+		if testing.Short() && seed >= 8 {
+			break
+		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				h := &history{world: w, Rand: rand.New(rand.NewPCG(seed, 0)), lossy: seed%2 == 1, zombie: w.newWorker()}

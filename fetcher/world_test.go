@@ -43,7 +43,14 @@ type world struct {
 	services map[netip.AddrPort]*service
 	parts    sync.WaitGroup
 	// trace is printed if the test fails. Its windows are on the services' clocks.
-	trace []string
+	trace   []string
+	tracing sync.Mutex
+}
+
+func (w *world) note(format string, args ...any) {
+	w.tracing.Lock()
+	defer w.tracing.Unlock()
+	w.trace = append(w.trace, fmt.Sprintf(format, args...))
 }
 
 // A service answers as a command port does, without the HTTP.
@@ -120,7 +127,7 @@ func (w *world) Metrics(_ context.Context, target sentinel.Endpoint, first, last
 	}
 	s.requests++
 	body, readable := s.log.Read(nil, first, last, time.Now().Add(s.skew))
-	w.trace = append(w.trace, fmt.Sprintf("at %d read %d..%d: %d bytes, readable %t", metric.WindowOf(s.now()), metric.WindowOf(first), metric.WindowOf(last), len(body), readable))
+	w.note("at %d read %d..%d: %d bytes, readable %t", metric.WindowOf(s.now()), metric.WindowOf(first), metric.WindowOf(last), len(body), readable)
 	var err error
 	if !readable {
 		err = sentinel.ErrBrokenLog
@@ -155,7 +162,7 @@ func (w *world) Counters(_ context.Context, target sentinel.Endpoint) (sentinel.
 	if !s.counts || s.countersFault != nil {
 		return sentinel.Counters{}, cmp.Or(s.countersFault, sentinel.ErrNotSentinel)
 	}
-	w.trace = append(w.trace, fmt.Sprintf("at %d count", metric.WindowOf(s.now())))
+	w.note("at %d count", metric.WindowOf(s.now()))
 	return sentinel.ReadCounters(bytes.NewReader(s.log.Counters(s.calls, time.Now().Add(s.skew))))
 }
 

@@ -13,7 +13,7 @@ const module = "github.com/muster-metrics/muster/"
 // packages returns each of the module's packages with a field of "go list", such as its imports.
 func packages(t *testing.T, field string) map[string][]string {
 	t.Helper()
-	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
+	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "../../...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,9 @@ var seeds = flag.Uint64("seeds", 12, "how many random fleets the property test r
 // onEveryStore runs a test with each seed on a new store of each kind.
 func onEveryStore(t *testing.T, test func(t *testing.T, kept store.Store, seed uint64)) {
 	run := func(t *testing.T, count uint64, open func(*testing.T, uint64) (store.Store, error)) {
+		if testing.Short() {
+			count = max(count/6, 1)
+		}
 		for seed := range count {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				kept, err := open(t, seed)

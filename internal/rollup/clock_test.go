@@ -34,6 +34,9 @@ type node struct {
 // withNode gives the test a node that has collected a call every six hours for six days.
 func withNode(t *testing.T, name string, test func(*node)) {
 	t.Run(name, func(t *testing.T) {
+		if testing.Short() && name != "192h0m0s set while it runs" {
+			t.Skip("each case rolls up days")
+		}
 		synctest.Test(t, func(t *testing.T) {
 			n := &node{History: history.New(t), t: t}
 			n.restart()

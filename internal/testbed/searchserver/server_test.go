@@ -47,7 +47,7 @@ func TestExistingServerTakesThePlaceOfBoth(t *testing.T) {
 func TestFailedStartShowsTheOutput(t *testing.T) {
 	t.Setenv(URLVariable, "")
 	_, err := Start(t.Context(), OpenSearch, "-XX:+NoSuchOption")
-	if errors.Is(err, daemon.ErrNotInstalled) {
+	if errors.Is(err, daemon.ErrNotInstalled) || errors.Is(err, daemon.ErrShort) {
 		daemon.Require(t, err)
 	}
 	if err == nil || !strings.Contains(err.Error(), "NoSuchOption") {
