@@ -35,8 +35,12 @@ func TestImportsPointOneWay(t *testing.T) {
 		"metric|cluster", "store|shard|internal/sentinel|transport", "scheduler|registry",
 		"internal/discovery|internal/rollup", "fetcher|internal/query", "internal/stock", "console", "internal/node", "cmd",
 	}
+	known := map[string]int{}
 	layerOf := func(path string) int {
-		return slices.IndexFunc(layers, func(layer string) bool { return matches(layer, path) })
+		if _, found := known[path]; !found {
+			known[path] = slices.IndexFunc(layers, func(layer string) bool { return matches(layer, path) })
+		}
+		return known[path]
 	}
 	for path, deps := range packages(t, "Deps") {
 		for _, dep := range deps {
