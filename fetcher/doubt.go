@@ -74,14 +74,17 @@ func (r *reader) doubted(rd read, lines []sentinel.Line, now time.Time) outcome 
 // writes no block: it anchors the cursor on them, and the next read checks that.
 func (r *reader) startOver(rd read, lines []sentinel.Line, now time.Time) *step {
 	c := r.cursor
-	gap := span{r.lostFrom(), rd.to, store.GapLogRolled}
+	gap := span{r.lostFrom(r.began), rd.to, store.GapLogRolled}
 	groups := r.group(lines)
 	if len(groups) == 0 {
+		if rd.to >= rd.edge { // the old log may have reached into the window that has not ended
+			gap.to = max(gap.to, metric.WindowAt(now)+1)
+		}
 		return passOver(c, gap, rd.to, now)
 	}
 	first := groups[0]
 	gap.from, gap.to = min(gap.from, first.window), first.window+1
-	if reachesBack := c.Anchor.Lines == 0 && r.lostFrom().Start() >= lines[0].Second-c.Offset.Start(); reachesBack {
+	if reachesBack := c.Anchor.Lines == 0 && r.lostFrom(r.arrived).Start() >= lines[0].Second-c.Offset.Start(); reachesBack {
 		gap = span{}
 	} else if first.window < r.written {
 		// What is left of this window must not replace what is stored of it.
@@ -92,10 +95,11 @@ func (r *reader) startOver(rd read, lines []sentinel.Line, now time.Time) *step 
 	return s
 }
 
-// lostFrom returns the first window that we answer for and may not have whole.
-func (r *reader) lostFrom() metric.Window {
+// lostFrom returns the first window that we may not have whole. Of a log that has shown
+// no line, that is none before the earliest.
+func (r *reader) lostFrom(earliest metric.Window) metric.Window {
 	if r.cursor.Earlier == 0 {
-		return max(r.unsettled(), r.arrived)
+		return max(r.unsettled(), earliest)
 	}
 	return r.unsettled()
 }

@@ -92,3 +92,27 @@ func TestAServiceThatFailsTheCheckOfItsOpeningIsStillRead(t *testing.T) {
 		}
 	})
 }
+
+func TestAProcessThatLosesItsLogBeforeItsFirstReadLeavesAGap(t *testing.T) {
+	for name, wait := range map[string]func(*world, *service){
+		"no worker pulls": func(*world, *service) { time.Sleep(time.Minute) },
+		"its port is closed": func(w *world, s *service) {
+			s.fault = func([]byte) ([]byte, error) { return nil, sentinel.ErrUnreachable }
+			w.run(1, s)
+			s.fault = nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				started := time.Now().Unix() - 5
+				s := w.announce("shop", 8719, between(busy(1), -5, forever))
+				wait(w, s)
+				s.log = fleet.NewLog(s.traffic, time.Now().Add(2*time.Second))
+				w.run(8, s)
+				if w.checkPromise(metric.WindowOf(started), s); !w.hasGap(s, started, store.GapLogRolled) {
+					t.Errorf("it started in window %d, and the gaps are %v", metric.WindowOf(started), w.gaps(s))
+				}
+			})
+		})
+	}
+}

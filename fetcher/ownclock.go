@@ -78,6 +78,7 @@ func (m *machine) rewind(ctx context.Context) error {
 	}
 	s := m.reader.skip(gap, now, time.Now())
 	s.cursor = back
+	m.reader.began = min(m.reader.began, now)
 	m.reader.arrived, m.reader.written = min(m.reader.arrived, now), min(m.reader.written, back.Through)
 	return m.commit(ctx, s)
 }

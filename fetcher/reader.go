@@ -33,6 +33,8 @@ type reader struct {
 	// arrived is when the machine was announced. Before that and before its
 	// first line, we do not know that it ran, and write nothing.
 	arrived metric.Window
+	// began is the first window in which the process that announced it may have logged.
+	began metric.Window
 	// written is the end of the windows that may have lines in the store.
 	written metric.Window
 	// anchorStored says that the block of cursor.From holds the anchor's lines.
@@ -47,8 +49,8 @@ type reader struct {
 	search *search
 }
 
-func newReader(cursor metric.Cursor, arrived metric.Window) *reader {
-	return &reader{cursor: cursor, arrived: arrived, density: firstDensity}
+func newReader(cursor metric.Cursor, began, arrived metric.Window) *reader {
+	return &reader{cursor: cursor, began: began, arrived: arrived, density: firstDensity}
 }
 
 type purpose int

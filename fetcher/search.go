@@ -77,7 +77,7 @@ func (r *reader) giveUp(now time.Time) outcome {
 	found := *r.search
 	gap := span{found.good, found.resume, found.cause}
 	if found.doubted {
-		gap.from = min(gap.from, r.lostFrom())
+		gap.from = min(gap.from, r.lostFrom(r.began))
 		return r.hold(passOver(r.cursor, gap, gap.to, now), now)
 	}
 	s := r.skip(gap, gap.to, now)

@@ -34,7 +34,7 @@ func (m *machine) start(ctx context.Context) error {
 	if !newest.Collected() {
 		return m.startAfresh(ctx, arrived, newest.Window+1)
 	}
-	m.reader = newReader(newest.Cursor, arrived)
+	m.reader = newReader(newest.Cursor, m.began(), arrived)
 	m.reader.written, m.reader.density = newest.Window+1, max(int(newest.Lines), firstDensity/8)
 	if m.clock == (clock{}) {
 		m.clock.skew = time.Duration(newest.Cursor.Offset) * metric.WindowLength
@@ -103,7 +103,8 @@ func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Wind
 			from = arrived
 		}
 	}
-	m.reader = newReader(metric.Cursor{From: from, Through: from, Offset: offset, Seen: arrived}, arrived)
+	m.reader = newReader(metric.Cursor{From: from, Through: from, Offset: offset, Seen: arrived}, m.began(), arrived)
+	m.reader.doubt.interrupted = m.away
 	m.away, m.logCheck = false, logCheck{accounted: m.began()}
 	if from == unshared {
 		return nil

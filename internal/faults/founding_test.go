@@ -43,6 +43,8 @@ func TestFoundingScenario(t *testing.T) {
 		s.awaitLog("machine arrived", `"`+app+`"`, `"own_item"`)
 	}
 
+	s.awaitWhole(cart, pay, search, shop) // a service's first blocks carry no anchor for the next owner
+
 	t.Log("a fetcher is killed")
 	doomed.Kill()
 	s.awaitShards(all, survivor)

@@ -24,6 +24,9 @@ const (
 	firstHeartbeat = 5 * time.Second
 	// lastFlush is the least time between a visitor's last call and its end, so that the call is logged.
 	lastFlush = 2 * time.Second
+	// unnoticedRestart is how long after its first heartbeat Muster assumes that an unread process
+	// has not been replaced by one with a new log, unless it finds the port closed.
+	unnoticedRestart = 20 * time.Second
 )
 
 func isVisitor(app string) bool { return strings.HasPrefix(app, visitorPrefix) }
@@ -33,7 +36,7 @@ type Visitor struct {
 	App string
 	// Number chooses its address, host name and traffic.
 	Number int
-	// Runs are how long each of its processes lives, at least 6 s. Two seconds pass between them.
+	// Runs are how long each of its processes lives, at least 6 s.
 	Runs []time.Duration
 	// Quiet is how long before its end each process makes its last call.
 	Quiet time.Duration
@@ -46,10 +49,13 @@ type Visitor struct {
 // Visit returns when the visitor has left. It may run concurrently once Balancer has been called.
 // What the visitor logs counts in WatchCompleteness, whether or not a node hears of it.
 func (r *Rig) Visit(ctx context.Context, v Visitor) error {
-	const pause = 2 * time.Second
 	starts := []time.Time{time.Now()}
 	for i, run := range v.Runs {
-		starts = append(starts, starts[i].Add(run+pause))
+		next := run + 2*time.Second
+		if !v.KeepsLog {
+			next = max(next, firstHeartbeat+unnoticedRestart)
+		}
+		starts = append(starts, starts[i].Add(next))
 	}
 	traffic := fleet.Named(uint64(v.Number), "GET:/a", "查询").When(func(second int64) bool {
 		for i, run := range v.Runs {
