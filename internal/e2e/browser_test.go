@@ -89,7 +89,11 @@ func TestConsoleWithTheStoreDown(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := prepareNode(t, "--elasticsearch", "http://"+daemon.Addr(ports[0]))
+	// A new coordinator serves nobody until it has been compared with a store.
+	s := serve(t)
+	s.eventually(func() error { _, err := s.Get(s.ctx, "/api/v1/targets"); return err })
+	s.must(s.Stop(s.ctx))
+	s.Flags = append(s.Flags, "--elasticsearch", "http://"+daemon.Addr(ports[0]))
 	s.must(s.Launch())
 	s.announce(s.prepare(fleet.Spec{App: "shop", Hostname: "shop-1"}, fleet.Named(1, "buy"), time.Minute))
 	s.awaitTarget("shop", func(t muster.Target) bool { return t.Worker != "" })

@@ -47,6 +47,7 @@ func TestR12WhatWasShownSurvivesAKillAndARolledLog(t *testing.T) {
 	s := serve(t)
 	shop := s.ordinary("shop")
 	s.exact(shop)
+	s.exact(shop) // its first blocks carry no anchor
 	r := lastHour()
 	shown, err := s.Samples(s.ctx, "shop", r)
 	s.must(err)

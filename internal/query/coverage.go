@@ -119,7 +119,7 @@ func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 			continue
 		}
 		v.expected = slices.Concat(m.stays, m.collected, gaps, v.states[Unknown]).joined().within(kept)
-		overdue := v.expected.within(span{0, due}).without(slices.Concat(m.collected, gaps).joined())
+		overdue := v.expected.within(span{0, due}).without(slices.Concat(m.collected, gaps, v.states[Unknown]).joined())
 		c.report(name, overdue, CauseNotCollected)
 		v.states[Incomplete] = slices.Concat(gaps, overdue)
 		unsettled := span{max(m.settled, metric.WindowAt(r.now.Add(-flushTime))), math.MaxInt64}

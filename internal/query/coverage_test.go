@@ -94,6 +94,7 @@ func TestAFirstSecondIsUnknownAndAnyOtherGapIncomplete(t *testing.T) {
 		first := metric.WindowOf(now - 120)
 		h.Must(store.AddGaps(context.Background(), h.Kept, []store.Gap{
 			{App: "shop", Address: history.Address(1), From: first + 2, To: first + 3, Cause: store.GapFirstSecond},
+			{App: "shop", Address: history.Address(2), From: first + 2, To: first + 3, Cause: store.GapFirstSecond}, // it has no block there
 			{App: "shop", Address: history.Address(1), From: first + 5, To: first + 6, Cause: store.GapNoLog},
 		}))
 	})
