@@ -68,12 +68,12 @@ func (m *machine) reachBack(ctx context.Context, earlier, from int64) error {
 	p := m.probe()
 	visible, err := p.firstSecond(ctx, from)
 	// Bisect for the last line before from, so that a read from there is short.
-	for clear, next := from, from-metric.WindowSeconds; err == nil && clear-earlier > metric.WindowSeconds; next = (earlier + clear) / 2 {
+	for empty, next := from, from-metric.WindowSeconds; err == nil && empty-earlier > metric.WindowSeconds; next = (earlier + empty) / 2 {
 		var found sample
-		if found, err = p.firstSecond(ctx, next); found.second >= next && found.second < clear {
+		if found, err = p.firstSecond(ctx, next); found.second >= next && found.second < empty {
 			earlier = found.second
 		} else {
-			clear = next
+			empty = next
 		}
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// lateInSecond is where in a second the counters are read, so that they are exact.
-	lateInSecond = 600 * time.Millisecond
+	// exactAfter is where in a second the counters are read, so that they are exact.
+	exactAfter = 600 * time.Millisecond
 	// flushedAfter is how long after its start a second is in the log.
 	flushedAfter = 2*flushDelay + 200*time.Millisecond
 )
@@ -62,7 +62,7 @@ func (p probe) exactCounters(ctx context.Context) (sentinel.Counters, error) {
 		if err != nil || counters.Exact || tries == 3 {
 			return counters, err
 		}
-		sleep.For(ctx, (time.Second+lateInSecond-time.Duration(counters.Clock.Nanosecond()))%time.Second)
+		sleep.For(ctx, (time.Second+exactAfter-time.Duration(counters.Clock.Nanosecond()))%time.Second)
 	}
 }
 

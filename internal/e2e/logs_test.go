@@ -34,10 +34,10 @@ func (s *site) startShop(dir, app string, properties ...string) *javaservice.Ser
 }
 
 // awaitCoverage waits until the range has the state, and lacks something for each of the causes.
-func (s *site) awaitCoverage(app string, r oracle.Range, state string, causes ...string) (coverage muster.Coverage) {
+func (s *site) awaitCoverage(app string, r oracle.Range, state string, causes ...string) {
 	s.t.Helper()
-	s.eventually(func() (err error) {
-		coverage, err = s.Coverage(s.ctx, app, r)
+	s.eventually(func() error {
+		coverage, err := s.Coverage(s.ctx, app, r)
 		lacks := func(cause string) bool {
 			return !slices.ContainsFunc(coverage.Missing, func(m muster.Missing) bool { return m.Cause == cause })
 		}
@@ -46,7 +46,6 @@ func (s *site) awaitCoverage(app string, r oracle.Range, state string, causes ..
 		}
 		return err
 	})
-	return coverage
 }
 
 func nextSeconds(count int64) oracle.Range {
@@ -134,11 +133,11 @@ func TestEqualCallsOfTwoRealProcessesWithTheirOwnLogsAreBothCounted(t *testing.T
 
 // callSeven starts a service that makes seven calls as its metric writer starts, and no more.
 // It returns them as they are logged, and a range that holds them.
-func (s *site) callSeven(dir, app string, properties ...string) (shop *javaservice.Service, logged oracle.Samples, r oracle.Range) {
+func (s *site) callSeven(dir, app string, properties ...string) (logged oracle.Samples, r oracle.Range) {
 	s.t.Helper()
 	r = nextSeconds(3600)
 	time.Sleep(time.Until(time.Unix(r.First, 0)))
-	shop = s.startShop(dir, app, append(properties, "shop.quiet=true")...)
+	shop := s.startShop(dir, app, append(properties, "shop.quiet=true")...)
 	for range 7 {
 		s.must(shop.Call("seven"))
 	}
@@ -154,12 +153,12 @@ func (s *site) callSeven(dir, app string, properties ...string) (shop *javaservi
 		return nil
 	})
 	r.Last = time.Now().Unix()
-	return shop, logged, r
+	return logged, r
 }
 
 func TestARealFirstSecondIsUnknownWithoutLookingLikeAnOutage(t *testing.T) {
 	s := serve(t)
-	_, logged, r := s.callSeven(t.TempDir(), "shop")
+	logged, r := s.callSeven(t.TempDir(), "shop")
 	s.awaitTarget("shop", func(t muster.Target) bool { return t.State == "ok" })
 	later := nextSeconds(15)
 	later.First = later.Last
@@ -184,6 +183,6 @@ func TestARealFirstSecondIsReadThroughTheLogOfTheProcessBefore(t *testing.T) {
 	time.Sleep(2 * time.Second)
 	before.Kill()
 	time.Sleep(20 * time.Second)
-	_, logged, r := s.callSeven(dir, "shop")
+	logged, r := s.callSeven(dir, "shop")
 	s.eventually(func() error { return s.Holds(s.ctx, "shop", r, logged) })
 }

@@ -32,7 +32,7 @@ func TestTheRigSeesLeaks(t *testing.T) {
 	// A request that waits holds one goroutine.
 	request, cancel := context.WithCancel(t.Context())
 	go func() { _, _ = r.Nodes[0].Get(request, "/debug/pprof/goroutine?seconds=25") }()
-	awaitLeak("muster/internal/bodies") // the outermost handler
+	awaitLeak("(*Budget).Share") // the outermost handler
 	cancel()
 
 	coordinator, err := zookeeper.Open(zookeeper.Config{Servers: r.ZooKeeper.Addrs(), Root: r.Appname}, zap.NewNop())

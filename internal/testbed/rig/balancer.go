@@ -38,10 +38,11 @@ func (r *Rig) Balancer() (string, error) {
 		for i, node := range r.Nodes {
 			b.nodes = append(b.nodes, node.Addr)
 			b.ready[i].Store(node.Running())
+			client := node.Client // a test may give the node's own a token later
 			r.background(func(ctx context.Context) {
 				for daemon.Pause(ctx, probeInterval) == nil {
 					probe, cancel := context.WithTimeout(ctx, probeTimeout)
-					b.ready[i].Store(node.Ready(probe) == nil)
+					b.ready[i].Store(client.Ready(probe) == nil)
 					cancel()
 				}
 			})
