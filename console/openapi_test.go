@@ -1,10 +1,14 @@
 package console_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +17,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster-metrics/muster/console"
 )
@@ -117,6 +122,25 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 			if r.has(status, `"detail":"`); r.Header().Get("Content-Type") != "application/problem+json" {
 				s.t.Errorf("%s: got %v", r.request, r.Header())
 			}
+		}
+	})
+}
+
+var update = flag.Bool("update", false, "rewrite testdata/openapi.json")
+
+// Clients are generated from the description, so even a schema's name is part of the API.
+func TestTheDescriptionChangesOnlyOnPurpose(t *testing.T) {
+	const golden = "testdata/openapi.json"
+	withSite(t, console.Config{}, func(s *site) {
+		var got bytes.Buffer
+		s.Must(json.Indent(&got, s.get("/api/v1/openapi.json").Body.Bytes(), "", " "))
+		if *update {
+			s.Must(os.WriteFile(golden, got.Bytes(), 0o644))
+		}
+		want, err := os.ReadFile(golden)
+		s.Must(err)
+		if diff := cmp.Diff(string(want), got.String()); diff != "" {
+			s.t.Errorf("the description has changed. If that is meant, run this test with -update:\n%s", diff)
 		}
 	})
 }
