@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 const (

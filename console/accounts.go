@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/accessapi"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 func (c console) registerAccounts(api routes) {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-metrics/muster/internal/expr"
+	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"

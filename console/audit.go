@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/rulesapi"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 type auditQuery struct {

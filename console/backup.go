@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
 // backupStall is how long a client may take no more of a backup.

@@ -8,7 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/bodies"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 )
 
 // defaultMaxBodyBytes is for an operation that sets no limit.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"net/netip"
 
-	"github.com/muster-metrics/muster/internal/calltree"
-	"github.com/muster-metrics/muster/internal/tokenserver"
+	"github.com/muster-metrics/muster/internal/machines/calltree"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 )
 
 // registerCommands adds the routes that ask machines themselves.

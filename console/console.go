@@ -19,15 +19,15 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/discovery"
+	"github.com/muster-metrics/muster/internal/history/logimport"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/jobsapi"
-	"github.com/muster-metrics/muster/internal/logimport"
-	"github.com/muster-metrics/muster/internal/publish"
-	"github.com/muster-metrics/muster/internal/query"
-	"github.com/muster-metrics/muster/internal/rulebook"
-	"github.com/muster-metrics/muster/internal/ruleedit"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/ruleedit"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/stock"
+	"github.com/muster-metrics/muster/internal/stockapi"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/store"
@@ -43,7 +43,7 @@ type Config struct {
 	Proxies      access.Proxies
 	// TLSOnly serves a request without TLS as HeartbeatsOnly does.
 	TLSOnly  bool
-	Vouchers stock.Vouchers
+	Vouchers stockapi.Vouchers
 	// HeartbeatsOnly leaves out all but heartbeats, agents, health and Prometheus metrics.
 	HeartbeatsOnly bool
 	// Profiling serves the runtime's profiles under /debug/pprof/.
@@ -86,7 +86,7 @@ type Config struct {
 
 type console struct {
 	Config
-	stock    *stock.Routes
+	stock    *stockapi.Routes
 	policies map[string]access.Policy
 }
 
@@ -97,7 +97,7 @@ func New(config Config) http.Handler { return newConsole(config).handler() }
 func newConsole(config Config) console {
 	config.Log, config.Gate.BasePath = cmp.Or(config.Log, zap.NewNop()), config.BasePath
 	c := console{Config: config, policies: map[string]access.Policy{}}
-	c.stock = stock.New(stock.Config{
+	c.stock = stockapi.New(stockapi.Config{
 		Discovery: c.Discovery, Query: c.Query, Version: c.Version, Gate: c.Gate, Vouchers: c.Vouchers,
 		Fleet: c.Fleet, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
 	})
@@ -159,7 +159,7 @@ func (c console) addConsole(rt router) {
 		if route.Changes {
 			route.Handler = refuseCrossSite(route.Handler)
 		}
-		rt.add(route.Pattern, route.Policy, throttle.wrap(route.Handler), stock.Refuse)
+		rt.add(route.Pattern, route.Policy, throttle.wrap(route.Handler), stockapi.Refuse)
 	}
 	rt.handle("GET /backup", fleetAdmin, throttle.wrap(refuseCrossSite(http.HandlerFunc(c.backup))))
 	if c.FleetMetrics != nil {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/rollup"
-	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

@@ -20,10 +20,10 @@ import (
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/audit"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/jobsapi"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/accessapi"
-	"github.com/muster-metrics/muster/internal/stock"
+	"github.com/muster-metrics/muster/internal/stockapi"
 	"github.com/muster-metrics/muster/internal/targetsapi"
 )
 
@@ -217,7 +217,7 @@ func TestOnlyAMachineThatIsVouchedForIsVerified(t *testing.T) {
 		})
 	}
 	proxied := console.Config{Proxies: access.Proxies{netip.MustParsePrefix("127.0.0.1/32")}}
-	withToken, loopback := console.Config{Vouchers: stock.Vouchers{Token: "t0ken"}}, console.Config{Vouchers: stock.Vouchers{Loopback: true}}
+	withToken, loopback := console.Config{Vouchers: stockapi.Vouchers{Token: "t0ken"}}, console.Config{Vouchers: stockapi.Vouchers{Loopback: true}}
 	verified(false, console.Config{}, "")
 	verified(false, console.Config{}, "", "X-Forwarded-For: 127.0.0.5")
 	verified(true, proxied, "", "X-Forwarded-For: 127.0.0.5")
@@ -230,7 +230,7 @@ func TestOnlyAMachineThatIsVouchedForIsVerified(t *testing.T) {
 }
 
 func TestAStrangersHeartbeatChangesNoVerifiedMachine(t *testing.T) {
-	withSite(t, console.Config{Vouchers: stock.Vouchers{Token: "t0ken"}}, func(s *site) {
+	withSite(t, console.Config{Vouchers: stockapi.Vouchers{Token: "t0ken"}}, func(s *site) {
 		form := heartbeatForm("shop", "127.0.0.5", 1)
 		s.send("POST", "/registry/machine", form).hasData("null")
 		s.send("POST", "/registry/machine/t0ken", form).hasData("null")

@@ -19,10 +19,10 @@ import (
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/audit"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/rulebook"
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 )
 
 // A person has further claims in the ID token, and an answer from UserInfo unless that is empty.

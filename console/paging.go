@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/query"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/exporter"
-	"github.com/muster-metrics/muster/internal/rule"
+	"github.com/muster-metrics/muster/internal/history/exporter"
+	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/registry/skywalking"
 )
 

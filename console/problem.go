@@ -11,13 +11,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/expr"
+	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/publish"
-	"github.com/muster-metrics/muster/internal/query"
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulebook"
-	"github.com/muster-metrics/muster/internal/tokenserver"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 )
 
 const problemType = "application/problem+json"

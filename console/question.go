@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/expr"
+	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/query"
-	"github.com/muster-metrics/muster/internal/suggest"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/suggest"
+	"github.com/muster-metrics/muster/internal/util/when"
 	"github.com/muster-metrics/muster/metric"
 )
 

@@ -3,9 +3,9 @@ package console
 import (
 	"context"
 
-	"github.com/muster-metrics/muster/internal/expr"
+	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/query"
 )
 
 type resourcesQuery struct {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rulesapi"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 const (

@@ -17,16 +17,16 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/audit"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/discovery"
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
-	"github.com/muster-metrics/muster/internal/publish"
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/shard"
 )
 
@@ -39,7 +39,7 @@ type services struct {
 	latin1 atomic.Bool
 
 	mu    sync.Mutex
-	rules map[uint16]*fleet.Rules
+	rules map[uint16]*simulator.Rules
 	down  map[uint16]bool
 }
 
@@ -79,7 +79,7 @@ func (s *site) wireRules(config *console.Config) {
 	znodes, err := standalone.Open("")
 	s.Must(err)
 	s.t.Cleanup(func() { clustertest.Close(s.t, znodes) })
-	s.services = &services{znodes: znodes, rules: map[uint16]*fleet.Rules{}, down: map[uint16]bool{}}
+	s.services = &services{znodes: znodes, rules: map[uint16]*simulator.Rules{}, down: map[uint16]bool{}}
 	const self = "127.0.0.1:8080"
 	log, ctx := zap.NewNop(), s.t.Context()
 	s.services.publisher = publish.New(publish.Config{Coordinator: s.tree, Client: s.services, Log: log})
@@ -98,13 +98,13 @@ func (s *site) wireRules(config *console.Config) {
 }
 
 // service announces a machine of the shop that starts with the given flow rules.
-func (s *site) service(port uint16, flow string) *fleet.Rules {
+func (s *site) service(port uint16, flow string) *simulator.Rules {
 	return s.serviceOf("shop", port, map[string]string{"flow": "[" + flow + "]"})
 }
 
-func (s *site) serviceOf(app string, port uint16, start map[string]string) *fleet.Rules {
+func (s *site) serviceOf(app string, port uint16, start map[string]string) *simulator.Rules {
 	s.runRules()
-	rules := fleet.NewRules(start)
+	rules := simulator.NewRules(start)
 	s.services.mu.Lock()
 	s.services.rules[port] = rules
 	s.services.mu.Unlock()
@@ -162,7 +162,7 @@ func limits(rules []rule.Rule) string {
 }
 
 // holds lets the time pass, and then checks each machine's flow rules.
-func (s *site) holds(after time.Duration, want string, machines ...*fleet.Rules) {
+func (s *site) holds(after time.Duration, want string, machines ...*simulator.Rules) {
 	s.t.Helper()
 	time.Sleep(after)
 	var got []string

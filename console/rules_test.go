@@ -9,15 +9,15 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/fleet"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rulesapi"
 )
 
 const moment = 100 * time.Millisecond
 
 // adopted gives the shop so many machines that start with a=1, and adopts it.
-func (s *site) adopted(count uint16) (machines []*fleet.Rules) {
+func (s *site) adopted(count uint16) (machines []*simulator.Rules) {
 	s.t.Helper()
 	for port := range count {
 		machines = append(machines, s.service(1+port, limit("a", 1)))

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/expr"
+	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/query"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 	"github.com/muster-metrics/muster/metric"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 func TestMachinesAreListedAsTheStockDashboardDoes(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/rule"
+	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
 func stockData[T any](r reply) T {

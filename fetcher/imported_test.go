@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/logimport"
+	"github.com/muster-metrics/muster/internal/history/logimport"
 )
 
 // importLog loads the service's last minutes from its file, and returns how many lines were new.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster-metrics/muster/internal/names"
+	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/registry"
 )
 
@@ -14,11 +14,11 @@ import (
 const worldCap = 100
 
 // junk has new names in every second, each of which is called so often for so many seconds.
-func junk(perSecond int, calls, seconds int64) fleet.Traffic {
-	return func(second int64) (lines []fleet.Line) {
+func junk(perSecond int, calls, seconds int64) simulator.Traffic {
+	return func(second int64) (lines []simulator.Line) {
 		for born := second - seconds + 1; born <= second; born++ {
 			for i := range perSecond {
-				lines = append(lines, fleet.Line{Resource: fmt.Sprintf("/order/%d/%d", born, i), Pass: calls})
+				lines = append(lines, simulator.Line{Resource: fmt.Sprintf("/order/%d/%d", born, i), Pass: calls})
 			}
 		}
 		return lines
@@ -26,13 +26,13 @@ func junk(perSecond int, calls, seconds int64) fleet.Traffic {
 }
 
 // calling adds calls of a resource in every nth second from now on.
-func calling(resource string, calls, nth int64, traffic fleet.Traffic) fleet.Traffic {
+func calling(resource string, calls, nth int64, traffic simulator.Traffic) simulator.Traffic {
 	from := time.Now().Unix() + 5
-	return func(second int64) []fleet.Line {
+	return func(second int64) []simulator.Line {
 		if second < from || second%nth != 0 {
 			return traffic(second)
 		}
-		return append(traffic(second), fleet.Line{Resource: resource, Pass: calls})
+		return append(traffic(second), simulator.Line{Resource: resource, Pass: calls})
 	}
 }
 
@@ -56,7 +56,7 @@ func (w *world) resourceCount(s *service) int {
 
 func TestANameThatMattersGetsAnIdAmidJunk(t *testing.T) {
 	for name, c := range map[string]struct {
-		junk       fleet.Traffic
+		junk       simulator.Traffic
 		calls, nth int64
 		ruled      bool
 		most       int

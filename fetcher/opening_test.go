@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
 
-func joined(parts ...fleet.Traffic) fleet.Traffic {
-	return func(second int64) (lines []fleet.Line) {
+func joined(parts ...simulator.Traffic) simulator.Traffic {
+	return func(second int64) (lines []simulator.Line) {
 		for _, part := range parts {
 			lines = append(lines, part(second)...)
 		}
@@ -107,7 +107,7 @@ func TestAProcessThatLosesItsLogBeforeItsFirstReadLeavesAGap(t *testing.T) {
 				started := time.Now().Unix() - 5
 				s := w.announce("shop", 8719, between(busy(1), -5, forever))
 				wait(w, s)
-				s.log = fleet.NewLog(s.traffic, time.Now().Add(2*time.Second))
+				s.log = simulator.NewLog(s.traffic, time.Now().Add(2*time.Second))
 				w.run(8, s)
 				if w.checkPromise(metric.WindowOf(started), s); !w.hasGap(s, started, store.GapLogRolled) {
 					t.Errorf("it started in window %d, and the gaps are %v", metric.WindowOf(started), w.gaps(s))

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/wallclock"
+	"github.com/muster-metrics/muster/internal/util/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
-	"github.com/muster-metrics/muster/internal/wallclock"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/util/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -26,7 +26,7 @@ func (w *world) judged() (setAhead func(time.Duration)) {
 }
 
 // stamped gives each line its own time, wherever it lands.
-func stamped(second int64) []fleet.Line { return []fleet.Line{{Resource: "r", Pass: second}} }
+func stamped(second int64) []simulator.Line { return []simulator.Line{{Resource: "r", Pass: second}} }
 
 func TestNothingIsWrittenByAClockThatTheServicesContradict(t *testing.T) {
 	for _, ahead := range []time.Duration{3 * time.Hour, 25 * time.Hour} {

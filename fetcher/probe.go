@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 const (

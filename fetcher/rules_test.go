@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
@@ -169,15 +169,15 @@ func TestR9AShortLineMakesAGapAndTheGoodOnesAreKept(t *testing.T) {
 func TestTheReplyCapLosesOnlyAWindowThatExceedsIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		flood := metric.WindowAt(time.Now()) - 6
-		wide := func(lines int) fleet.Traffic {
+		wide := func(lines int) simulator.Traffic {
 			names := make([]string, lines)
 			for i := range names {
 				names[i] = fmt.Sprint("r", i%50)
 			}
-			return fleet.Named(1, names...)
+			return simulator.Named(1, names...)
 		}
 		heavy, tooHeavy := wide(7_000), wide(21_000)
-		s := w.announce("shop", 8719, func(second int64) []fleet.Line {
+		s := w.announce("shop", 8719, func(second int64) []simulator.Line {
 			switch window := metric.WindowOf(second); {
 			case window == flood:
 				return tooHeavy(second)
@@ -248,7 +248,7 @@ func TestReadingGoesOnInTheFileOfAnOverlappingSuccessor(t *testing.T) {
 }
 
 func TestAnotherAppOnTheAddressIsNeverStoredAsTheOldOne(t *testing.T) {
-	for name, traffic := range map[string]fleet.Traffic{"busy": busy(1), "idle": busy(1).When(func(int64) bool { return false })} {
+	for name, traffic := range map[string]simulator.Traffic{"busy": busy(1), "idle": busy(1).When(func(int64) bool { return false })} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				old := w.announce("shop", 8719, traffic)
@@ -306,8 +306,8 @@ func TestPullingStopsWhileTheStoreOrTheDictionaryIsDown(t *testing.T) {
 		t.Run(code, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				later := time.Now().Unix() + 10
-				s := w.announce("shop", 8719, func(second int64) []fleet.Line {
-					return fleet.Named(1, fmt.Sprint("after:", second >= later))(second)
+				s := w.announce("shop", 8719, func(second int64) []simulator.Line {
+					return simulator.Named(1, fmt.Sprint("after:", second >= later))(second)
 				})
 				w.run(2, s)
 				w.store.SetFault(func(called string, _ store.Collection) error {

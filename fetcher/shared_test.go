@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/discovery"
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
 
 // neighbour starts a younger process on the host of another, with a log of its own.
-func (w *world) neighbour(of *service, traffic fleet.Traffic) *service {
+func (w *world) neighbour(of *service, traffic simulator.Traffic) *service {
 	time.Sleep(time.Millisecond)
 	return w.announce(of.App, of.Port+1, traffic, func(s *service) {
 		s.Hostname, s.counts, s.elders = of.Hostname, of.counts, []discovery.Elder{{Address: of.Address(), Endpoint: of.Endpoint()}}
@@ -21,7 +21,7 @@ func (w *world) neighbour(of *service, traffic fleet.Traffic) *service {
 }
 
 // sharer starts a younger process whose port serves the elder's log, whatever its own calls.
-func (w *world) sharer(of *service, calls fleet.Traffic) *service {
+func (w *world) sharer(of *service, calls simulator.Traffic) *service {
 	s := w.neighbour(of, of.traffic)
 	s.log, s.calls = of.log, calls
 	return s
@@ -49,13 +49,15 @@ func (w *world) wantOnce(from metric.Window, services ...*service) {
 	}
 }
 
-func steady(resource string, calls int64) fleet.Traffic {
-	return func(int64) []fleet.Line { return []fleet.Line{{Resource: resource, Pass: calls, Success: calls}} }
+func steady(resource string, calls int64) simulator.Traffic {
+	return func(int64) []simulator.Line {
+		return []simulator.Line{{Resource: resource, Pass: calls, Success: calls}}
+	}
 }
 
 func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
 	for name, c := range map[string]struct {
-		elder, younger fleet.Traffic
+		elder, younger simulator.Traffic
 		counts         bool
 	}{
 		"other calls":                    {busy(1), busy(2), true},
@@ -119,20 +121,22 @@ func TestTheYoungerProcessReadsASharedLogOnFromWhereTheElderEnded(t *testing.T) 
 }
 
 func TestSeparateLogsAreNeverMerged(t *testing.T) {
-	same := func(first int64) func() (a, b fleet.Traffic) {
-		return func() (_, _ fleet.Traffic) { return between(busy(1), first, forever), between(busy(1), first, forever) }
+	same := func(first int64) func() (a, b simulator.Traffic) {
+		return func() (_, _ simulator.Traffic) {
+			return between(busy(1), first, forever), between(busy(1), first, forever)
+		}
 	}
-	for name, story := range map[string]func() (elder, younger fleet.Traffic){
-		"other calls":                   func() (_, _ fleet.Traffic) { return busy(1), busy(2) },
+	for name, story := range map[string]func() (elder, younger simulator.Traffic){
+		"other calls":                   func() (_, _ simulator.Traffic) { return busy(1), busy(2) },
 		"equal calls for an hour":       same(math.MinInt32),
 		"equal calls since their start": same(-5),
 		"equal calls that begin later":  same(100),
-		"equal calls, begun apart":      func() (_, _ fleet.Traffic) { return busy(1), between(busy(1), -5, forever) },
-		"equal bursts": func() (_, _ fleet.Traffic) {
+		"equal calls, begun apart":      func() (_, _ simulator.Traffic) { return busy(1), between(busy(1), -5, forever) },
+		"equal bursts": func() (_, _ simulator.Traffic) {
 			bursts := busy(1).When(func(second int64) bool { return second%100 < 3 })
 			return bursts, bursts
 		},
-		"equal calls at first": func() (_, _ fleet.Traffic) {
+		"equal calls at first": func() (_, _ simulator.Traffic) {
 			return busy(1), joined(between(busy(1), math.MinInt32, 50), between(busy(2), 51, forever))
 		},
 	} {

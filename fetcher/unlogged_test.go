@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -14,14 +14,14 @@ import (
 func counting(s *service) { s.counts = true }
 
 // between is the traffic of the seconds first to last, counted from now.
-func between(traffic fleet.Traffic, first, last int64) fleet.Traffic {
+func between(traffic simulator.Traffic, first, last int64) simulator.Traffic {
 	now := time.Now().Unix()
 	return traffic.When(func(second int64) bool { return now+first <= second && second <= now+last })
 }
 
 const forever = 1 << 30
 
-func idle(int64) []fleet.Line { return nil }
+func idle(int64) []simulator.Line { return nil }
 
 // hasGap reports whether a gap of the cause holds the second.
 func (w *world) hasGap(s *service, second int64, cause store.GapCause) bool {
@@ -61,15 +61,15 @@ func TestABusyServiceWithoutALogIsIncompleteWithinAMinute(t *testing.T) {
 }
 
 func TestEveryCallThatIsNotLoggedLiesInAGap(t *testing.T) {
-	for name, story := range map[string]func() (logged, calls fleet.Traffic){
-		"a call every two minutes": func() (_, _ fleet.Traffic) {
+	for name, story := range map[string]func() (logged, calls simulator.Traffic){
+		"a call every two minutes": func() (_, _ simulator.Traffic) {
 			return idle, busy(1).When(func(second int64) bool { return second%120 == 77 })
 		},
-		"traffic begins late": func() (_, _ fleet.Traffic) { return idle, between(busy(1), 200, forever) },
-		"the disk fills": func() (_, _ fleet.Traffic) {
+		"traffic begins late": func() (_, _ simulator.Traffic) { return idle, between(busy(1), 200, forever) },
+		"the disk fills": func() (_, _ simulator.Traffic) {
 			return between(busy(1), -600, 101), between(busy(1), -600, forever)
 		},
-		"the disk fills just before the last call": func() (_, _ fleet.Traffic) {
+		"the disk fills just before the last call": func() (_, _ simulator.Traffic) {
 			return between(busy(1), -600, 101), between(busy(1), -600, 102)
 		},
 	} {
@@ -89,7 +89,7 @@ func TestEveryCallThatIsNotLoggedLiesInAGap(t *testing.T) {
 func TestAServiceThatLogsAgainIsCompleteAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
 		before, after := between(busy(1), -600, 50), between(busy(1), 200, 230)
-		logged := func(second int64) []fleet.Line { return append(before(second), after(second)...) }
+		logged := func(second int64) []simulator.Line { return append(before(second), after(second)...) }
 		s := w.announce("shop", 8719, logged, counting, func(s *service) { s.calls = between(busy(1), -600, 230) })
 		w.runAccounting(80, s)
 		w.wantError(s, "")
@@ -101,7 +101,7 @@ func TestAServiceThatLogsAgainIsCompleteAgain(t *testing.T) {
 
 func TestAServiceThatIsIdleOrLogsItsFewCallsStaysCompleteAndCheap(t *testing.T) {
 	for name, c := range map[string]struct {
-		traffic      fleet.Traffic
+		traffic      simulator.Traffic
 		mostRequests int
 	}{
 		"never called":          {idle, 126},

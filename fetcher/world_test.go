@@ -17,11 +17,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/muster-metrics/muster/internal/discovery"
-	"github.com/muster-metrics/muster/internal/fleet"
-	"github.com/muster-metrics/muster/internal/names"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/history/names"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/scheduler"
@@ -57,14 +57,14 @@ func (w *world) note(format string, args ...any) {
 type service struct {
 	discovery.Target
 	elders  []discovery.Elder
-	traffic fleet.Traffic // on its own clock
-	log     *fleet.Log
+	traffic simulator.Traffic // on its own clock
+	log     *simulator.Log
 	skew    time.Duration
 	// gaugeless is an old release. Silent has stopped its heartbeats.
 	gaugeless, silent bool
 	// counts makes it answer for its live counters, with calls or else with its log's lines.
 	counts        bool
-	calls         fleet.Traffic
+	calls         simulator.Traffic
 	countersFault error
 	// fault, if set, may replace a reply's body or fail the request.
 	fault    func(body []byte) ([]byte, error)
@@ -99,8 +99,8 @@ func (w *world) newWorker() *Fetcher {
 }
 
 // announce starts a service whose log began an hour ago.
-func (w *world) announce(app string, port uint16, traffic fleet.Traffic, options ...func(*service)) *service {
-	s := &service{traffic: traffic, log: fleet.NewLog(traffic, time.Now().Add(-time.Hour))}
+func (w *world) announce(app string, port uint16, traffic simulator.Traffic, options ...func(*service)) *service {
+	s := &service{traffic: traffic, log: simulator.NewLog(traffic, time.Now().Add(-time.Hour))}
 	s.Machine = transport.Machine{App: app, IP: netip.MustParseAddr("127.0.0.1"), Port: port, Hostname: fmt.Sprint("host-", port)}
 	s.Since = time.Now().UTC()
 	for _, option := range options {
@@ -309,7 +309,7 @@ func (w *world) checkExact(services ...*service) {
 	}
 }
 
-func busy(seed uint64) fleet.Traffic { return fleet.Named(seed, "a|b", "查询", "a_b") }
+func busy(seed uint64) simulator.Traffic { return simulator.Named(seed, "a|b", "查询", "a_b") }
 
 func failWith(err error) func([]byte) ([]byte, error) {
 	return func([]byte) ([]byte, error) { return nil, err }

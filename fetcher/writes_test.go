@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/rollup"
+	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

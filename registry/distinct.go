@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 )
 
 func TestEachPriorityHasRoomOfItsOwnOncePromotionIsAllowed(t *testing.T) {

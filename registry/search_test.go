@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 )
 
 func TestSearchPagesThroughEveryMatchOnce(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/latest"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/latest"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 	"github.com/muster-metrics/muster/shard"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 func TestARunningShardFailsOver(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 	"github.com/muster-metrics/muster/shard"
 )
 

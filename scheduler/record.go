@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/latest"
+	"github.com/muster-metrics/muster/internal/util/latest"
 	"github.com/muster-metrics/muster/shard"
 )
 

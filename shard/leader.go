@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/latest"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/latest"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 // settle is the least time between two updates, in which changes merge.

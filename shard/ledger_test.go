@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 const dir Dir = "/job"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/transport"
 )
 

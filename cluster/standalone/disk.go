@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/muster-metrics/muster/cluster/internal/backend"
-	"github.com/muster-metrics/muster/internal/datadir"
+	"github.com/muster-metrics/muster/internal/util/datadir"
 )
 
 // A flush is the changes that share one sync.

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 const writerDirEnv = "STANDALONE_TEST_WRITER_DIR"

@@ -7,7 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 const items = "/transport/instances"

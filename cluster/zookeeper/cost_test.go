@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
 // libraryWatches counts the channels that the library holds for triggers. The

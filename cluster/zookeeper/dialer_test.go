@@ -16,9 +16,9 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/testbed/link"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/link"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
 // dialOnce makes one pass over the servers, in their order in cfg.

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/testbed/link"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/link"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
 // A short session is for waiting until it expires; a long one outlives any test.
@@ -125,7 +125,7 @@ func TestLinksNothingOfTheServer(t *testing.T) {
 	const module = "github.com/muster-metrics/muster/"
 	for dep := range strings.FieldsSeq(string(out)) {
 		allowed := false
-		for _, prefix := range []string{module + "cluster", module + "internal/sleep", "github.com/go-zookeeper/zk", "go.uber.org/", "golang.org/x/sync/"} {
+		for _, prefix := range []string{module + "cluster", module + "internal/util/sleep", "github.com/go-zookeeper/zk", "go.uber.org/", "golang.org/x/sync/"} {
 			allowed = allowed || strings.HasPrefix(dep, prefix)
 		}
 		if !allowed {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster/zookeeper"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 	"github.com/muster-metrics/muster/transport"
 )
 

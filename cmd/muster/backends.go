@@ -15,7 +15,7 @@ import (
 	"github.com/muster-metrics/muster/cluster/redis"
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/cluster/zookeeper"
-	"github.com/muster-metrics/muster/internal/tlsfile"
+	"github.com/muster-metrics/muster/internal/util/tlsfile"
 	"github.com/muster-metrics/muster/store"
 	"github.com/muster-metrics/muster/store/elastic"
 	"github.com/muster-metrics/muster/store/embedded"

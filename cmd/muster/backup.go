@@ -11,8 +11,8 @@ import (
 	"github.com/alecthomas/kong"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/muster-metrics/muster/internal/backup"
 	"github.com/muster-metrics/muster/internal/cli"
+	"github.com/muster-metrics/muster/internal/history/backup"
 	"github.com/muster-metrics/muster/store/embedded"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
-	"github.com/muster-metrics/muster/internal/testbed/kubeserver"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/kubeserver"
 )
 
 const (

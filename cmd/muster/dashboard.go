@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster-metrics/muster/internal/stockdashboard"
+	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
 )
 
 type dashboardFlags struct {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/cli"
-	"github.com/muster-metrics/muster/internal/doctor"
+	"github.com/muster-metrics/muster/internal/cli/doctor"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/stockdashboard"
+	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
 )
 
 // doctorCommand takes the back ends' flags as serve does, so that a node's environment serves for both.

@@ -33,7 +33,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	// A package depends on none in a later layer, not even through one that is in no layer.
 	layers := []string{
 		"metric|cluster", "store|shard|internal/sentinel|transport", "scheduler|registry",
-		"internal/discovery|internal/rollup", "fetcher|internal/query", "internal/stock", "console", "internal/node", "cmd",
+		"internal/machines/discovery|internal/history/rollup", "fetcher|internal/history/query", "internal/stockapi", "console", "internal/node", "cmd",
 	}
 	known := map[string]int{}
 	layerOf := func(path string) int {
@@ -59,7 +59,7 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 		"./scheduler":            `metric|store|transport|internal/sentinel|` + backEnds,
 		"./registry":             `internal/sentinel|` + backEnds,
 		"./internal/node":        backEnds,
-		"./cmd/muster":           `internal/(testbed|storetest|clustertest)`,
+		"./cmd/muster":           `internal/test`,
 	} {
 		if len(deps[path]) == 0 {
 			t.Errorf("there is no package %s", path)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/buildinfo"
 	"github.com/muster-metrics/muster/internal/cli"
+	"github.com/muster-metrics/muster/internal/util/buildinfo"
 )
 
 type commands struct {

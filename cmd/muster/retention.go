@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/rollup"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 type retentionFlags struct {

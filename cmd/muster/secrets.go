@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/textfile"
+	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
 // AfterApply gives each flag --X the secret in the file that --X-file names, if that is tagged so.

@@ -16,11 +16,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/discovery"
-	"github.com/muster-metrics/muster/internal/exporter"
+	"github.com/muster-metrics/muster/internal/history/exporter"
+	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/node"
-	"github.com/muster-metrics/muster/internal/rollup"
-	"github.com/muster-metrics/muster/internal/tlsfile"
+	"github.com/muster-metrics/muster/internal/util/tlsfile"
 	"github.com/muster-metrics/muster/registry"
 )
 

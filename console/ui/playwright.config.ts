@@ -3,7 +3,7 @@ import { defineConfig } from "@playwright/test";
 
 const DEMO = "127.0.0.1:18099";
 
-// The Go tests in internal/e2e start what a spec needs, and name it in MUSTER_URL.
+// The Go tests in internal/test/e2e start what a spec needs, and name it in MUSTER_URL.
 // Screenshots and benchmarks have none, and get the demo.
 const given = process.env.MUSTER_URL;
 

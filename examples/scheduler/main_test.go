@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
 // lines receives what the example prints.

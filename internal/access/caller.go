@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
 // Why a request is not served.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/backup"
+	"github.com/muster-metrics/muster/internal/history/backup"
 )
 
 // Backup is the part of "muster backup" that opens no back end.

@@ -15,7 +15,7 @@ import (
 	"github.com/posener/complete"
 	"github.com/willabides/kongplete"
 
-	"github.com/muster-metrics/muster/internal/textfile"
+	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
 // Completion is the command "muster completion".

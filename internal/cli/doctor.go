@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-metrics/muster/internal/doctor"
+	"github.com/muster-metrics/muster/internal/cli/doctor"
 	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/jobsapi"
 	"github.com/muster-metrics/muster/internal/targetsapi"

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-metrics/muster/fetcher"
-	"github.com/muster-metrics/muster/internal/doctor"
+	"github.com/muster-metrics/muster/internal/cli/doctor"
 )
 
 func TestAReportGivesEachFixOnceAndStaysText(t *testing.T) {

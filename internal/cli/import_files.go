@@ -15,7 +15,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/textfile"
+	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
 const (

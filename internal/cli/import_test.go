@@ -17,10 +17,10 @@ import (
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/audit"
-	"github.com/muster-metrics/muster/internal/logimport"
-	"github.com/muster-metrics/muster/internal/rulebook"
-	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/history/logimport"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/store"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
-	"github.com/muster-metrics/muster/internal/tlsfile"
+	"github.com/muster-metrics/muster/internal/util/tlsfile"
 )
 
 const defaultURL = "http://127.0.0.1:8080" // as in Node's tag

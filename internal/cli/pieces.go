@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/query"
 	"github.com/muster-metrics/muster/metric"
 )
 

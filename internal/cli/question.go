@@ -12,7 +12,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/suggest"
+	"github.com/muster-metrics/muster/internal/util/suggest"
 	"github.com/muster-metrics/muster/metric"
 )
 

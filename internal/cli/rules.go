@@ -12,8 +12,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulefile"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulefile"
 	"github.com/muster-metrics/muster/internal/rulesapi"
 )
 

@@ -13,11 +13,11 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulebook"
-	"github.com/muster-metrics/muster/internal/rulefile"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rulefile"
 	"github.com/muster-metrics/muster/internal/rulesapi"
-	"github.com/muster-metrics/muster/internal/textfile"
+	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
 // RuleFiles is the arguments of a command that reads rules.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"

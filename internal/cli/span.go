@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 const (

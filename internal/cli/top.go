@@ -15,7 +15,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/when"
+	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 // topDelay leaves out the seconds that are still being pulled, which would lower every rate.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 type resource struct {
@@ -55,28 +55,28 @@ const Backfill = 10 * time.Minute
 
 // A Demo is the running fleet.
 type Demo struct {
-	fleet.Fleet
+	simulator.Fleet
 	started time.Time
 	// traffic is by hostname.
-	traffic map[string]fleet.Traffic
+	traffic map[string]simulator.Traffic
 }
 
 // Start opens the machines' command ports. Close them with Close.
 func Start() (*Demo, error) {
-	d := &Demo{started: time.Now(), traffic: map[string]fleet.Traffic{}}
+	d := &Demo{started: time.Now(), traffic: map[string]simulator.Traffic{}}
 	for _, app := range apps {
 		for i := range app.machines {
 			s := newService(app, fmt.Sprintf("%s-%d", app.name, i+1), uint64(len(d.Fleet)), d.started)
-			m, err := fleet.Start(fleet.Spec{
+			m, err := simulator.Start(simulator.Spec{
 				App: app.name, AppType: app.appType, Hostname: s.hostname, Rules: s.rules, Commands: s.command,
-				Log: fleet.NewLog(s.traffic, d.started.Add(-Backfill-time.Minute)),
+				Log: simulator.NewLog(s.traffic, d.started.Add(-Backfill-time.Minute)),
 			})
 			if err != nil {
 				d.Close()
 				return nil, err
 			}
 			if s.hostname == sickHost {
-				m.SetFault(fleet.HangUp)
+				m.SetFault(simulator.HangUp)
 			}
 			d.Fleet, d.traffic[s.hostname] = append(d.Fleet, m), s.traffic
 		}
@@ -95,7 +95,7 @@ func (d *Demo) Run(ctx context.Context, node string) {
 			}
 		}
 	}()
-	d.Beat(ctx, fleet.HeartbeatInterval, node)
+	d.Beat(ctx, simulator.HeartbeatInterval, node)
 	<-adopted
 }
 

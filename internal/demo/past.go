@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/fleet"
-	"github.com/muster-metrics/muster/internal/rollup"
-	"github.com/muster-metrics/muster/internal/seed"
+	"github.com/muster-metrics/muster/internal/demo/seed"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -52,7 +52,7 @@ func (d *Demo) SeedPast(ctx context.Context, s store.Store) error {
 }
 
 func (p past) seedApp(ctx context.Context, names *registry.Registry, app app) error {
-	machines := slices.DeleteFunc(slices.Clone(p.Fleet), func(m *fleet.Machine) bool { return m.App != app.name })
+	machines := slices.DeleteFunc(slices.Clone(p.Fleet), func(m *simulator.Machine) bool { return m.App != app.name })
 	var addresses, resources []string
 	for _, m := range machines {
 		addresses = append(addresses, m.Address.String())
@@ -86,7 +86,7 @@ func (p past) restart() (from, to metric.Window) {
 	return from, from + restartLength
 }
 
-func (p past) putStays(ctx context.Context, machines fleet.Fleet) error {
+func (p past) putStays(ctx context.Context, machines simulator.Fleet) error {
 	var stays []store.Stay
 	var gaps []store.Gap
 	for _, m := range machines {

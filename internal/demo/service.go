@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/calltree"
-	"github.com/muster-metrics/muster/internal/fleet"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/machines/calltree"
 )
 
 const (
@@ -27,7 +27,7 @@ type service struct {
 	hostname string
 	seed     uint64
 	sale     int64
-	rules    *fleet.Rules
+	rules    *simulator.Rules
 
 	mu sync.Mutex
 	// limits ascend by second. A log is computed anew at each read, so past limits must stay.
@@ -40,7 +40,7 @@ type limits struct {
 }
 
 func newService(app app, hostname string, seed uint64, started time.Time) *service {
-	s := &service{app: app, hostname: hostname, seed: seed, sale: started.Add(-saleLead).Unix(), rules: fleet.NewRules(app.rules)}
+	s := &service{app: app, hostname: hostname, seed: seed, sale: started.Add(-saleLead).Unix(), rules: simulator.NewRules(app.rules)}
 	s.limit(0, s.rules.Get("flow"))
 	s.rules.OnWrite(func(kind, list string) (string, string) {
 		if kind == "flow" {
@@ -85,20 +85,20 @@ func demand(second int64, phase float64) float64 {
 	return 1 + 0.2*wave(86400) + 0.07*wave(7*86400) + 0.05*wave(1800) + 0.04*wave(420)
 }
 
-func (s *service) traffic(second int64) []fleet.Line {
+func (s *service) traffic(second int64) []simulator.Line {
 	random, limits := rand.New(rand.NewPCG(s.seed, uint64(second)*0x9e3779b97f4a7c15)), s.limitsAt(second)
 	around := func(mean float64) int64 {
 		return int64(max(0, math.Round(mean+random.NormFloat64()*math.Sqrt(mean)/2)))
 	}
-	var lines []fleet.Line
-	total := fleet.Line{Resource: "__total_inbound_traffic__"}
+	var lines []simulator.Line
+	total := simulator.Line{Resource: "__total_inbound_traffic__"}
 	for i, r := range s.resources {
 		failing := 0.004
 		if into := (second - s.sale) % burstEvery; s.hostname == troubledHost && r.name == troubledResource && second >= s.sale && into < burstLength {
 			height := math.Sqrt(math.Sin(math.Pi * float64(into) / burstLength))
 			r.rate, r.rt, failing = r.rate*(1+(burstFactor-1)*height), r.rt*(1+3*height), 0.05*height
 		}
-		line := fleet.Line{Resource: r.name, Pass: around(r.rate * demand(second, float64(i)/2)), RT: int64(r.rt * math.Exp(random.NormFloat64()/8)), Class: 1}
+		line := simulator.Line{Resource: r.name, Pass: around(r.rate * demand(second, float64(i)/2)), RT: int64(r.rt * math.Exp(random.NormFloat64()/8)), Class: 1}
 		if limit, has := limits[r.name]; has && line.Pass > limit {
 			line.Pass, line.Block = limit, line.Pass-limit
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/safecopy"
-	"github.com/muster-metrics/muster/internal/stock"
+	"github.com/muster-metrics/muster/internal/stockapi"
 )
 
 // Access says who may use a node, and how they reach it.
@@ -22,7 +22,7 @@ type Access struct {
 	OIDC         *access.OIDC
 	OIDCCallback string
 	Proxies      access.Proxies
-	Vouchers     stock.Vouchers
+	Vouchers     stockapi.Vouchers
 	// Certificate, if set, makes the listener speak only TLS.
 	Certificate func() *tls.Certificate
 }

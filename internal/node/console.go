@@ -6,12 +6,12 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/backup"
-	"github.com/muster-metrics/muster/internal/buildinfo"
-	"github.com/muster-metrics/muster/internal/exporter"
-	"github.com/muster-metrics/muster/internal/logimport"
+	"github.com/muster-metrics/muster/internal/history/backup"
+	"github.com/muster-metrics/muster/internal/history/exporter"
+	"github.com/muster-metrics/muster/internal/history/logimport"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/peer"
-	"github.com/muster-metrics/muster/internal/query"
+	"github.com/muster-metrics/muster/internal/util/buildinfo"
 )
 
 func (n *node) consoleConfig() console.Config {

@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/muster-metrics/muster/internal/rollup"
+	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/scheduler"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/bodies"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking"
 )

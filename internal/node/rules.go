@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/muster-metrics/muster/internal/audit"
-	"github.com/muster-metrics/muster/internal/publish"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/scheduler"

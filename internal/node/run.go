@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/bodies"
-	"github.com/muster-metrics/muster/internal/discovery"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/backup"
+	"github.com/muster-metrics/muster/internal/history/backup"
 )
 
 // storesDir has an ephemeral key for each node, which names its kind of store.

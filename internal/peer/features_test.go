@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 func (l *lab) startWith(name string, role Role, features ...Feature) *node {

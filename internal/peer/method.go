@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/bodies"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 )
 
 // PathPrefix starts the routes of calls between nodes.

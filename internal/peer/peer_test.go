@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/clustertest"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
 // A lab is nodes under a fake clock, whose calls go straight to each other's handlers.

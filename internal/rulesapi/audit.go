@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/historyapi"
 )
 

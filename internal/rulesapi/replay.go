@@ -2,7 +2,7 @@ package rulesapi
 
 import (
 	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/rule"
+	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
 // A Trial is a rule to replay, and the range.

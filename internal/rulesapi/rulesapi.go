@@ -5,8 +5,8 @@ package rulesapi
 import (
 	"time"
 
-	"github.com/muster-metrics/muster/internal/rule"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
 // Rules are an app's wanted rules, now or at some time.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
 // A verdict is how a unit in the coordinator stands to the latest record of it.

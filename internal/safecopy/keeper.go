@@ -22,7 +22,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/audit"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/store"
 )
 

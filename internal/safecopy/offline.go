@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/store"
 )
 

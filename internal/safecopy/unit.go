@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
 // The directories of what is copied.

@@ -15,7 +15,7 @@ import (
 	"github.com/go-resty/resty/v2"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster-metrics/muster/internal/commandtoken"
+	"github.com/muster-metrics/muster/internal/sentinel/commandtoken"
 )
 
 // DefaultTimeout leaves room for the longest reply, which takes a service seconds to make.

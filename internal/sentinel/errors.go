@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/muster-metrics/muster/internal/commandtoken"
+	"github.com/muster-metrics/muster/internal/sentinel/commandtoken"
 )
 
 // Why a call to a machine failed. None quotes what an unknown server sent: an

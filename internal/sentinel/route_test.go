@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/commandtoken"
+	"github.com/muster-metrics/muster/internal/sentinel/commandtoken"
 )
 
 func mustRoutes(t *testing.T, rewrites string, prefixes ...string) Routes {

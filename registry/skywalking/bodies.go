@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/muster-metrics/muster/internal/bodies"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )
 

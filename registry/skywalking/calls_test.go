@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )

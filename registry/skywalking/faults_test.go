@@ -9,14 +9,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 	"github.com/muster-metrics/muster/store"
 )
 
 // Each TestMust… is a known fault of SkyWalking 6's own inventory. One more,
-// TestMustReplicateTheCounter, needs a real server and is in internal/faults.
+// TestMustReplicateTheCounter, needs a real server and is in internal/test/faults.
 
 // stalling holds one write to a collection until it is released.
 type stalling struct {

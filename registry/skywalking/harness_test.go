@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-metrics/muster/internal/testbed/memstore"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/muster-metrics/muster/internal/bodies"
+	"github.com/muster-metrics/muster/internal/util/bodies"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/muster-metrics/muster/internal/sleep"
-	"github.com/muster-metrics/muster/internal/tlsfile"
+	"github.com/muster-metrics/muster/internal/util/sleep"
+	"github.com/muster-metrics/muster/internal/util/tlsfile"
 )
 
 const (

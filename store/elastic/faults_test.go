@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/testbed/searchserver"
+	"github.com/muster-metrics/muster/internal/test/testbed/searchserver"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/storetest"
-	"github.com/muster-metrics/muster/internal/testbed/searchserver"
+	"github.com/muster-metrics/muster/internal/test/storetest"
+	"github.com/muster-metrics/muster/internal/test/testbed/searchserver"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

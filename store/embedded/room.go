@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/muster-metrics/muster/internal/datadir"
+	"github.com/muster-metrics/muster/internal/util/datadir"
 	"github.com/muster-metrics/muster/store"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/rollup"
-	"github.com/muster-metrics/muster/internal/testbed/history"
+	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 )
 

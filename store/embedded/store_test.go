@@ -21,7 +21,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/storetest"
+	"github.com/muster-metrics/muster/internal/test/storetest"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/alibaba/sentinel-golang/core/log/metric"
 	"go.uber.org/zap"
 
-	"github.com/muster-metrics/muster/internal/commandtoken"
+	"github.com/muster-metrics/muster/internal/sentinel/commandtoken"
 	"github.com/muster-metrics/muster/transport"
 	"github.com/muster-metrics/muster/transport/gosentinel/internal/metriclog"
 	"github.com/muster-metrics/muster/transport/gosentinel/internal/rules"

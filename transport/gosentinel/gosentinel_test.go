@@ -25,11 +25,11 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/zookeeper"
-	"github.com/muster-metrics/muster/internal/clustertest"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
-	"github.com/muster-metrics/muster/internal/testbed/link"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/link"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 	"github.com/muster-metrics/muster/transport"
 )
 
@@ -99,7 +99,7 @@ func TestImportingItLinksNoneOfTheServer(t *testing.T) {
 	const module = "github.com/muster-metrics/muster/"
 	// What a service has anyway, and the few libraries that a ZooKeeper session needs.
 	allowed := list("github.com/alibaba/sentinel-golang/api", "github.com/go-zookeeper/zk", "go.uber.org/zap", "golang.org/x/sync/errgroup")
-	for _, own := range []string{"cluster", "cluster/internal/backend", "cluster/zookeeper", "internal/commandtoken", "internal/latest", "internal/sleep", "transport"} {
+	for _, own := range []string{"cluster", "cluster/internal/backend", "cluster/zookeeper", "internal/sentinel/commandtoken", "internal/util/latest", "internal/util/sleep", "transport"} {
 		allowed = append(allowed, module+own)
 	}
 	linked := list(".")

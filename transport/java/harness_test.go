@@ -19,11 +19,11 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/zookeeper"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
-	"github.com/muster-metrics/muster/internal/testbed/javaservice"
-	"github.com/muster-metrics/muster/internal/testbed/oracle"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/javaservice"
+	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 	"github.com/muster-metrics/muster/transport"
 )
 

@@ -20,11 +20,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/clustertest"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
-	"github.com/muster-metrics/muster/internal/testbed/javaservice"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/javaservice"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 	"github.com/muster-metrics/muster/transport"
 )
 

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/clustertest"
-	"github.com/muster-metrics/muster/internal/testbed/daemon"
-	"github.com/muster-metrics/muster/internal/testbed/link"
-	"github.com/muster-metrics/muster/internal/testbed/zkserver"
+	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/link"
+	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 	"github.com/muster-metrics/muster/transport"
 )
 

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/sleep"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 // The pause between attempts to connect doubles from the first to the second.

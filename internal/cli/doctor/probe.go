@@ -1,0 +1,78 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/sentinel"
+)
+
+// probesAtOnce bounds the load on the network, and the memory of replies. Each machine gets one request at a time.
+const probesAtOnce = 16
+
+const fixTime = "Raise --timeout, or choose one --app."
+
+// A Prober says which machines are looked at, and how they are called.
+type Prober struct {
+	// Client is nil if no machine is to be dialled.
+	Client *sentinel.Client
+	// App is empty for all.
+	App string
+}
+
+// each probes the targets side by side. A probe fills in a report of its own,
+// which is dropped if time runs out meanwhile.
+func (p Prober) each(ctx context.Context, r *Report, targets []discovery.Target, probe func(i int, own *Report)) {
+	if p.Client == nil || len(targets) == 0 {
+		return
+	}
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+	)
+	done, parts := 0, make([]Report, len(targets))
+	group.SetLimit(probesAtOnce)
+	for i := 0; i < len(targets) && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			var own Report
+			if probe(i, &own); ctx.Err() == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				done, parts[i] = done+1, own
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // no probe returns an error
+	for _, part := range parts {
+		r.Findings = append(r.Findings, part.Findings...)
+	}
+	r.checked("Probed %d machines from here", done)
+	if done < len(targets) {
+		r.add(Warning, Fleet, "out_of_time", fmt.Sprintf("%d of %d machines were not probed in time", len(targets)-done, len(targets)), fixTime)
+	}
+}
+
+func (p Prober) takeCensus(ctx context.Context, r *Report, target discovery.Target) {
+	census, err := p.Client.Census(ctx, target.Endpoint())
+	if errors.Is(err, sentinel.ErrToken) {
+		return // only a Go service asks for one, and it has no such limits
+	}
+	if err != nil {
+		r.about(target.Machine, Note, "not_checked", "its resources and contexts were not counted: "+err.Error(),
+			"Run the doctor where the fetchers run, with their --allow-targets. The service must have the command jsonTree.")
+		return
+	}
+	r.checkCensus(target.Machine, census)
+}
+
+func (r *Report) noteRewrite(target discovery.Target) {
+	if dialled := target.Endpoint().Address; dialled != target.Address() {
+		r.about(target.Machine, Note, "rewritten", fmt.Sprint("it is dialled at ", dialled), "Nothing, if --rewrite-address is meant to do that.")
+	}
+}

@@ -1,0 +1,173 @@
+package expr
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-metrics/muster/internal/util/suggest"
+	"github.com/muster-metrics/muster/metric"
+)
+
+// meant has what people bring from other languages.
+var meant = map[string]string{
+	"&&": "and", "&": "and", "||": "or", "|": "or", "!": "not", "<>": "!=", "=>": ">=", "=<": "<=", "=~": "~", "~=": "~",
+}
+
+// condition reads a bare word, a comparison, or a field and its list.
+func (p *parser) condition() (Expression, error) {
+	first, after := p.next(), p.peek()
+	switch {
+	case meant[first.text] != "" && first.kind == symbol:
+		return Expression{}, mistake(first, "write %q in place of %q", meant[first.text], first.text)
+	case first.kind == end:
+		return Expression{}, mistake(first, "a condition is missing here, such as: block > 0")
+	case first.kind == symbol || first.isKeyword():
+		return Expression{}, mistake(first, "expected a condition such as block > 0, not %.20q; to search for that text, put the name in quotes", first.text)
+	case after.kind == symbol && meant[after.text] != "":
+		return Expression{}, mistake(after, "write %q in place of %q", meant[after.text], after.text)
+	case after.is("in"), after.is("not") && p.ahead(1).is("in"), after.kind == symbol && !among(brackets, rune(after.text[0])):
+		return p.comparison(first)
+	}
+	found := wildcard("*" + first.text + "*")
+	return Expression{Matches: func(s *Subject) bool { return found(s.lowerResource()) }}, nil
+}
+
+func (p *parser) comparison(field token) (e Expression, err error) {
+	name := strings.ToLower(field.text)
+	measure, isMeasure := metric.MeasureNamed(name)
+	if !isMeasure && name != "app" && name != "resource" {
+		fields := []string{"app", "resource"}
+		for _, m := range metric.Measures() {
+			fields = append(fields, m.Name)
+		}
+		return e, mistake(field, "there is no field %.64q%s", field.text,
+			cmp.Or(suggest.Instead(name, fields), "; put a name in quotes, or use one of "+strings.Join(fields, ", ")))
+	}
+	negate, operator := p.take("not"), p.next()
+	values, err := p.values(operator)
+	if err != nil {
+		return e, err
+	}
+	switch strings.ToLower(operator.text) {
+	case "in", "==":
+		operator.text = "="
+	case "!=", "!~":
+		negate, operator.text = true, operator.text[1:]
+	}
+	if isMeasure {
+		e, err = compareNumbers(measure, operator, values)
+	} else {
+		e, err = compareTexts(name, operator, values)
+	}
+	if negate {
+		e = negated(e)
+	}
+	return e, err
+}
+
+func (p *parser) values(operator token) (values []token, err error) {
+	list := operator.is("in")
+	if list && !p.take("(") {
+		return nil, mistake(p.peek(), "expected a list in brackets, as in: app in (shop, cart)")
+	}
+	for {
+		value := p.next()
+		if value.kind == end || value.kind == symbol || value.isKeyword() {
+			return nil, mistake(value, "a value is missing here; write a number, or a name in quotes")
+		}
+		if values = append(values, value); !list || p.take(")") {
+			return values, nil
+		}
+		if !p.take(",") {
+			return nil, mistake(p.peek(), "expected a comma, or a ) to end the list")
+		}
+	}
+}
+
+func compareTexts(field string, operator token, values []token) (e Expression, _ error) {
+	exact, lower := func(s *Subject) string { return s.Resource }, (*Subject).lowerResource
+	if field == "app" {
+		exact, lower = func(s *Subject) string { return s.App }, func(s *Subject) string { return strings.ToLower(s.App) }
+	}
+	switch operator.text {
+	case "=":
+		set := map[string]bool{}
+		for _, value := range values {
+			set[value.text] = true
+		}
+		if e.Matches = func(s *Subject) bool { return set[exact(s)] }; field == "app" && len(set) == 1 {
+			e.App = values[0].text
+		}
+	case "~":
+		found := wildcard(values[0].text)
+		e.Matches = func(s *Subject) bool { return found(lower(s)) }
+	default:
+		return e, mistake(operator, "%s is text, so compare it with =, !=, ~, !~ or in", field)
+	}
+	return e, nil
+}
+
+// wildcard returns a test of lower-case text, in linear time. A * stands for any
+// characters, and a ? for one.
+func wildcard(pattern string) func(string) bool {
+	pattern = strings.ToLower(pattern)
+	if parts := strings.Split(pattern, "*"); len(parts) > 1 && !strings.Contains(pattern, "?") {
+		return func(text string) bool { return hasInOrder(text, parts) }
+	}
+	inner := strings.Trim(pattern, "*")
+	source := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(inner))
+	if !strings.HasPrefix(pattern, "*") {
+		source = "^" + source
+	}
+	if !strings.HasSuffix(pattern, "*") {
+		source += "$"
+	}
+	return regexp.MustCompile("(?s)" + source).MatchString
+}
+
+// hasInOrder reports whether the text starts with the first part, ends with the last,
+// and has the others between. A regular expression is far slower.
+func hasInOrder(text string, parts []string) bool {
+	text, has := strings.CutPrefix(text, parts[0])
+	for i := 1; has && i < len(parts)-1; i++ {
+		_, text, has = strings.Cut(text, parts[i])
+	}
+	return has && strings.HasSuffix(text, parts[len(parts)-1])
+}
+
+func compareNumbers(measure metric.Measure, operator token, values []token) (Expression, error) {
+	numbers := make([]float64, len(values))
+	test := map[string]func(float64) bool{
+		"=":  func(n float64) bool { return slices.Contains(numbers, n) },
+		"<":  func(n float64) bool { return n < numbers[0] },
+		"<=": func(n float64) bool { return n <= numbers[0] },
+		">":  func(n float64) bool { return n > numbers[0] },
+		">=": func(n float64) bool { return n >= numbers[0] },
+	}[operator.text]
+	if test == nil {
+		return Expression{}, mistake(operator, "%s is a number, so compare it with =, !=, <, <=, >, >= or in", measure.Name)
+	}
+	for i, value := range values {
+		var valid bool
+		if numbers[i], valid = number(measure.Name, strings.ToLower(value.text)); !valid {
+			return Expression{}, mistake(value, "%.64q is not a number that %s can have; write one such as 200 or 0.5", value.text, measure.Name)
+		}
+	}
+	return Expression{Matches: func(s *Subject) bool { return test(measure.Of(s.Summary, s.Seconds)) }}, nil
+}
+
+// number also takes a ratio in %, and a response time in ms or s.
+func number(measure, text string) (float64, bool) {
+	switch {
+	case strings.HasSuffix(measure, "_ratio"):
+		text = strings.Replace(text, "%", "e-2", 1)
+	case strings.HasSuffix(measure, "rt"):
+		text = strings.Replace(strings.TrimSuffix(text, "ms"), "s", "e3", 1)
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
+}

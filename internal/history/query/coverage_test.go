@@ -1,0 +1,101 @@
+package query_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/history/query"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+// lastTwoMinutes runs a story in which machine 1 of shop has logged, and been collected, in every
+// window until now. It compares the state of each window, as its first letter.
+func lastTwoMinutes(t *testing.T, want string, story func(h *history.History, now int64)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		h, now := history.On(t, memstore.New()), time.Now().Unix()
+		h.Stay("shop", 1, now-3600, 0)
+		for second := now - 120; second < now; second += metric.WindowSeconds {
+			h.Log("shop", 1, second, "a", passed(1))
+		}
+		story(h, now)
+		reading := open(t, h, query.Scope{App: "shop", From: now - 120, To: now})
+		defer reading.Close()
+		grid, err := reading.Grid(metric.WindowSeconds)
+		h.Must(err)
+		coverage, err := reading.Coverage(t.Context())
+		h.Must(err)
+		var got strings.Builder
+		for _, point := range coverage.Points(grid) {
+			got.WriteByte(point.State.String()[0])
+		}
+		if got.String() != want {
+			t.Errorf("\n got %s\nwant %s", &got, want)
+		}
+	})
+}
+
+func listen(h *history.History, from, to int64) {
+	h.Must(store.SaveListening(context.Background(), h.Kept, store.Listening{From: time.Unix(from, 0), To: time.Unix(to, 0)}))
+}
+
+func TestTimeIsCompleteOnlyOnceItIsKnownToHaveBeenHeard(t *testing.T) {
+	lastTwoMinutes(t, "ccccccccccccccccccccccpp", func(h *history.History, now int64) { listen(h, now-3600, now) })
+	lastTwoMinutes(t, "cccccccccccccccccppppppp", func(h *history.History, now int64) { listen(h, now-3600, now-25) })
+	lastTwoMinutes(t, "cccccccccccccccuuuuuuuuu", func(h *history.History, now int64) { listen(h, now-3600, now-35) })
+}
+
+func TestABreakInListeningReachesAHeartbeatsIntervalBothWays(t *testing.T) {
+	lastTwoMinutes(t, "ccccccccccuuuuucccccccpp", func(h *history.History, now int64) {
+		listen(h, now-3600, now-60)
+		listen(h, now-59, now)
+	})
+	lastTwoMinutes(t, "ccccccccccccccccccccccpp", func(h *history.History, now int64) {
+		listen(h, now-3600, now-60)
+		listen(h, now-62, now)
+	})
+}
+
+func withStay(stay store.Stay, arrived, departed int64) func(*history.History, int64) {
+	return func(h *history.History, now int64) {
+		listen(h, now-3600, now+10)
+		stay.App, stay.Address, stay.Arrived = "shop", history.Address(2), time.Unix(now+arrived, 0)
+		end := now
+		if departed != 0 {
+			stay.Departed, stay.Cause, end = time.Unix(now+departed, 0), store.DepartureWithdrawn, now+departed
+		}
+		h.Must(store.SaveStays(context.Background(), h.Kept, []store.Stay{stay}))
+		for second := now + arrived + metric.WindowSeconds; second < end; second += metric.WindowSeconds {
+			h.Log("shop", 2, second, "a", passed(1))
+		}
+	}
+}
+
+func TestTheSecondsBeforeAFirstHeartbeatWaitForTheFirstRead(t *testing.T) {
+	lastTwoMinutes(t, "ccccccccccccccccpppccccc", withStay(store.Stay{AwaitsFirstRead: true}, -30, 0))
+	lastTwoMinutes(t, "cccciiiccccccccccccccccc", withStay(store.Stay{AwaitsFirstRead: true}, -90, 0))
+	lastTwoMinutes(t, "cccccccccccccccccccccccc", withStay(store.Stay{}, -90, 0))
+}
+
+func TestTheTimeAfterADepartureIsProvisionalUntilItIsFinal(t *testing.T) {
+	lastTwoMinutes(t, "ccccccccccccccccccpppppp", withStay(store.Stay{}, -90, -30))
+	lastTwoMinutes(t, "cccccccccccccccccccccccc", withStay(store.Stay{Closed: true}, -90, -30))
+}
+
+func TestAFirstSecondIsUnknownAndAnyOtherGapIncomplete(t *testing.T) {
+	lastTwoMinutes(t, "ccuccicccccccccccccccccc", func(h *history.History, now int64) {
+		listen(h, now-3600, now+10)
+		first := metric.WindowOf(now - 120)
+		h.Must(store.AddGaps(context.Background(), h.Kept, []store.Gap{
+			{App: "shop", Address: history.Address(1), From: first + 2, To: first + 3, Cause: store.GapFirstSecond},
+			{App: "shop", Address: history.Address(2), From: first + 2, To: first + 3, Cause: store.GapFirstSecond}, // it has no block there
+			{App: "shop", Address: history.Address(1), From: first + 5, To: first + 6, Cause: store.GapNoLog},
+		}))
+	})
+}

@@ -1,0 +1,113 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-metrics/muster/internal/history/names"
+	"github.com/muster-metrics/muster/metric"
+)
+
+// A Total is the summary of one resource over the whole range.
+type Total struct {
+	App, Resource string
+	*metric.Summary
+}
+
+// Totals returns each resource that has a sample, in no set order. Sentinel's
+// total-inbound row is no resource.
+func (r *Reading) Totals(ctx context.Context) ([]Total, error) { return r.totals(ctx, nil) }
+
+// AppTotals returns the sum of all resources, for each app that has a sample.
+func (r *Reading) AppTotals(ctx context.Context) ([]Total, error) {
+	return r.totals(ctx, []metric.Resource{metric.AllResources})
+}
+
+func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, error) {
+	byApp := map[uint32]*sums{}
+	var own *sums
+	err := walk{Reading: r, unit: hour, rows: rows, visit: func(app uint32, resource metric.Resource, _ int64, s *metric.Summary) {
+		if rows == nil && (resource == metric.InboundTotal || resource == metric.AllResources) {
+			return
+		}
+		if own == nil || own.app != app {
+			if own = byApp[app]; own == nil {
+				own = &sums{app: app}
+				byApp[app] = own
+			}
+		}
+		own.of(resource).Merge(s)
+	}}.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	apps, err := names.Apps(ctx, r.dictionary, slices.Collect(maps.Keys(byApp))...)
+	if err != nil {
+		return nil, err
+	}
+	count := 0
+	for _, own := range byApp {
+		count += len(own.seats)
+	}
+	totals := make([]Total, 0, count)
+	for app, own := range byApp {
+		if r.hides(apps[app]) {
+			continue
+		}
+		resources := make([]metric.Resource, len(own.seats))
+		for i, seat := range own.seats {
+			resources[i] = seat.resource
+		}
+		texts, err := r.names.Resources(ctx, r.dictionary, app, resources)
+		if err != nil {
+			return nil, err
+		}
+		for i, seat := range own.seats {
+			totals = append(totals, Total{apps[app], texts[i], seat.sum})
+		}
+	}
+	return totals, nil
+}
+
+// sums are one app's. Resources mostly come in ascending runs, so looking on from
+// the last one is far cheaper than a map.
+type sums struct {
+	app   uint32
+	seats []seat // ascending
+	last  int
+	spare []metric.Summary
+}
+
+type seat struct {
+	resource metric.Resource
+	sum      *metric.Summary
+}
+
+func (s *sums) of(resource metric.Resource) *metric.Summary {
+	const near = 8
+	for at := s.last; at < min(len(s.seats), s.last+near) && s.seats[at].resource <= resource; at++ {
+		if s.seats[at].resource == resource {
+			s.last = at
+			return s.seats[at].sum
+		}
+	}
+	at, found := len(s.seats), false
+	if at > 0 && resource <= s.seats[at-1].resource {
+		at, found = slices.BinarySearchFunc(s.seats, resource, func(s seat, r metric.Resource) int { return cmp.Compare(s.resource, r) })
+	}
+	if s.last = at; !found {
+		if len(s.spare) == 0 {
+			s.spare = make([]metric.Summary, 1+min(len(s.seats), 127))
+		}
+		s.seats, s.spare = slices.Insert(s.seats, at, seat{resource, &s.spare[0]}), s.spare[1:]
+	}
+	return s.seats[at].sum
+}
+
+// ByBlocks puts the most blocked first, then the most passed, and then goes by name.
+func ByBlocks(a, b Total) int {
+	return cmp.Or(cmp.Compare(b.Block, a.Block), cmp.Compare(b.Pass, a.Pass), strings.Compare(a.App, b.App), strings.Compare(a.Resource, b.Resource))
+}

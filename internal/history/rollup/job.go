@@ -1,0 +1,170 @@
+package rollup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/util/wallclock"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/registry"
+	"github.com/muster-metrics/muster/scheduler"
+	"github.com/muster-metrics/muster/shard"
+	"github.com/muster-metrics/muster/store"
+)
+
+// JobName is the name of the roll-up job in the scheduler.
+const JobName = "rollup"
+
+const (
+	// cronExpression fires when a minute's blocks are no longer on time.
+	cronExpression = "8 * * * * *"
+	runTimeout     = 30 * time.Minute
+	// marksPerRound bounds what a worker holds of a large backlog.
+	marksPerRound = 50_000
+)
+
+// Config is what a Roller needs.
+type Config struct {
+	Store    store.Store
+	Registry *registry.Registry
+	Keep     Retention
+	// Clock checks the node's clock. If it is nil, every time that is passed in is believed.
+	Clock *wallclock.Judge
+}
+
+// A Roller does a worker's share of the roll-ups and of retention.
+type Roller struct {
+	config Config
+	// turns leaves most cores to collection.
+	turns chan struct{}
+
+	mu    sync.Mutex
+	round *round
+}
+
+// New returns a roller.
+func New(config Config) *Roller {
+	return &Roller{config: config, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/4))}
+}
+
+// Job returns the roll-up job. Each shard is the apps whose ids leave one remainder.
+func (r *Roller) Job() scheduler.Job {
+	shards := make([]shard.Shard, buckets)
+	for i := range shards {
+		shards[i].Name = fmt.Sprintf("%02d", i)
+	}
+	return scheduler.Job{
+		Name: JobName, Cron: cronExpression, Shards: shard.Fixed(shards...), Timeout: runTimeout, Idempotent: &scheduler.Idempotent{},
+		Run: func(ctx context.Context, task scheduler.Task) error {
+			bucket, err := strconv.ParseUint(task.Shard.Name, 10, 32)
+			if err != nil {
+				return err
+			}
+			return r.roll(ctx, uint32(bucket), task.Due)
+		},
+	}
+}
+
+// RollAll does what one firing of the job does on all workers.
+func (r *Roller) RollAll(ctx context.Context, due time.Time) error {
+	for bucket := range uint32(buckets) {
+		if err := r.roll(ctx, bucket, due); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Roller) roll(ctx context.Context, bucket uint32, due time.Time) error {
+	select {
+	case r.turns <- struct{}{}:
+		defer func() { <-r.turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	round, err := r.roundOf(ctx, due)
+	if err != nil {
+		return err
+	}
+	run := round.run(bucket, 0)
+	return errors.Join(run.advance(ctx), run.correct(ctx))
+}
+
+// A round is what the buckets of one firing share.
+type round struct {
+	store      store.Store
+	dictionary *registry.Dictionary
+	due        time.Time
+	// end is where this round's progress stops.
+	end      metric.Window
+	horizons Horizons
+	// marks are of slots that were over before the blocks were synced.
+	marks []mark
+
+	mu      sync.Mutex
+	weighed [2]metric.Window
+	weights map[store.AppMinute]int64
+}
+
+func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.round != nil && r.round.due.Equal(due) {
+		return r.round, nil
+	}
+	dictionary, err := r.config.Registry.Dictionary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	next := &round{store: r.config.Store, dictionary: dictionary, due: due, end: endOfRound(due)}
+	if next.horizons, err = load[Horizons](ctx, next.store, horizonsID); err != nil {
+		return nil, err
+	}
+	if err := r.checkClock(ctx, next); err != nil {
+		return nil, err
+	}
+	if err := next.takeMarks(ctx, store.DocumentFilter{}); err != nil {
+		return nil, err
+	}
+	if err := next.store.Sync(ctx); err != nil {
+		return nil, err
+	}
+	r.round = next
+	return next, nil
+}
+
+// endOfRound allows for a trigger by hand, which may come at any second.
+func endOfRound(due time.Time) metric.Window { return slotAt(due.Add(-2 * time.Second)) }
+
+// takeMarks gives the round the matching marks whose slots are over, or were given by a clock that ran ahead.
+func (r *round) takeMarks(ctx context.Context, filter store.DocumentFilter) error {
+	filter.Limit = marksPerRound
+	marks, err := listMarks(ctx, r.store, filter)
+	present := max(r.end, metric.WindowAt(time.Now())) + tolerance
+	r.marks = slices.DeleteFunc(marks, func(m mark) bool { return r.end <= m.Slot && m.Slot <= present })
+	return err
+}
+
+func (r *round) run(bucket uint32, through metric.Window) *run {
+	return &run{round: r, bucket: bucket, through: through, writer: writer{store: r.store, dictionary: r.dictionary}}
+}
+
+// weigh remembers its last answer, since the buckets usually ask the same.
+func (r *round) weigh(ctx context.Context, from, to metric.Window) (map[store.AppMinute]int64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if span := [2]metric.Window{from, to}; r.weighed != span {
+		weights, err := r.store.Weigh(ctx, store.BlockFilter{Epoch: r.dictionary.Epoch(), From: from, To: to})
+		if err != nil {
+			return nil, err
+		}
+		r.weighed, r.weights = span, weights
+	}
+	return r.weights, nil
+}

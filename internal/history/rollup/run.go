@@ -1,0 +1,206 @@
+package rollup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/history/names"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+// correctionTime is when a run stops starting on late hours, so that a backlog
+// does not hold up the live minutes of all buckets for long.
+const correctionTime = 3 * time.Second
+
+// A run is one bucket's work in one round.
+type run struct {
+	*round
+	bucket uint32
+	writer writer
+	// through is the bucket's progress.
+	through metric.Window
+}
+
+// advance rolls up each minute since the last run, and each hour that has ended.
+func (r *run) advance(ctx context.Context) error {
+	stored, err := load[progress](ctx, r.store, progressID(r.dictionary.Epoch(), r.bucket))
+	if err != nil {
+		return err
+	}
+	if r.through = stored.Through; r.through >= r.end {
+		return nil
+	}
+	weights, err := r.weigh(ctx, max(r.through, r.horizons.Blocks), r.end)
+	if err != nil {
+		return err
+	}
+	byMinute := map[metric.Window][]uint32{}
+	for minute := range weights {
+		if minute.App%buckets == r.bucket {
+			byMinute[minute.Start] = append(byMinute[minute.Start], minute.App)
+		}
+	}
+	for _, minute := range slices.Sorted(maps.Keys(byMinute)) {
+		if minute.Floor(metric.Hour) > r.through {
+			if err := r.reach(ctx, minute); err != nil {
+				return err
+			}
+		}
+		if err := r.rollLive(ctx, minute, byMinute[minute]); err != nil {
+			return err
+		}
+	}
+	return r.reach(ctx, r.end)
+}
+
+func (r *run) rollLive(ctx context.Context, minute metric.Window, apps []uint32) error {
+	sums := map[uint32]tally{}
+	for _, app := range apps {
+		p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), store.AppMinute{App: app, Start: minute})
+		if err == nil {
+			err = r.writer.add(ctx, p)
+		}
+		if err != nil {
+			return err
+		}
+		sums[app] = tallyOf(p)
+	}
+	if err := r.writer.flush(ctx); err != nil {
+		return err
+	}
+	if err := r.countMinute(ctx, minute, sums); err != nil {
+		return err
+	}
+	return r.reach(ctx, minute+metric.Minute)
+}
+
+// reach moves the progress over minutes that are rolled up or have no blocks. If
+// that leaves an hour behind, it first makes that hour's roll-ups.
+func (r *run) reach(ctx context.Context, through metric.Window) error {
+	if through <= r.through {
+		return nil
+	}
+	if hour := r.through.Floor(metric.Hour); r.through != 0 && hour+metric.Hour <= through {
+		if err := r.closeHour(ctx, hour); err != nil {
+			return err
+		}
+	}
+	err := update(ctx, r.store, stateCollection, []string{progressID(r.dictionary.Epoch(), r.bucket)}, func(_ string, p *progress) (bool, error) {
+		behind := p.Through < through
+		p.Through = through
+		return behind, nil
+	})
+	if err == nil {
+		r.through = through
+	}
+	return err
+}
+
+func (r *run) closeHour(ctx context.Context, hour metric.Window) error {
+	versions, err := versionsOf(ctx, r.store, store.Minutes, r.dictionary.Epoch(), hour, hour+metric.Hour)
+	if err != nil {
+		return err
+	}
+	apps := map[uint32]bool{}
+	for minute := range versions {
+		if minute.App%buckets == r.bucket {
+			apps[minute.App] = true
+		}
+	}
+	for app := range apps {
+		if err := r.rollHour(ctx, store.AppMinute{App: app, Start: hour}); err != nil {
+			return err
+		}
+	}
+	if err := r.writer.flush(ctx); err != nil {
+		return err
+	}
+	return r.recount(ctx, slices.Collect(maps.Keys(apps)))
+}
+
+func (r *run) rollHour(ctx context.Context, hour store.AppMinute) error {
+	p, err := sumHour(ctx, r.store, r.dictionary.Epoch(), hour)
+	if err != nil {
+		return err
+	}
+	return r.writer.add(ctx, p)
+}
+
+// correct rolls the marked minutes up again, an hour at a time, the latest first.
+// An hour that fails keeps its marks, and holds up no other.
+func (r *run) correct(ctx context.Context) (failure error) {
+	byHour := map[metric.Window][]mark{}
+	for _, m := range r.marks {
+		if hour := m.Start.Floor(metric.Hour); m.App%buckets == r.bucket && m.Start < r.through {
+			byHour[hour] = append(byHour[hour], m)
+		}
+	}
+	deadline := time.Now().Add(correctionTime)
+	for _, hour := range slices.SortedFunc(maps.Keys(byHour), func(a, b metric.Window) int { return cmp.Compare(b, a) }) {
+		minutes := map[store.AppMinute]bool{}
+		for _, m := range byHour[hour] {
+			if m.Epoch == r.dictionary.Epoch() {
+				minutes[m.minute()] = true
+			}
+		}
+		mend := r.rollAgain
+		if hour < r.horizons.Blocks {
+			mend = r.giveUp
+		}
+		err := mend(ctx, hour, minutes)
+		if err == nil {
+			err = removeMarks(ctx, r.store, byHour[hour])
+		}
+		if failure = cmp.Or(failure, err); time.Now().After(deadline) {
+			break
+		}
+	}
+	return failure
+}
+
+func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[store.AppMinute]bool) error {
+	apps := map[uint32]bool{}
+	for minute := range minutes {
+		p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), minute)
+		if err == nil {
+			err = r.writer.add(ctx, p)
+		}
+		if err != nil {
+			return err
+		}
+		apps[minute.App] = true
+	}
+	if err := r.writer.flush(ctx); err != nil {
+		return err
+	}
+	for app := range apps {
+		if hour+metric.Hour > r.through {
+			break
+		}
+		if err := r.rollHour(ctx, store.AppMinute{App: app, Start: hour}); err != nil {
+			return err
+		}
+	}
+	if err := r.writer.flush(ctx); err != nil {
+		return err
+	}
+	return r.recount(ctx, slices.Collect(maps.Keys(apps)))
+}
+
+// giveUp shows minutes as incomplete whose other blocks are gone, so that they
+// cannot be computed again.
+func (r *run) giveUp(ctx context.Context, _ metric.Window, minutes map[store.AppMinute]bool) error {
+	var gaps []store.Gap
+	for minute := range minutes {
+		apps, err := names.Apps(ctx, r.dictionary, minute.App)
+		if err != nil {
+			return err
+		}
+		gaps = append(gaps, store.Gap{App: apps[minute.App], From: minute.Start, To: minute.Start + metric.Minute, Cause: store.GapTooLate})
+	}
+	return store.AddGaps(ctx, r.store, gaps)
+}

@@ -1,0 +1,283 @@
+package discovery_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/cluster/standalone"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/sentinel"
+	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
+	"github.com/muster-metrics/muster/shard"
+	"github.com/muster-metrics/muster/store"
+	"github.com/muster-metrics/muster/transport"
+)
+
+const (
+	timeout = discovery.DefaultTimeout
+	// slack covers the leader's loops, which look once a second.
+	slack = 3 * time.Second
+	// closing is how long a stay remains open after its shard has ended.
+	closing = 10*time.Second + slack
+)
+
+var (
+	errFault = errors.New("injected fault")
+	loopback = netip.MustParseAddr("127.0.0.1")
+)
+
+// A world is nodes on one coordinator and store, under a fake clock.
+type world struct {
+	*testing.T
+	config  discovery.Config
+	tree    *standalone.Coordinator
+	session cluster.Session
+	store   *memstore.Store
+	logs    *observer.ObservedLogs
+	writes  atomic.Int64 // commits by nodes
+	unready atomic.Bool
+
+	mu    sync.Mutex
+	nodes []*node
+}
+
+type node struct {
+	*discovery.Discovery
+	coordinator *standalone.Coordinator
+	// resign ends its Run, and stop also takes it out of the polls.
+	resign, stop func()
+	// A mute node answers no poll, a deaf one says that it hears nothing, and a cut one has no coordinator.
+	mute, deaf, cut atomic.Bool
+}
+
+func simulate(t *testing.T, config discovery.Config, story func(*world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		core, logs := observer.New(zap.WarnLevel)
+		w := &world{T: t, config: config, store: memstore.New(), logs: logs}
+		w.config.Documents, w.config.Poll, w.config.Log = w.store, w.poll, zap.New(core)
+		w.config.Ready = func() bool { return !w.unready.Load() }
+		if config.Departed == nil {
+			w.config.Departed = func(context.Context, store.Stay) error { return nil }
+		}
+		if config.FirstReads == nil {
+			w.config.FirstReads = func(_ context.Context, stays []store.Stay) ([]store.Stay, error) { return stays, nil }
+		}
+		var err error
+		w.tree, err = standalone.Open("")
+		w.must(err)
+		t.Cleanup(func() { w.must(w.tree.Close()) })
+		w.session, err = w.tree.Session(t.Context())
+		w.must(err)
+		story(w)
+	})
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// pass lets time go by, and everything come to rest.
+func pass(duration time.Duration) {
+	time.Sleep(duration)
+	synctest.Wait()
+}
+
+// start adds a node. The first one leads.
+func (w *world) start() *node {
+	n, config := &node{coordinator: w.tree.Connect()}, w.config
+	config.Coordinator, config.Node = link{n.coordinator, n, w}, fmt.Sprintf("node-%p", n)
+	n.Discovery = discovery.New(config)
+	w.mu.Lock()
+	w.nodes = append(w.nodes, n)
+	w.mu.Unlock()
+
+	ctx, cancel := context.WithCancel(w.Context())
+	var running sync.WaitGroup
+	running.Go(func() { n.Run(ctx) })
+	n.resign = func() { cancel(); running.Wait() }
+	n.stop = func() {
+		n.resign()
+		w.must(n.coordinator.Close())
+		w.drop(n)
+	}
+	w.Cleanup(n.stop)
+	synctest.Wait()
+	return n
+}
+
+// A link is a node's coordinator, which counts its commits and can be cut.
+type link struct {
+	cluster.Coordinator
+	node  *node
+	world *world
+}
+
+func (l link) Session(ctx context.Context) (cluster.Session, error) {
+	if l.node.cut.Load() {
+		return nil, errFault
+	}
+	session, err := l.Coordinator.Session(ctx)
+	return counted{session, &l.world.writes}, err
+}
+
+type counted struct {
+	cluster.Session
+	writes *atomic.Int64
+}
+
+func (c counted) Commit(ctx context.Context, ops ...cluster.Op) error {
+	c.writes.Add(1)
+	return c.Session.Commit(ctx, ops...)
+}
+
+func (w *world) poll(_ context.Context, question discovery.Question) (answers []discovery.Answer, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, n := range w.nodes {
+		if n.mute.Load() {
+			err = errFault
+			continue
+		}
+		answer := n.Answer(question)
+		answer.Deaf = n.deaf.Load()
+		answers = append(answers, answer)
+	}
+	return answers, err
+}
+
+func heartbeat(app string, port uint16) sentinel.Heartbeat {
+	return sentinel.Heartbeat{App: app, Address: netip.AddrPortFrom(loopback, port), Hostname: "host", Version: "1.8.9", Clock: time.Now()}
+}
+
+// beat takes a second, so that no two items are of the same age.
+func (w *world) beat(n *node, app string, port uint16) {
+	w.Helper()
+	w.must(n.Beat(w.Context(), heartbeat(app, port), loopback))
+	pass(time.Second)
+}
+
+// keepBeating sends a heartbeat every ten seconds for the duration.
+func (w *world) keepBeating(n *node, app string, port uint16, duration time.Duration) {
+	w.Helper()
+	for end := time.Now().Add(duration); time.Now().Before(end); pass(9 * time.Second) {
+		w.beat(n, app, port)
+	}
+}
+
+// announce writes an ephemeral item as a service would, and returns the end of its session.
+func (w *world) announce(app string, port uint16) (leave func()) {
+	w.Helper()
+	machine := transport.Machine{App: app, IP: loopback, Port: port, Hostname: "host"}
+	data, err := json.Marshal(machine)
+	w.must(err)
+	service := w.tree.Connect()
+	session, err := service.Session(w.Context())
+	w.must(err)
+	w.must(session.Commit(w.Context(), cluster.CreateEphemeral(transport.ItemsDir+"/"+machine.Item(), data)))
+	pass(time.Second)
+	leave = func() { w.must(service.Close()); pass(time.Second) }
+	w.Cleanup(leave)
+	return leave
+}
+
+func (w *world) target(n *node, app string) discovery.Target {
+	w.Helper()
+	targets, err := n.Targets(w.Context(), app)
+	if err != nil || len(targets) != 1 {
+		w.Fatalf("got %v, %v", targets, err)
+	}
+	return targets[0]
+}
+
+// want compares sets, in which a machine is written "app:port".
+func (w *world) want(what string, got, want []string) {
+	w.Helper()
+	for i := range got {
+		got[i] = strings.Replace(got[i], "@127.0.0.1", "", 1)
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		w.Fatalf("the %s are %q, want %q", what, got, want)
+	}
+}
+
+func (w *world) wantItems(want ...string) {
+	w.Helper()
+	names, err := w.session.List(w.Context(), transport.ItemsDir)
+	w.must(err)
+	w.want("items", names, want)
+}
+
+// wantStays takes "app:port", then the cause if it has left, then "closed".
+func (w *world) wantStays(want ...string) {
+	w.Helper()
+	var got []string
+	for _, app := range []string{"cart", "shop"} {
+		stays, err := store.HostStays(w.Context(), w.store, app, "host", time.Time{})
+		w.must(err)
+		for _, stay := range stays {
+			text := fmt.Sprintf("%s:%d %s", stay.App, stay.Address.Port(), stay.Cause)
+			if stay.Closed {
+				text += " closed"
+			}
+			got = append(got, strings.TrimSpace(text))
+		}
+	}
+	w.want("stays", got, want)
+}
+
+// A feed is what a job's leader learns from Shards.
+type feed struct {
+	*world
+	shards    atomic.Pointer[[]shard.Shard]
+	published atomic.Int64
+}
+
+func (w *world) follow(n *node, held ...shard.Shard) *feed {
+	f := &feed{world: w}
+	go func() {
+		_ = n.Shards(w.Context(), w.session, held, func(shards []shard.Shard) { f.shards.Store(&shards); f.published.Add(1) })
+	}()
+	pass(time.Second)
+	return f
+}
+
+// wantShards takes "app:port", then "draining" if it has left.
+func (f *feed) wantShards(want ...string) {
+	f.Helper()
+	var got []string
+	for _, s := range *f.shards.Load() {
+		var target discovery.Target
+		if err := json.Unmarshal(s.Config, &target); err != nil || target.Item() != s.Name || target.Endpoint().Address.Addr() != s.Address {
+			f.Fatalf("shard %s at %s has config %s: %v", s.Name, s.Address, s.Config, err)
+		}
+		if !target.Departed.IsZero() {
+			s.Name += " draining"
+		}
+		got = append(got, s.Name)
+	}
+	f.want("shards", got, want)
+}
+
+func (w *world) drop(n *node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodes = slices.DeleteFunc(w.nodes, func(other *node) bool { return other == n })
+}

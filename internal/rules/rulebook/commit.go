@@ -1,0 +1,169 @@
+package rulebook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/util/packed"
+	"github.com/muster-metrics/muster/internal/util/wallclock"
+)
+
+const (
+	// KeptVersions is how many of a kind's versions the coordinator holds.
+	KeptVersions = 20
+	maxReason    = 2000
+	// AnyVersion is for a request that depends on no version.
+	AnyVersion = -1
+)
+
+// A Request names the list to change, and who asks.
+type Request struct {
+	App  string
+	Kind rule.Kind
+	// IfVersion is the version that the author saw, or AnyVersion.
+	IfVersion      int64
+	Author, Reason string
+	// DryRun returns the outcome, and changes nothing.
+	DryRun bool
+}
+
+// An Outcome is the version after a request, and how it differs from the one before.
+type Outcome struct {
+	Version
+	Changed  bool          `json:"changed" doc:"False if the request left all as it was, and so made no version"`
+	Diff     []rule.Change `json:"diff" nullable:"false"`
+	Uncopied bool          `json:"uncopied,omitempty" doc:"True if the change is in force, but the store is not known to have it yet"`
+}
+
+// A draft is the next version while it is decided. It begins as the current one.
+type draft struct {
+	Version
+	kind  rule.Kind
+	head  Head
+	znode string
+	// unchanged makes no version.
+	unchanged bool
+}
+
+func (d *draft) conflict(format string, values ...any) error {
+	return &Conflict{d.head.Version, fmt.Sprintf(format, values...)}
+}
+
+// commit decides again if another kind or the settings change meanwhile.
+func (b Book) commit(ctx context.Context, r Request, action Action, decide func(*draft) error) (Outcome, error) {
+	if utf8.RuneCountInString(r.Reason) > maxReason {
+		return Outcome{}, Refusal(fmt.Sprintf("the reason is longer than %d characters", maxReason))
+	}
+	session, err := b.Coordinator.Session(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	for {
+		app, err := ReadApp(ctx, session, r.App)
+		if err != nil {
+			return Outcome{}, err
+		}
+		current, err := ReadVersion(ctx, session, r.App, r.Kind, app.Kinds[r.Kind].Version)
+		if err != nil {
+			return Outcome{}, err
+		}
+		d, err := newDraft(app, current, r, action, b.Clock.Now().Likeliest())
+		if err == nil {
+			err = decide(d)
+		}
+		if err != nil {
+			return Outcome{}, err
+		}
+		if d.unchanged {
+			return Outcome{Version: current, Diff: []rule.Change{}}, nil
+		}
+		outcome := Outcome{Version: d.Version, Changed: true, Diff: rule.Diff(r.Kind, current.Rules, d.Rules)}
+		ops, err := d.ops(app, current)
+		if err != nil || r.DryRun {
+			return outcome, err
+		}
+		switch err = session.Commit(ctx, ops...); {
+		case err == nil:
+			prune(ctx, session, r.App, r.Kind, d.Number-KeptVersions)
+			outcome.Uncopied = b.Uncopied(r.App)
+			return outcome, nil
+		case !errors.Is(err, cluster.ErrVersion) && (app.exists || !errors.Is(err, cluster.ErrExists)):
+			return Outcome{}, fmt.Errorf("the change may or may not be saved, so read the rules again: %w", err)
+		}
+	}
+}
+
+func newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
+	d := &draft{Version: current, kind: r.Kind, head: app.Kinds[r.Kind], znode: app.Znodes[r.Kind]}
+	switch {
+	case action == Adopt && current.Adopted():
+		return nil, d.conflict("the %s rules of %.64q are adopted already", r.Kind, r.App)
+	case action != Adopt && !current.Adopted():
+		return nil, d.conflict("the %s rules of %.64q are only observed: adopt them first", r.Kind, r.App)
+	case r.IfVersion != AnyVersion && r.IfVersion != current.Number:
+		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
+			r.Kind, current.Number, r.IfVersion, current.Author, current.Reason)
+	}
+	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action}
+	return d, nil
+}
+
+// timeAfter keeps versions in order of time, unless a clock was wrong: expiries count from this stamp.
+func timeAfter(current Version, now time.Time) time.Time {
+	now = now.UTC().Truncate(time.Millisecond)
+	if !now.After(current.Time) && current.Time.Sub(now) <= wallclock.Tolerance {
+		now = current.Time.Add(time.Millisecond)
+	}
+	return now
+}
+
+func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {
+	d.head.Version, d.head.Adopted, d.head.Due, d.head.Canary = d.Number, d.Adopted(), d.due(), d.Canary != nil
+	app.Kinds = maps.Clone(app.Kinds)
+	app.Kinds[d.kind] = d.head
+	var before *Version
+	if current.Number != 0 {
+		before = &current
+	}
+	save, saveErr := app.save()
+	data, packErr := packed.Marshal(d.Version)
+	record, err := audit.Op(audit.Entry{
+		Time: d.Time, Actor: d.Author, Action: "rules." + string(d.Action), App: app.Name, Subject: string(d.kind), Version: d.Number, Reason: d.Reason,
+	}, before, d.Version)
+	create := cluster.Create(versionKey(app.Name, d.kind, d.Number), data)
+	if size := save.Size() + create.Size() + record.Size(); size > cluster.MaxCommitBytes {
+		return nil, Refusal(fmt.Sprintf("the rules and their audit entry take %d KiB when compressed, and the limit is %d: use fewer, such as one with regex for many",
+			size>>10, cluster.MaxCommitBytes>>10))
+	}
+	if size := len(rule.Encode(d.Rules)); d.znode != "" && size > maxZnodeBytes {
+		return nil, Refusal(fmt.Sprintf("the rules take %d KiB, and the limit for the services' znode is %d", size>>10, maxZnodeBytes>>10))
+	}
+	return []cluster.Op{save, create, record}, errors.Join(saveErr, packErr, err)
+}
+
+// prune deletes the versions up to the last. What it fails to, the next commit does.
+func prune(ctx context.Context, session cluster.Session, app string, kind rule.Kind, last int64) {
+	if last < 1 {
+		return
+	}
+	names, _ := session.List(ctx, kindDir(app, kind))
+	for _, name := range names {
+		if number, err := strconv.ParseInt(name, 10, 64); err == nil && number <= last {
+			key := versionKey(app, kind, number)
+			marks, _ := session.List(ctx, key)
+			var ops []cluster.Op
+			for _, mark := range marks {
+				ops = append(ops, cluster.Delete(key+"/"+mark, cluster.AnyVersion))
+			}
+			_ = cluster.CommitAll(ctx, session, append(ops, cluster.Delete(key, cluster.AnyVersion)))
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package rulebook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+)
+
+// quietTime is how long the same drift is not recorded again. A service that
+// fights every repair would otherwise fill the audit log.
+const quietTime = time.Hour
+
+// A Holder is a machine or a znode, under one version.
+type Holder struct {
+	App     string
+	Kind    rule.Kind
+	Version int64
+	// Name is a machine's ip:port, or a znode's path.
+	Name string
+}
+
+// A Mark says that a holder got its version. It lets the next worker tell drift
+// that was left from a version that never arrived.
+type Mark struct {
+	// Drift is the digest of what the holder was last found with in its place.
+	Drift   string    `json:"drift,omitempty"`
+	Outcome string    `json:"outcome,omitempty"`
+	Time    time.Time `json:"time"`
+}
+
+func (h Holder) key() string {
+	return versionKey(h.App, h.Kind, h.Version) + "/" + cluster.Escape(h.Name)
+}
+
+// ReadMark returns the zero Mark if the holder has none.
+func (h Holder) ReadMark(ctx context.Context, session cluster.Session) (mark Mark, err error) {
+	entry, err := session.Get(ctx, h.key())
+	if errors.Is(err, cluster.ErrNotFound) {
+		return mark, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(entry.Data, &mark)
+	}
+	return mark, err
+}
+
+// What became of drift, as the audit log says it.
+const (
+	PutRight = "changed from outside, and put right"
+	Left     = "changed from outside, and left so"
+	Restored = "lost to a quick restart or to a change from outside, and put right"
+)
+
+// RecordDrift marks the holder, and enters in the audit log what it lacks and what it has in excess.
+func (h Holder) RecordDrift(ctx context.Context, session cluster.Session, digest string, d rule.Difference, outcome string) error {
+	earlier, err := h.ReadMark(ctx, session)
+	if err != nil || earlier.Drift == digest && earlier.Outcome == outcome && time.Since(earlier.Time) < quietTime {
+		return err
+	}
+	record, err := audit.Op(audit.Entry{Actor: audit.System, Action: "rules.drift", App: h.App, Subject: string(h.Kind), Machine: h.Name, Reason: outcome},
+		List{Rules: append([]rule.Rule{}, d.Missing...)}, List{Rules: append([]rule.Rule{}, d.Extra...)})
+	if err == nil && record.Size() > cluster.MaxCommitBytes/2 {
+		return h.RecordDrift(ctx, session, digest, rule.Difference{Missing: d.Missing[:len(d.Missing)/2], Extra: d.Extra[:len(d.Extra)/2]}, outcome)
+	}
+	if err != nil {
+		return err
+	}
+	return h.mark(ctx, session, earlier, Mark{Drift: digest, Outcome: outcome}, record)
+}
+
+func (h Holder) mark(ctx context.Context, session cluster.Session, earlier Mark, mark Mark, more ...cluster.Op) error {
+	mark.Time = time.Now().UTC()
+	data, err := json.Marshal(mark)
+	if err != nil {
+		return err
+	}
+	op := cluster.Update(h.key(), data, cluster.AnyVersion)
+	if earlier.Time.IsZero() {
+		op = cluster.Create(h.key(), data)
+	}
+	return session.Commit(ctx, append(more, op)...)
+}

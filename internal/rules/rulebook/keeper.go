@@ -1,0 +1,89 @@
+package rulebook
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/util/latest"
+	"github.com/muster-metrics/muster/internal/util/wallclock"
+)
+
+const (
+	// retryTime follows a failure to undo a change, and keeps one app's from holding up the others.
+	retryTime = time.Second
+	// longestWait is how soon a keeper notices that the clock was set or confirmed.
+	longestWait = 10 * time.Second
+)
+
+// KeepTime undoes temporary changes as they expire, until ctx ends. Every node does
+// it, so none's death delays it. Only one's commit succeeds.
+func (b Book) KeepTime(ctx context.Context, log *zap.Logger) {
+	all := map[listName]*countdowns{} // outlives a session, so that no countdown starts again
+	cluster.Keep(ctx, b.Coordinator, log, func(ctx context.Context, session cluster.Session) error {
+		var looked time.Time // zero until this session has seen the rules
+		return FollowAndRepeat(ctx, session, func(ctx context.Context, apps []App) time.Duration {
+			wait, before := longestWait, all
+			all = map[listName]*countdowns{}
+			for _, app := range apps {
+				for kind, head := range app.Kinds {
+					if head.Due.IsZero() {
+						continue
+					}
+					name := listName{app.Name, kind}
+					all[name] = cmp.Or(before[name], &countdowns{listName: name})
+					left, err := b.keep(ctx, session, all[name], head.Version, !looked.IsZero() && time.Since(looked) < wallclock.Tolerance)
+					if err != nil && ctx.Err() == nil {
+						log.Warn("cannot undo a change that has expired", zap.String("app", app.Name), zap.String("kind", string(kind)), zap.Error(err))
+					}
+					wait = min(wait, left)
+				}
+			}
+			looked = time.Now()
+			return wait
+		})
+	})
+}
+
+// keep undoes what is due in one list, and returns when to look again. Watching says
+// that a version which is new to the keeper was made just now.
+func (b Book) keep(ctx context.Context, session cluster.Session, c *countdowns, version int64, watching bool) (time.Duration, error) {
+	now := b.Clock.Now()
+	if err := c.follow(ctx, session, version, watching, now); err != nil {
+		return retryTime, err
+	}
+	wait := longestWait
+	for _, one := range c.running {
+		wait = min(wait, one.left(now))
+	}
+	if wait > 0 {
+		return wait, nil
+	}
+	return retryTime, b.expire(ctx, c.app, c.kind, func(r Revert) bool {
+		one, known := c.running[nameOf(r)]
+		return known && one.left(now) <= 0
+	})
+}
+
+// FollowAndRepeat is Follow, and also calls use again after the time that it returns.
+func FollowAndRepeat(ctx context.Context, session cluster.Session, use func(context.Context, []App) time.Duration) error {
+	group, ctx := errgroup.WithContext(ctx)
+	changes := latest.New[[]App]()
+	group.Go(func() error { return Follow(ctx, session, changes.Set) })
+	group.Go(func() error {
+		var apps []App
+		for again := (<-chan time.Time)(nil); ; again = time.After(use(ctx, apps)) {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case apps = <-changes:
+			case <-again:
+			}
+		}
+	})
+	return group.Wait()
+}

@@ -1,0 +1,71 @@
+package ruleedit
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/muster-metrics/muster/internal/rules/rule"
+)
+
+// Some stock routes name a rule by its id alone, and any node must find it without
+// a memory of ids. So an id is, from the top of the 53 bits that JavaScript keeps:
+//
+//	1 bit    always set
+//	16 bits  a hash of the app
+//	12 bits  a hash of the place
+//	24 bits  the rule's seat in its list, XOR more of that hash
+//
+// The last step keeps an id from naming a rule in another place with the same first bits.
+const (
+	marker    = 1 << 52
+	placeBits = 36
+	seatBits  = 24
+	seatMask  = 1<<seatBits - 1
+)
+
+func hash(text string, bits int) int64 {
+	sum := sha256.Sum256([]byte(text))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> (64 - bits))
+}
+
+func appPart(app string) int64 { return marker | hash(app, 16)<<placeBits }
+
+func mayBeOf(app string, id int64) bool { return id>>placeBits == appPart(app)>>placeBits }
+
+func (p Place) id(seat int64) int64 {
+	return appPart(p.App) | (hash(p.App+"@"+p.Machine.String(), placeBits) ^ seat)
+}
+
+// seat reverses id, unless the id is another place's.
+func (p Place) seat(id int64) (seat int64, possible bool) {
+	seat = id ^ p.id(0)
+	return seat, 0 <= seat && seat <= seatMask
+}
+
+func freeSeat() int64 { return rand.Int64N(seatMask + 1) }
+
+// pin writes a seat into a rule's own id, which Sentinel keeps from 1.8.6 on.
+func pin(r rule.Rule, seat int64) rule.Rule { return r.WithID(marker | seat) }
+
+// seats gives each rule one by its own id, or else by what it is about. The list's order does not count.
+func seats(kind rule.Kind, rules []rule.Rule) []int64 {
+	order, texts := make([]int, len(rules)), make([]string, len(rules))
+	for i, r := range rules {
+		order[i], texts[i] = i, rule.EncodeData(r)
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(rules[b].ID(), rules[a].ID()), cmp.Compare(texts[a], texts[b]))
+	})
+	all, taken := make([]int64, len(rules)), map[int64]bool{}
+	for _, i := range order {
+		seat := cmp.Or(rules[i].ID(), hash(rule.Identity(kind, rules[i]), seatBits)) & seatMask
+		for taken[seat] {
+			seat = (seat + 1) & seatMask
+		}
+		all[i], taken[seat] = seat, true
+	}
+	return all
+}

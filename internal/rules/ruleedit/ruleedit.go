@@ -1,0 +1,204 @@
+// Package ruleedit changes one rule at a time, as the stock dashboard's routes do. Of an
+// adopted kind it changes the wanted rules. Otherwise it reads each machine's list, changes
+// the one rule, and writes the list back, so the others stay. It checks the caller's roles.
+package ruleedit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/peer/turn"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+)
+
+// ErrNoRule reports an id that names none.
+var ErrNoRule = errors.New("no rule has this id")
+
+// A Place is one machine of an app, or all if Machine is zero.
+type Place struct {
+	App     string
+	Machine netip.AddrPort
+}
+
+// An Entry is a rule, and the id under which any node finds it again.
+type Entry struct {
+	Place
+	ID   int64
+	Rule rule.Rule
+}
+
+// An Editor is safe for concurrent use.
+type Editor struct {
+	book  rulebook.Book
+	fleet *publish.Fleet
+	// Each lane serves some of the apps. Two edits of one app at once would each write a list that lacks the other's rule.
+	lanes [16]*turn.Queue
+}
+
+// New returns the editor of the node at an ip:port.
+func New(book rulebook.Book, fleet *publish.Fleet, node string) *Editor {
+	e := &Editor{book: book, fleet: fleet}
+	for i := range e.lanes {
+		e.lanes[i] = turn.NewQueue(book.Coordinator, fmt.Sprint("/rule-edits/", i), node)
+	}
+	return e
+}
+
+func (e *Editor) inTurn(ctx context.Context, app string, edit func(context.Context) error) error {
+	return e.lanes[hash(app, 16)%int64(len(e.lanes))].Do(ctx, edit)
+}
+
+// A list is one kind's rules at a place.
+type list struct {
+	*Editor
+	kind rule.Kind
+	// asked is the caller's place, and owner the one that ids are made of.
+	asked, owner Place
+	app          rulebook.App
+	rules        []rule.Rule
+	// targets hold the rules, unless the kind is adopted.
+	targets []discovery.Target
+}
+
+func (l *list) adopted() bool { return l.app.Kinds[l.kind].Adopted }
+
+func (l *list) entries() []Entry {
+	entries := make([]Entry, len(l.rules))
+	for i, seat := range seats(l.kind, l.rules) {
+		entries[i] = Entry{l.asked, l.owner.id(seat), l.rules[i]}
+	}
+	return entries
+}
+
+func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list, err error) {
+	l = &list{Editor: e, kind: kind, asked: place, owner: place}
+	if l.app, err = e.book.App(ctx, place.App); err != nil {
+		return nil, err
+	}
+	if place.Machine.IsValid() {
+		l.targets = make([]discovery.Target, 1)
+		l.targets[0], err = e.fleet.Machine(ctx, place.App, place.Machine)
+	} else if !l.adopted() {
+		l.targets, err = e.fleet.Targets(ctx, place.App)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case l.adopted():
+		version, err := e.book.Version(ctx, place.App, kind, l.app.Kinds[kind].Version)
+		l.owner, l.rules = Place{App: place.App}, version.Rules
+		return l, err
+	}
+	// A stranger's machine must not speak for the app.
+	verified := slices.DeleteFunc(slices.Clone(l.targets), func(t discovery.Target) bool { return !t.Verified() })
+	if len(verified) == 0 {
+		verified = l.targets
+	}
+	const tries = 5
+	err = fmt.Errorf("%w: app %.64q has none now", publish.ErrNoMachine, place.App)
+	for _, target := range verified[:min(len(verified), tries)] {
+		if l.rules, err = l.held(ctx, target); err == nil {
+			break
+		}
+	}
+	return l, err
+}
+
+// List returns the wanted rules of an adopted kind. Otherwise they are the machine's, or
+// for a whole app those of the first machine that answers.
+func (e *Editor) List(ctx context.Context, kind rule.Kind, place Place) ([]Entry, error) {
+	if err := access.Require(ctx, access.Viewer, place.App); err != nil {
+		return nil, err
+	}
+	l, err := e.read(ctx, kind, place)
+	if err != nil {
+		return nil, err
+	}
+	return l.entries(), nil
+}
+
+// Add takes a rule in either shape. Adding one that is there changes nothing.
+func (e *Editor) Add(ctx context.Context, kind rule.Kind, place Place, r rule.Rule) (added Entry, err error) {
+	if err := access.Require(ctx, access.Editor, place.App); err != nil {
+		return added, err
+	}
+	err = e.inTurn(ctx, place.App, func(ctx context.Context) error {
+		l, err := e.read(ctx, kind, place)
+		if err == nil {
+			added, err = l.apply(ctx, change{seat: freeSeat(), after: r})
+		}
+		return err
+	})
+	return added, err
+}
+
+// Change replaces the rule with the id by what edit makes of it, in either shape, or removes it
+// if that is nil. Unless wholeApp is set, a kind that is not adopted changes on one machine only.
+func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp bool, edit func(Entry) (rule.Rule, error)) (changed Entry, err error) {
+	places, missing := e.placesOf(ctx, id)
+	for _, place := range places {
+		seat, _ := place.seat(id)
+		if wholeApp {
+			place.Machine = netip.AddrPort{}
+		}
+		found := false
+		err := e.inTurn(ctx, place.App, func(ctx context.Context) error {
+			l, err := e.read(ctx, kind, place)
+			if err != nil {
+				return err
+			}
+			entries := l.entries()
+			at := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == l.owner.id(seat) })
+			if found = at >= 0 && (wholeApp || place.Machine.IsValid() || l.adopted()); !found {
+				return nil
+			}
+			after, err := edit(entries[at])
+			if err == nil {
+				changed, err = l.apply(ctx, change{seat, l.rules[at], after})
+			}
+			return err
+		})
+		if found {
+			return changed, err
+		}
+		missing = cmp.Or(missing, err)
+	}
+	return changed, cmp.Or(missing, ErrNoRule)
+}
+
+// placesOf returns those that the id may be of and the caller may edit, and why there may be more.
+func (e *Editor) placesOf(ctx context.Context, id int64) (places []Place, doubt error) {
+	names, err := e.fleet.Apps(ctx)
+	ruled, ruledErr := e.book.Apps(ctx)
+	for _, app := range ruled {
+		names = append(names, app.Name)
+	}
+	doubt = cmp.Or(err, ruledErr)
+	names = slices.DeleteFunc(names, func(app string) bool { return !mayBeOf(app, id) })
+	for _, app := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		targets, err := e.fleet.Targets(ctx, app)
+		doubt = cmp.Or(doubt, err)
+		candidates := []Place{{App: app}}
+		for _, target := range targets {
+			candidates = append(candidates, Place{app, target.Address()})
+		}
+		for _, place := range candidates {
+			switch _, possible := place.seat(id); {
+			case !possible:
+			case access.Require(ctx, access.Editor, app) != nil: // which would name an app that the caller may not see
+				doubt = fmt.Errorf("%w: this needs the role editor on the rule's app", access.ErrForbidden)
+			default:
+				places = append(places, place)
+			}
+		}
+	}
+	return places, doubt
+}

@@ -1,0 +1,186 @@
+// Package rulefile reads and writes an app's rules as YAML or JSON, so that they can
+// live in git. Every mistake in a file is given with its line.
+package rulefile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/muster-metrics/muster/internal/rules/rule"
+)
+
+// MaxBytes bounds a file.
+const MaxBytes = 32 << 20
+
+// A List is one kind of one app's rules, as a file has them.
+type List struct {
+	// App is empty if the file does not say.
+	App   string
+	Kind  rule.Kind
+	Rules []rule.Rule
+	// Version is the one that the file was made from, or 0.
+	Version int64
+
+	node *yaml.Node
+}
+
+// A Mistake has a line, counted from 1.
+type Mistake struct {
+	Line    int
+	Message string
+}
+
+func (m *Mistake) Error() string { return fmt.Sprintf("line %d: %s", m.Line, m.Message) }
+
+func mistakeAt(node *yaml.Node, format string, values ...any) error {
+	return &Mistake{node.Line, fmt.Sprintf(format, values...)}
+}
+
+// Read takes documents with an app and its kinds. Given a kind it keeps only that, and also
+// takes a bare list, or the stock dashboard's answer. It never returns no list.
+func Read(text []byte, only rule.Kind) (lists []List, err error) {
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("it is over %d MiB", MaxBytes>>20)
+	}
+	documents, err := parse(text)
+	r := reader{only: only, budget: maxValues}
+	for i := 0; err == nil && i < len(documents); i++ {
+		var found []List
+		found, err = r.document(documents[i])
+		lists = append(lists, found...)
+	}
+	lists = slices.DeleteFunc(lists, func(l List) bool { return only != "" && l.Kind != only })
+	if err == nil && len(lists) == 0 {
+		err = fmt.Errorf("it has no list of %s, so nothing is changed", strings.TrimSpace(string(only)+" rules"))
+	}
+	return lists, err
+}
+
+func parse(text []byte) (documents []*yaml.Node, err error) {
+	// YAML's parser refuses some of JSON, such as an escaped emoji.
+	if json.Valid(text) {
+		return []*yaml.Node{fromJSON(text)}, nil
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document.Content...)
+	}
+}
+
+type reader struct {
+	only rule.Kind
+	// budget is how many more values there may be, since aliases can multiply them.
+	budget int
+}
+
+func (r *reader) document(root *yaml.Node) (lists []List, err error) {
+	if isNull(root) {
+		return nil, nil
+	}
+	if data := member(root, "data"); data != nil && member(root, "success") != nil {
+		root = data
+	}
+	if root.Kind != yaml.MappingNode {
+		if root.Kind == yaml.SequenceNode && r.only == "" {
+			return nil, mistakeAt(root, "a bare list does not say which kind of rules it has: give --kind")
+		}
+		list, err := r.list(r.only, root)
+		return []List{list}, err
+	}
+	pairs, err := r.members(root, 0)
+	app, versions := "", map[rule.Kind]int64{}
+	for i := 0; err == nil && i < len(pairs); i++ {
+		switch key, value := pairs[i].key, resolve(pairs[i].value); strings.ToLower(strings.TrimSpace(key.Value)) {
+		case "app":
+			if app = strings.TrimSpace(value.Value); app == "" || isNull(value) {
+				err = mistakeAt(key, "app must be a name")
+			}
+		case "versions":
+			versions, err = r.versions(value)
+		default:
+			kind, unknown := rule.ParseKind(key.Value)
+			if unknown != nil {
+				return nil, mistakeAt(key, "%v", unknown)
+			}
+			if slices.ContainsFunc(lists, func(l List) bool { return l.Kind == kind }) {
+				return nil, mistakeAt(key, "%s is given twice", kind)
+			}
+			var list List
+			list, err = r.list(kind, value)
+			lists = append(lists, list)
+		}
+	}
+	for i := range lists {
+		lists[i].App, lists[i].Version = app, versions[lists[i].Kind]
+	}
+	// API groups must come before the rules that name them.
+	slices.SortFunc(lists, func(a, b List) int { return slices.Index(rule.Kinds(), a.Kind) - slices.Index(rule.Kinds(), b.Kind) })
+	return lists, err
+}
+
+func (r *reader) versions(node *yaml.Node) (map[rule.Kind]int64, error) {
+	pairs, err := r.members(node, 0)
+	versions := map[rule.Kind]int64{}
+	for _, p := range pairs {
+		kind, unknown := rule.ParseKind(p.key.Value)
+		if versions[kind], _ = strconv.ParseInt(p.value.Value, 10, 64); unknown != nil || versions[kind] < 1 {
+			return nil, mistakeAt(p.key, "versions must have a number from 1 for each kind")
+		}
+	}
+	return versions, err
+}
+
+func (r *reader) list(kind rule.Kind, node *yaml.Node) (List, error) {
+	list := List{Kind: kind, Rules: []rule.Rule{}, node: node}
+	if node.Kind != yaml.SequenceNode {
+		return list, mistakeAt(node, "a list of rules must come here, or [] for none")
+	}
+	for _, item := range node.Content {
+		text, err := r.toJSON(item, 0)
+		if err != nil {
+			return list, err
+		}
+		var one rule.Rule
+		if json.Unmarshal(text, &one) != nil || one == nil {
+			return list, mistakeAt(item, "a rule must have fields, such as resource and count")
+		}
+		list.Rules = append(list.Rules, one)
+	}
+	return list, nil
+}
+
+// Line returns that of a rule, counted from 1, or of the nearest thing to a field's path in it.
+func (l List) Line(number int, field string) int {
+	if number < 1 || number > len(l.node.Content) {
+		return l.node.Line
+	}
+	node := l.node.Content[number-1]
+	if inner := member(node, "rule"); inner != nil {
+		node = inner
+	}
+	line := node.Line
+	for name := range strings.SplitSeq(field, ".") {
+		index, err := strconv.Atoi(name)
+		if node = resolve(node); node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
+			node, line = node.Content[index], node.Content[index].Line
+		} else if at := keyIndex(node, name); at >= 0 {
+			node, line = node.Content[at+1], node.Content[at].Line
+		} else {
+			break
+		}
+	}
+	return line
+}

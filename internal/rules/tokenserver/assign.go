@@ -1,0 +1,198 @@
+package tokenserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/sentinel"
+)
+
+// Sentinel's defaults.
+const (
+	defaultRequestTimeout = 20
+	defaultIdleSeconds    = 600
+	defaultIntervalMs     = 1000
+	defaultSampleCount    = 10
+)
+
+// A Part is what one machine is to be.
+type Part struct {
+	Mode       Mode             `json:"mode"`
+	Client     *ClientConfig    `json:"clientConfig,omitempty"`
+	Transport  *TransportConfig `json:"transportConfig,omitempty"`
+	Flow       *FlowConfig      `json:"flowConfig,omitempty"`
+	Namespaces []string         `json:"namespaceSet,omitempty"`
+}
+
+func invalid(format string, values ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, values...))
+}
+
+func isPort(port int) bool { return 1 <= port && port <= 65535 }
+
+func (p Part) check() error {
+	negative := func(n *float64) bool { return n != nil && *n < 0 }
+	switch f := cmp.Or(p.Flow, new(FlowConfig)); {
+	case p.Mode < NotStarted || p.Mode > Server:
+		return invalid("mode %d is none of -1 (not started), 0 (client) and 1 (server)", p.Mode)
+	case p.Mode == Client && (p.Client == nil || strings.TrimSpace(p.Client.Host) == "" || !isPort(p.Client.Port) || p.Client.RequestTimeout < 0):
+		return invalid("a token client needs its server's host, a port from 1 to 65535, and no negative requestTimeout")
+	case p.Mode == Server && (p.Transport == nil || !isPort(p.Transport.Port) || p.Transport.IdleSeconds < 0):
+		return invalid("a token server needs a port from 1 to 65535, and no negative idleSeconds")
+	case negative(f.ExceedCount) || negative(f.MaxOccupyRatio) || negative(f.MaxAllowedQPS) || min(f.IntervalMs, f.SampleCount) < 0:
+		return invalid("no number of a token server's flowConfig may be negative")
+	case cmp.Or(f.IntervalMs, defaultIntervalMs)%cmp.Or(f.SampleCount, defaultSampleCount) != 0:
+		return invalid("intervalMs must be a multiple of sampleCount")
+	}
+	return nil
+}
+
+// commands set the mode last, so that the machine starts with its settings.
+func (p Part) commands(now Mode) (all []sentinel.Command) {
+	add := func(name string, parameters url.Values) {
+		all = append(all, sentinel.Command{Name: name, Parameters: parameters, Write: true})
+	}
+	if p.Mode == Client {
+		config := ClientConfig{Host: strings.TrimSpace(p.Client.Host), Port: p.Client.Port, RequestTimeout: cmp.Or(p.Client.RequestTimeout, defaultRequestTimeout)}
+		add("cluster/client/modifyConfig", url.Values{"data": {rule.EncodeData(config)}})
+	}
+	if p.Mode == Server {
+		add("cluster/server/modifyTransportConfig", url.Values{
+			"port": {strconv.Itoa(p.Transport.Port)}, "idleSeconds": {strconv.Itoa(cmp.Or(p.Transport.IdleSeconds, defaultIdleSeconds))},
+		})
+		if p.Flow != nil {
+			add("cluster/server/modifyFlowConfig", url.Values{"data": {rule.EncodeData(p.Flow)}})
+		}
+		if len(p.Namespaces) > 0 {
+			add("cluster/server/modifyNamespaceSet", url.Values{"data": {rule.EncodeData(p.Namespaces)}})
+		}
+	}
+	if p.Mode != now {
+		add("setClusterMode", url.Values{"mode": {strconv.Itoa(int(p.Mode))}})
+	}
+	return all
+}
+
+func (c Control) give(ctx context.Context, target discovery.Target, part Part) error {
+	mode := func() (ModeInfo, error) { return publish.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil) }
+	info, err := mode()
+	if err = cmp.Or(err, info.lacks(part.Mode)); err != nil {
+		return err
+	}
+	for _, command := range part.commands(info.Mode) {
+		if _, err := c.Fleet.Call(ctx, target, command); err != nil {
+			return fmt.Errorf("%s: %w", command.Name, err)
+		}
+	}
+	if info, err = mode(); err == nil && info.Mode != part.Mode {
+		err = fmt.Errorf("it answered success, but is in mode %d: its sentinel-record.log says why", info.Mode)
+	}
+	return err
+}
+
+// Give changes one machine's part.
+func (c Control) Give(ctx context.Context, target discovery.Target, part Part) error {
+	if err := part.check(); err != nil {
+		return err
+	}
+	before, err := c.State(ctx, target)
+	if err == nil {
+		err = audit.Record(ctx, c.Audit, audit.Entry{Actor: audit.Actor(ctx), Action: "tokenserver.set", App: target.App, Machine: target.Address().String()}, before, part)
+	}
+	if err != nil {
+		return err
+	}
+	return c.give(ctx, target, part)
+}
+
+// An Assignment gives some of an app's machines their parts. The others stay as they are.
+type Assignment struct {
+	Groups []Group          `json:"groups,omitempty"`
+	Stop   []netip.AddrPort `json:"stop,omitempty" doc:"Machines that are to be neither server nor client"`
+	Reason string           `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// A Group is a token server and its clients.
+type Group struct {
+	Machine       netip.AddrPort   `json:"machine,omitzero" doc:"The app's machine that is to serve tokens. Absent for a server outside the app"`
+	Host          string           `json:"host,omitempty" doc:"Where the clients find the server. By default the machine's ip"`
+	Port          int              `json:"port" example:"18730"`
+	Clients       []netip.AddrPort `json:"clients,omitempty"`
+	Namespaces    []string         `json:"namespaces,omitempty"`
+	MaxAllowedQPS float64          `json:"maxAllowedQps,omitempty" minimum:"0"`
+}
+
+// A Failure is a machine that has not got its part.
+type Failure struct {
+	Machine netip.AddrPort `json:"machine"`
+	Mode    Mode           `json:"mode" doc:"That which it was to have"`
+	Error   string         `json:"error"`
+}
+
+func (a Assignment) parts() (map[netip.AddrPort]Part, error) {
+	parts := map[netip.AddrPort]Part{}
+	var err error
+	give := func(part Part, machines ...netip.AddrPort) {
+		for _, machine := range machines {
+			if _, twice := parts[machine]; twice {
+				err = cmp.Or(err, invalid("%s is given two parts", machine))
+			}
+			parts[machine], err = part, cmp.Or(err, part.check())
+		}
+	}
+	for _, g := range a.Groups {
+		if g.Machine.IsValid() {
+			server := Part{Mode: Server, Transport: &TransportConfig{Port: g.Port}, Namespaces: g.Namespaces}
+			if g.Host = cmp.Or(g.Host, g.Machine.Addr().String()); g.MaxAllowedQPS > 0 {
+				server.Flow = &FlowConfig{MaxAllowedQPS: &g.MaxAllowedQPS}
+			}
+			give(server, g.Machine)
+		}
+		give(Part{Mode: Client, Client: &ClientConfig{Host: g.Host, Port: g.Port}}, g.Clients...)
+	}
+	give(Part{Mode: NotStarted}, a.Stop...)
+	return parts, err
+}
+
+// Assign starts the servers first. An address that is not the app's is a failure, and is not dialled.
+func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failure, error) {
+	parts, err := a.parts()
+	if err != nil {
+		return nil, err
+	}
+	targets, err := c.Fleet.Targets(ctx, app)
+	if err == nil {
+		err = audit.Record[*Assignment](ctx, c.Audit, audit.Entry{Actor: audit.Actor(ctx), Action: "tokenserver.assign", App: app, Reason: a.Reason}, nil, a)
+	}
+	if err != nil {
+		return nil, err
+	}
+	failures := []Failure{}
+	for _, servers := range [...]bool{true, false} {
+		batch := slices.DeleteFunc(slices.Clone(targets), func(t discovery.Target) bool {
+			part, has := parts[t.Address()]
+			return !has || part.Mode == Server != servers
+		})
+		for i, err := range publish.Each(batch, func(i int) error { return c.give(ctx, batch[i], parts[batch[i].Address()]) }) {
+			if err != nil {
+				failures = append(failures, Failure{batch[i].Address(), parts[batch[i].Address()].Mode, err.Error()})
+			}
+			delete(parts, batch[i].Address())
+		}
+	}
+	for machine, part := range parts {
+		failures = append(failures, Failure{machine, part.Mode, publish.ErrNoMachine.Error()})
+	}
+	slices.SortFunc(failures, func(a, b Failure) int { return a.Machine.Compare(b.Machine) })
+	return failures, nil
+}

@@ -1,0 +1,158 @@
+// Package tokenserver reads and sets machines' parts in Sentinel's cluster flow control.
+// Those live in each service's memory only. The types have the fields of Sentinel's commands.
+package tokenserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/sentinel"
+)
+
+// A Mode is a machine's part.
+type Mode int
+
+// The modes.
+const (
+	NotStarted Mode = -1
+	Client     Mode = 0
+	Server     Mode = 1
+)
+
+// A State is one machine's. It has at most one of Client and Server.
+type State struct {
+	Info   ModeInfo     `json:"stateInfo"`
+	Client *ClientState `json:"client,omitempty"`
+	Server *ServerState `json:"server,omitempty"`
+}
+
+// ModeInfo also says which of the modules a machine has.
+type ModeInfo struct {
+	Mode            Mode  `json:"mode" doc:"-1 not started, 0 token client, 1 token server"`
+	LastModified    int64 `json:"lastModified"`
+	ClientAvailable bool  `json:"clientAvailable"`
+	ServerAvailable bool  `json:"serverAvailable"`
+}
+
+// ClientState is a token client's.
+type ClientState struct {
+	Config ClientConfig `json:"clientConfig"`
+}
+
+// A ClientConfig names a token server.
+type ClientConfig struct {
+	Host           string `json:"serverHost"`
+	Port           int    `json:"serverPort"`
+	RequestTimeout int    `json:"requestTimeout"`
+	Connection     int    `json:"clientState" doc:"0 off, 1 connecting, 2 connected"`
+}
+
+// ServerState is a token server's.
+type ServerState struct {
+	App         string          `json:"appName"`
+	Port        int             `json:"port"`
+	Embedded    bool            `json:"embedded"`
+	Transport   TransportConfig `json:"transport"`
+	Flow        FlowConfig      `json:"flow"`
+	Namespaces  []string        `json:"namespaceSet"`
+	Connections []Connections   `json:"connection"`
+	Limits      []RequestLimit  `json:"requestLimitData"`
+}
+
+// A TransportConfig says where a token server listens.
+type TransportConfig struct {
+	Port        int `json:"port"`
+	IdleSeconds int `json:"idleSeconds"`
+}
+
+// A FlowConfig bounds a token server. A client fills in its default for what is absent.
+type FlowConfig struct {
+	Namespace      string   `json:"namespace,omitempty"`
+	ExceedCount    *float64 `json:"exceedCount,omitempty"`
+	MaxOccupyRatio *float64 `json:"maxOccupyRatio,omitempty"`
+	MaxAllowedQPS  *float64 `json:"maxAllowedQps,omitempty"`
+	IntervalMs     int      `json:"intervalMs,omitempty"`
+	SampleCount    int      `json:"sampleCount,omitempty"`
+}
+
+// Connections are a token server's clients in one namespace.
+type Connections struct {
+	Namespace string       `json:"namespace"`
+	Count     int          `json:"connectedCount"`
+	Clients   []Connection `json:"connectionSet"`
+}
+
+// A Connection is one client's.
+type Connection struct {
+	Address string `json:"address"`
+	Host    string `json:"host"`
+}
+
+// A RequestLimit is how busy a token server is with one namespace.
+type RequestLimit struct {
+	Namespace     string  `json:"namespace"`
+	CurrentQPS    float64 `json:"currentQps"`
+	MaxAllowedQPS float64 `json:"maxAllowedQps"`
+}
+
+// A Machine has a State, or an Error.
+type Machine struct {
+	Address netip.AddrPort `json:"machine"`
+	State   *State         `json:"state,omitempty"`
+	Error   string         `json:"error,omitempty"`
+}
+
+// A Control reaches machines through their workers. It does not check the caller's roles.
+type Control struct {
+	Fleet *publish.Fleet
+	Audit audit.Log
+}
+
+// State reads one machine.
+func (c Control) State(ctx context.Context, target discovery.Target) (state State, err error) {
+	switch state.Info, err = publish.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil); {
+	case err != nil:
+	case state.Info.Mode == Client:
+		state.Client = new(ClientState)
+		state.Client.Config, err = publish.Ask[ClientConfig](ctx, c.Fleet, target, "cluster/client/fetchConfig", nil)
+	case state.Info.Mode == Server:
+		state.Server = new(ServerState)
+		*state.Server, err = publish.Ask[ServerState](ctx, c.Fleet, target, "cluster/server/info", nil)
+	}
+	return state, err
+}
+
+// States reads all of an app's machines.
+func (c Control) States(ctx context.Context, app string) ([]Machine, error) {
+	targets, err := c.Fleet.Targets(ctx, app)
+	machines := make([]Machine, len(targets))
+	for i, err := range publish.Each(targets, func(i int) error {
+		state, err := c.State(ctx, targets[i])
+		machines[i] = Machine{Address: targets[i].Address(), State: &state}
+		return err
+	}) {
+		if err != nil {
+			machines[i].State, machines[i].Error = nil, err.Error()
+		}
+	}
+	return machines, err
+}
+
+// lacks returns why a machine cannot take a mode, or nil.
+func (info ModeInfo) lacks(mode Mode) error {
+	switch {
+	case mode == Client && !info.ClientAvailable:
+		return fmt.Errorf("%w: add sentinel-cluster-client-default", sentinel.ErrUnsupported)
+	case mode == Server && !info.ServerAvailable:
+		return fmt.Errorf("%w: add sentinel-cluster-server-default", sentinel.ErrUnsupported)
+	}
+	return nil
+}
+
+// ErrInvalid reports settings that a machine would refuse, or drop in silence.
+var ErrInvalid = errors.New("invalid settings")

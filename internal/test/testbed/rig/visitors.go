@@ -1,0 +1,136 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/transport"
+)
+
+const (
+	// visitorApps each have one visitor at a time, so that one's gaps hide no other's errors.
+	visitorApps   = 6
+	visitorPrefix = "visitors-"
+	// firstHeartbeat is how long after its start Sentinel sends that.
+	firstHeartbeat = 5 * time.Second
+	// lastFlush is the least time between a visitor's last call and its end, so that the call is logged.
+	lastFlush = 2 * time.Second
+	// unnoticedRestart is how long after its first heartbeat Muster assumes that an unread process
+	// has not been replaced by one with a new log, unless it finds the port closed.
+	unnoticedRestart = 20 * time.Second
+)
+
+func isVisitor(app string) bool { return strings.HasPrefix(app, visitorPrefix) }
+
+// A Visitor is a machine that runs for a while, on an address of its own.
+type Visitor struct {
+	App string
+	// Number chooses its address, host name and traffic.
+	Number int
+	// Runs are how long each of its processes lives, at least 6 s.
+	Runs []time.Duration
+	// Quiet is how long before its end each process makes its last call.
+	Quiet time.Duration
+	// OwnItem holds an ephemeral item, in place of sending heartbeats through the balancer.
+	OwnItem bool
+	// KeepsLog says that each process serves the lines of those before it.
+	KeepsLog bool
+}
+
+// Visit returns when the visitor has left. It may run concurrently once Balancer has been called.
+// What the visitor logs counts in WatchCompleteness, whether or not a node hears of it.
+func (r *Rig) Visit(ctx context.Context, v Visitor) error {
+	starts := []time.Time{time.Now()}
+	for i, run := range v.Runs {
+		next := run + 2*time.Second
+		if !v.KeepsLog {
+			next = max(next, firstHeartbeat+unnoticedRestart)
+		}
+		starts = append(starts, starts[i].Add(next))
+	}
+	traffic := simulator.Named(uint64(v.Number), "GET:/a", "查询").When(func(second int64) bool {
+		for i, run := range v.Runs {
+			if starts[i].Unix() <= second && second < starts[i].Add(run-max(lastFlush, v.Quiet)).Unix() {
+				return true
+			}
+		}
+		return false
+	})
+	r.logged.add(v.App, traffic)
+	spec := simulator.Spec{
+		App: v.App, Hostname: fmt.Sprint("visitor-", v.Number),
+		Listen: fmt.Sprintf("127.2.%d.%d:0", v.Number/250%256, 1+v.Number%250),
+	}
+	for i, run := range v.Runs {
+		if err := daemon.Pause(ctx, time.Until(starts[i])); err != nil {
+			return err
+		}
+		if i == 0 || !v.KeepsLog {
+			spec.Log = simulator.NewLog(traffic, starts[i])
+		}
+		machine, err := simulator.Start(spec)
+		if err != nil {
+			return err
+		}
+		spec.Listen = machine.Address.String()
+		err = r.announceUntil(ctx, machine, v.OwnItem, starts[i].Add(run))
+		machine.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rig) announceUntil(ctx context.Context, machine *simulator.Machine, ownItem bool, end time.Time) error {
+	ctx, cancel := context.WithDeadline(ctx, end)
+	defer cancel()
+	if ownItem {
+		coordinator, err := r.connect()
+		if err != nil {
+			return err
+		}
+		return errors.Join(transport.Announce(ctx, coordinator, itemOf(machine), zap.NewNop()), coordinator.Close())
+	}
+	balancer, err := r.Balancer()
+	if err == nil && daemon.Pause(ctx, firstHeartbeat) == nil {
+		simulator.Fleet{machine}.Beat(ctx, r.HeartbeatTimeout/6, balancer)
+	}
+	return err
+}
+
+// startVisitors has machines arrive, restart and leave until stop is called, which waits for the last.
+func (r *Rig) startVisitors(ctx context.Context) (stop func() error) {
+	arriving, last := context.WithCancel(ctx)
+	var visits errgroup.Group
+	for app := range visitorApps {
+		visits.Go(func() error {
+			for pause := time.Duration(app) * 2 * time.Second; daemon.Pause(arriving, pause) == nil; pause = 10 * time.Second {
+				if err := r.Visit(ctx, randomVisitor(fmt.Sprint(visitorPrefix, app), int(r.visitors.Add(1)))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return func() error { last(); return visits.Wait() }
+}
+
+// randomVisitor depends only on its arguments. The shortest lives for one heartbeat.
+func randomVisitor(app string, number int) Visitor {
+	random := rand.New(rand.NewPCG(uint64(number), 0))
+	v := Visitor{App: app, Number: number, OwnItem: number%3 == 0, KeepsLog: random.IntN(2) == 0}
+	for range 1 + number%2 {
+		v.Runs = append(v.Runs, 6*time.Second+time.Duration(random.Int64N(int64(14*time.Second))))
+	}
+	return v
+}
