@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/accessapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
-func (c console) registerAccounts(api routes) {
-	get(api, fleetAdmin, "/users", "listUsers", "The local users", c.users)
-	handle(api, fleetAdmin, operation(http.MethodPost, "/users", "addUser", "Add a local user"), c.addUser)
-	handle(api, fleetAdmin, operation(http.MethodPut, "/users/{name}", "changeUser", "Set a user's password or roles"), c.changeUser)
-	handle(api, fleetAdmin, operation(http.MethodDelete, "/users/{name}", "removeUser", "Remove a user"), c.removeUser)
-	get(api, appAdmin, "/tokens", "listTokens", "The tokens for apps that the caller is admin of", c.tokens)
-	handle(api, appAdmin, operation(http.MethodPost, "/tokens", "addToken", "Make a token"), c.addToken)
-	handle(api, appAdmin, operation(http.MethodDelete, "/tokens/{name}", "revokeToken", "Revoke a token, on every node"), c.revokeToken)
+func (c console) registerAccounts(v1 routes) {
+	get(v1, fleetAdmin, "/users", "listUsers", "The local users", c.users)
+	handle(v1, fleetAdmin, operation(http.MethodPost, "/users", "addUser", "Add a local user"), c.addUser)
+	handle(v1, fleetAdmin, operation(http.MethodPut, "/users/{name}", "changeUser", "Set a user's password or roles"), c.changeUser)
+	handle(v1, fleetAdmin, operation(http.MethodDelete, "/users/{name}", "removeUser", "Remove a user"), c.removeUser)
+	get(v1, appAdmin, "/tokens", "listTokens", "The tokens for apps that the caller is admin of", c.tokens)
+	handle(v1, appAdmin, operation(http.MethodPost, "/tokens", "addToken", "Make a token"), c.addToken)
+	handle(v1, appAdmin, operation(http.MethodDelete, "/tokens/{name}", "revokeToken", "Revoke a token, on every node"), c.revokeToken)
 }
 
 type removal struct {
@@ -27,43 +27,43 @@ type removal struct {
 
 type userChange struct {
 	Name string `path:"name"`
-	Body accessapi.UserChange
+	Body api.UserChange
 }
 
-func (c console) usersCopying() accessapi.Copying {
-	return accessapi.Copying{Uncopied: c.Gate.Accounts.UsersUncopied()}
+func (c console) usersCopying() api.Copying {
+	return api.Copying{Uncopied: c.Gate.Accounts.UsersUncopied()}
 }
 
-func (c console) tokensCopying() accessapi.Copying {
-	return accessapi.Copying{Uncopied: c.Gate.Accounts.TokensUncopied()}
+func (c console) tokensCopying() api.Copying {
+	return api.Copying{Uncopied: c.Gate.Accounts.TokensUncopied()}
 }
 
-func (c console) users(ctx context.Context, _ *struct{}) (accessapi.Users, error) {
+func (c console) users(ctx context.Context, _ *struct{}) (api.Users, error) {
 	users, err := c.Gate.Accounts.Users(ctx)
-	return accessapi.Users{Users: users, Copying: c.usersCopying()}, err
+	return api.Users{Users: users, Copying: c.usersCopying()}, err
 }
 
-func (c console) addUser(ctx context.Context, in *sent[accessapi.NewUser]) (accessapi.ChangedUser, error) {
+func (c console) addUser(ctx context.Context, in *sent[api.NewUser]) (api.ChangedUser, error) {
 	user, err := c.Gate.Accounts.AddUser(ctx, access.UserChange{Name: in.Body.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
-	return accessapi.ChangedUser{User: user, Copying: c.usersCopying()}, err
+	return api.ChangedUser{User: user, Copying: c.usersCopying()}, err
 }
 
-func (c console) changeUser(ctx context.Context, in *userChange) (accessapi.ChangedUser, error) {
+func (c console) changeUser(ctx context.Context, in *userChange) (api.ChangedUser, error) {
 	user, err := c.Gate.Accounts.ChangeUser(ctx, access.UserChange{Name: in.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
-	return accessapi.ChangedUser{User: user, Copying: c.usersCopying()}, err
+	return api.ChangedUser{User: user, Copying: c.usersCopying()}, err
 }
 
-func (c console) removeUser(ctx context.Context, in *removal) (accessapi.Copying, error) {
+func (c console) removeUser(ctx context.Context, in *removal) (api.Copying, error) {
 	err := c.Gate.Accounts.RemoveUser(ctx, in.Name, in.Reason)
 	return c.usersCopying(), err
 }
 
-func (c console) tokens(ctx context.Context, _ *struct{}) (accessapi.Tokens, error) {
+func (c console) tokens(ctx context.Context, _ *struct{}) (api.Tokens, error) {
 	tokens, err := c.Gate.Accounts.Tokens(ctx)
-	return accessapi.Tokens{Tokens: tokens, Copying: c.tokensCopying()}, err
+	return api.Tokens{Tokens: tokens, Copying: c.tokensCopying()}, err
 }
 
-func (c console) addToken(ctx context.Context, in *sent[accessapi.NewToken]) (made accessapi.MadeToken, err error) {
+func (c console) addToken(ctx context.Context, in *sent[api.NewToken]) (made api.MadeToken, err error) {
 	token := access.Token{Name: in.Body.Name, Grants: in.Body.Grants}
 	if in.Body.ExpiresIn != "" {
 		lifetime, err := when.Length(in.Body.ExpiresIn)
@@ -77,7 +77,7 @@ func (c console) addToken(ctx context.Context, in *sent[accessapi.NewToken]) (ma
 	return made, err
 }
 
-func (c console) revokeToken(ctx context.Context, in *removal) (accessapi.Copying, error) {
+func (c console) revokeToken(ctx context.Context, in *removal) (api.Copying, error) {
 	err := c.Gate.Accounts.RevokeToken(ctx, in.Name, in.Reason)
 	return c.tokensCopying(), err
 }

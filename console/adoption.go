@@ -9,23 +9,24 @@ import (
 	"strings"
 
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 )
 
-func (c console) adopt(ctx context.Context, q *onApp[rulesapi.Adoption]) (rulesapi.Made, error) {
+func (c console) adopt(ctx context.Context, q *onApp[api.RuleAdoption]) (api.RuleMade, error) {
 	app, err := c.ruledApp(ctx, q.App)
 	kinds, kindsErr := parseKinds(q.Body.Kinds)
 	choices, choicesErr := parseKindKeys(q.Body.Choose)
 	if err = errors.Join(err, kindsErr, choicesErr); err != nil {
-		return rulesapi.Made{}, err
+		return api.RuleMade{}, err
 	}
 	named := len(kinds) > 0
 	kinds = slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return named && !slices.Contains(kinds, k) || !named && app.Kinds[k].Adopted })
 	observed, err := c.Fleet.Observe(ctx, q.App, kinds)
 	if err != nil {
-		return rulesapi.Made{}, err
+		return api.RuleMade{}, err
 	}
 	lists := map[rule.Kind][]rule.Rule{}
 	var doubts []string
@@ -38,14 +39,14 @@ func (c console) adopt(ctx context.Context, q *onApp[rulesapi.Adoption]) (rulesa
 		}
 	}
 	if len(doubts) > 0 {
-		return rulesapi.Made{}, problem{http.StatusConflict, fmt.Errorf("nothing is adopted, since a list must be chosen. %s", strings.Join(doubts, ". "))}
+		return api.RuleMade{}, problem{http.StatusConflict, fmt.Errorf("nothing is adopted, since a list must be chosen. %s", strings.Join(doubts, ". "))}
 	}
 	kinds = slices.DeleteFunc(kinds, func(k rule.Kind) bool { _, has := lists[k]; return !has })
 	return forEachKind(ctx, q.App, q.Body.Reason, kinds, func(r rulebook.Request) (rulebook.Outcome, error) { return c.Rules.Adopt(ctx, r, lists[r.Kind]) })
 }
 
 // chooseList needs no choice only if every machine with the module answers the same.
-func chooseList(o rulesapi.Observed, choice string) ([]rule.Rule, error) {
+func chooseList(o publish.Observed, choice string) ([]rule.Rule, error) {
 	var options []string
 	for _, held := range o.Lists {
 		if choice == held.Digest || slices.Contains(held.Machines, choice) || choice == "" && len(o.Lists) == 1 && len(o.Failures) == 0 {
@@ -55,7 +56,7 @@ func chooseList(o rulesapi.Observed, choice string) ([]rule.Rule, error) {
 	}
 	cause := "the machines differ"
 	switch {
-	case strings.EqualFold(choice, rulesapi.NoRules):
+	case strings.EqualFold(choice, api.NoRules):
 		return nil, nil
 	case choice != "":
 		cause = fmt.Sprintf("no machine answers with %.64q now", choice)
@@ -64,14 +65,14 @@ func chooseList(o rulesapi.Observed, choice string) ([]rule.Rule, error) {
 	case len(o.Lists) == 0:
 		cause = "no machine has the module"
 	}
-	return nil, fmt.Errorf("%s; choose %s", cause, strings.Join(append(options[:min(len(options), 5)], rulesapi.NoRules), " or "))
+	return nil, fmt.Errorf("%s; choose %s", cause, strings.Join(append(options[:min(len(options), 5)], api.NoRules), " or "))
 }
 
-func (c console) release(ctx context.Context, q *onApp[rulesapi.Release]) (rulesapi.Made, error) {
+func (c console) release(ctx context.Context, q *onApp[api.RuleRelease]) (api.RuleMade, error) {
 	app, err := c.ruledApp(ctx, q.App)
 	kinds, kindsErr := parseKinds(q.Body.Kinds)
 	if err = errors.Join(err, kindsErr); err != nil {
-		return rulesapi.Made{}, err
+		return api.RuleMade{}, err
 	}
 	named := len(kinds) > 0
 	kinds = slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return named && !slices.Contains(kinds, k) || !named && !app.Kinds[k].Adopted })
@@ -79,8 +80,8 @@ func (c console) release(ctx context.Context, q *onApp[rulesapi.Release]) (rules
 }
 
 // forEachKind tries all kinds before it changes any, so that a refusal leaves all as it was.
-func forEachKind(ctx context.Context, app, reason string, kinds []rule.Kind, change func(rulebook.Request) (rulebook.Outcome, error)) (rulesapi.Made, error) {
-	made := rulesapi.Made{Kinds: []rulesapi.Wanted{}}
+func forEachKind(ctx context.Context, app, reason string, kinds []rule.Kind, change func(rulebook.Request) (rulebook.Outcome, error)) (api.RuleMade, error) {
+	made := api.RuleMade{Kinds: []api.RuleWanted{}}
 	for _, dryRun := range [...]bool{true, false} {
 		for _, kind := range kinds {
 			outcome, err := change(rulebook.Request{App: app, Kind: kind, IfVersion: rulebook.AnyVersion, Author: audit.Actor(ctx), Reason: reason, DryRun: dryRun})

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 const (
@@ -37,9 +38,9 @@ type routes struct {
 // api returns the handler of everything under apiPrefix. Each route's description
 // is made from the types of its function, so the two cannot drift apart.
 func (c console) api() http.Handler {
-	api := routes{router: c.newRouter()}
-	mux := api.mux
-	api.API = humago.NewWithPrefix(mux, apiPrefix, huma.Config{
+	v1 := routes{router: c.newRouter()}
+	mux := v1.mux
+	v1.API = humago.NewWithPrefix(mux, apiPrefix, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			Info:       &huma.Info{Title: "Muster", Version: c.Version, Description: "Sentinel's metrics for a whole fleet."},
 			Servers:    []*huma.Server{{URL: c.BasePath + apiPrefix}},
@@ -49,25 +50,25 @@ func (c console) api() http.Handler {
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{rewordProblem},
 	})
-	ask(api, "/apps", "listApps", "Apps, with their sums and coverage", c.apps)
-	ask(api, "/machines", "listMachines", "One resource, or all, across an app's machines", c.machines)
-	ask(api, "/resources", "listResources", "Search resources, and rank them by any measure", c.resources)
-	ask(api, "/series", "getSeries", "Resources over time, by app or by machine", c.series)
-	ask(api, "/compare", "compareResources", "Resources against an earlier period", c.compare)
-	ask(api, "/gaps", "listGaps", "Ranges that will stay incomplete, and why", c.gaps)
-	ask(api, "/presence", "listPresence", "Machines' arrivals and departures", c.presence)
-	get(api, appViewer, "/targets", "listTargets", "Announced machines, their lag, and what is wrong", c.targets)
-	get(api, fleetViewer, "/inventory", "listInventory", "Names and their ids", c.inventory)
-	get(api, fleetViewer, "/nodes", "listNodes", "The cluster's nodes, their roles, and what they lead", c.nodes)
-	ask(api, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
-	c.registerJobs(api)
-	c.registerRules(api)
-	c.registerCommands(api)
-	c.registerImport(api)
-	c.registerSession(api)
-	c.registerAccounts(api)
-	api.handle("GET "+apiPrefix+"/openapi.json", access.Public, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, "application/json", http.StatusOK, api.OpenAPI())
+	ask(v1, "/apps", "listApps", "Apps, with their sums and coverage", c.apps)
+	ask(v1, "/machines", "listMachines", "One resource, or all, across an app's machines", c.machines)
+	ask(v1, "/resources", "listResources", "Search resources, and rank them by any measure", c.resources)
+	ask(v1, "/series", "getSeries", "Resources over time, by app or by machine", c.series)
+	ask(v1, "/compare", "compareResources", "Resources against an earlier period", c.compare)
+	ask(v1, "/gaps", "listGaps", "Ranges that will stay incomplete, and why", c.gaps)
+	ask(v1, "/presence", "listPresence", "Machines' arrivals and departures", c.presence)
+	get(v1, appViewer, "/targets", "listTargets", "Announced machines, their lag, and what is wrong", c.targets)
+	get(v1, fleetViewer, "/inventory", "listInventory", "Names and their ids", c.inventory)
+	get(v1, fleetViewer, "/nodes", "listNodes", "The cluster's nodes, their roles, and what they lead", c.nodes)
+	ask(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
+	c.registerJobs(v1)
+	c.registerRules(v1)
+	c.registerCommands(v1)
+	c.registerImport(v1)
+	c.registerSession(v1)
+	c.registerAccounts(v1)
+	v1.handle("GET "+apiPrefix+"/openapi.json", access.Public, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, "application/json", http.StatusOK, v1.OpenAPI())
 	}))
 
 	changes := refuseCrossSite(mux)
@@ -87,18 +88,18 @@ func (c console) api() http.Handler {
 	})
 }
 
-// schemaPrefixes keep apart the types of different packages that have one name.
-var schemaPrefixes = map[string]string{"rule": "Rule", "rulebook": "Rule", "rulesapi": "Rule", "audit": "Audit", "tokenserver": "Token"}
+// A schema is named after its Go type, with a prefix where the type's name relies on its package.
+var (
+	schemaPrefixes = map[string]string{"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "audit": "Audit", "tokenserver": "Token"}
+	schemaRenames  = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record"}
+)
 
 func schemaName(t reflect.Type, hint string) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	name, prefix := huma.DefaultSchemaNamer(t, hint), schemaPrefixes[path.Base(t.PkgPath())]
-	if strings.HasPrefix(name, prefix) || strings.HasPrefix(name, "Audit") {
-		return name
-	}
-	return prefix + name
+	return cmp.Or(schemaRenames[name], prefix+strings.TrimPrefix(name, prefix))
 }
 
 func operation(method, path, id, summary string) huma.Operation {
@@ -106,12 +107,12 @@ func operation(method, path, id, summary string) huma.Operation {
 }
 
 // serve registers a function's result as JSON, and its error as a problem.
-func serve[In, Out any](api routes, policy access.Policy, op huma.Operation, timeout time.Duration, compute func(context.Context, *In) (*Out, error)) {
-	schema := api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[historyapi.ProblemDetails](), true, "")
+func serve[In, Out any](v1 routes, policy access.Policy, op huma.Operation, timeout time.Duration, compute func(context.Context, *In) (*Out, error)) {
+	schema := v1.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[api.ProblemDetails](), true, "")
 	op.Responses = map[string]*huma.Response{"default": {Description: "A problem", Content: map[string]*huma.MediaType{problemType: {Schema: schema}}}}
-	api.guard(&op, policy)
+	v1.guard(&op, policy)
 	budgetBody(&op, policy)
-	huma.Register(api.API, op, func(ctx context.Context, in *In) (*Out, error) {
+	huma.Register(v1.API, op, func(ctx context.Context, in *In) (*Out, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		out, err := compute(ctx, in)
@@ -128,19 +129,19 @@ type plain[T any] struct {
 	Body        T
 }
 
-func handle[In, Out any](api routes, policy access.Policy, op huma.Operation, compute func(context.Context, *In) (Out, error)) {
-	handleWithin(api, policy, op, apiTimeout, compute)
+func handle[In, Out any](v1 routes, policy access.Policy, op huma.Operation, compute func(context.Context, *In) (Out, error)) {
+	handleWithin(v1, policy, op, apiTimeout, compute)
 }
 
-func handleWithin[In, Out any](api routes, policy access.Policy, op huma.Operation, timeout time.Duration, compute func(context.Context, *In) (Out, error)) {
-	serve(api, policy, op, timeout, func(ctx context.Context, in *In) (*plain[Out], error) {
+func handleWithin[In, Out any](v1 routes, policy access.Policy, op huma.Operation, timeout time.Duration, compute func(context.Context, *In) (Out, error)) {
+	serve(v1, policy, op, timeout, func(ctx context.Context, in *In) (*plain[Out], error) {
 		body, err := compute(ctx, in)
 		return &plain[Out]{"application/json", body}, err
 	})
 }
 
-func get[In, Out any](api routes, policy access.Policy, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
-	handle(api, policy, operation(http.MethodGet, path, id, summary), compute)
+func get[In, Out any](v1 routes, policy access.Policy, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
+	handle(v1, policy, operation(http.MethodGet, path, id, summary), compute)
 }
 
 // formatted is an answer that can be CSV, which has no place for what its headers hold.
@@ -152,28 +153,28 @@ type formatted[T any] struct {
 }
 
 // ask registers a question about stored time.
-func ask[In interface{ WantsCSV() bool }, Out historyapi.Table](api routes, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
-	serve(api, appViewer, operation(http.MethodGet, path, id, summary), queryTimeout, func(ctx context.Context, in *In) (*formatted[Out], error) {
+func ask[In interface{ WantsCSV() bool }, Out api.Table](v1 routes, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
+	serve(v1, appViewer, operation(http.MethodGet, path, id, summary), queryTimeout, func(ctx context.Context, in *In) (*formatted[Out], error) {
 		body, err := compute(ctx, in)
 		out := &formatted[Out]{ContentType: "application/json", Body: body}
 		if (*in).WantsCSV() {
 			out.ContentType = csvType
 		}
-		if period, has := any(body).(interface{ Covered() historyapi.Coverage }); has {
+		if period, has := any(body).(interface{ Covered() api.Coverage }); has {
 			out.Coverage = fmt.Sprintf("%s; %s", period.Covered().State, period.Covered().Summary)
 		}
-		if page, has := any(body).(interface{ Paged() historyapi.Paging }); has {
+		if page, has := any(body).(interface{ Paged() api.Paging }); has {
 			out.Next = page.Paged().Next
 		}
 		return out, err
 	})
-	api.OpenAPI().Paths[path].Get.Responses["200"].Content["text/csv"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	v1.OpenAPI().Paths[path].Get.Responses["200"].Content["text/csv"] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
 }
 
 // marshalCSV writes a problem as JSON, whatever was asked for.
 func marshalCSV(w io.Writer, value any) error {
-	if table, is := value.(historyapi.Table); is {
-		return historyapi.WriteCSV(w, table.Records())
+	if table, is := value.(api.Table); is {
+		return api.WriteCSV(w, table.Records())
 	}
 	return json.NewEncoder(w).Encode(value)
 }

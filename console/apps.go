@@ -6,18 +6,18 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
 
 type appsQuery struct {
-	historyapi.Ranking
+	api.Ranking
 }
 
 // apps lists those that had a machine in the range.
-func (c console) apps(ctx context.Context, q *appsQuery) (page historyapi.AppPage, err error) {
+func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err error) {
 	p, err := newRanker(q.Ranking, "name")
 	if err != nil {
 		return page, err
@@ -43,21 +43,21 @@ func (c console) apps(ctx context.Context, q *appsQuery) (page historyapi.AppPag
 		sums[t.App] = t.Summary
 	}
 	apps, paging := cut(p, slices.Collect(maps.Keys(sums)), func(app string) rank { return p.rank(sums[app], reading.Seconds(), app) })
-	page = historyapi.AppPage{Period: period, Paging: paging, Apps: make([]historyapi.App, len(apps))}
+	page = api.AppPage{Period: period, Paging: paging, Apps: make([]api.App, len(apps))}
 	for i, app := range apps {
-		page.Apps[i] = historyapi.App{App: app, Tally: tallyOf(tallies[app]), Measures: measuresOf(sums[app], reading.Seconds())}
+		page.Apps[i] = api.App{App: app, Tally: tallyOf(tallies[app]), Measures: measuresOf(sums[app], reading.Seconds())}
 	}
 	return page, nil
 }
 
 type machinesQuery struct {
-	historyapi.Ranking
+	api.Ranking
 	App      string `query:"app" required:"true"`
 	Resource string `query:"resource" doc:"By default the sum of all"`
 }
 
 // machines lists those that the app had in the range, also if nothing of them is collected.
-func (c console) machines(ctx context.Context, q *machinesQuery) (page historyapi.MachinePage, err error) {
+func (c console) machines(ctx context.Context, q *machinesQuery) (page api.MachinePage, err error) {
 	p, err := newRanker(q.Ranking, "name")
 	if err != nil {
 		return page, err
@@ -85,9 +85,9 @@ func (c console) machines(ctx context.Context, q *machinesQuery) (page historyap
 	addresses, paging := cut(p, coverage.Machines(q.App), func(address string) rank {
 		return p.rank(new(series[address].Total()), reading.Seconds(), address)
 	})
-	page = historyapi.MachinePage{Period: period, Paging: paging, Machines: make([]historyapi.Machine, len(addresses))}
+	page = api.MachinePage{Period: period, Paging: paging, Machines: make([]api.Machine, len(addresses))}
 	for i, address := range addresses {
-		page.Machines[i] = historyapi.Machine{
+		page.Machines[i] = api.Machine{
 			Machine: address, Hostname: latest[address].Hostname, Measures: measuresOf(new(series[address].Total()), reading.Seconds()),
 			State: tallyOf(coverage.MachinePoints(reading.Whole(), q.App, address)[0]).State,
 		}

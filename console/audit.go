@@ -7,13 +7,12 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/rulesapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
 type auditQuery struct {
-	historyapi.Output
+	api.Output
 	App    string `query:"app" doc:"By default all. An admin of all also gets the installation's own entries"`
 	Actor  string `query:"actor"`
 	Action string `query:"action" doc:"An action, or its start, such as rules."`
@@ -24,7 +23,7 @@ type auditQuery struct {
 	Cursor string `query:"cursor" pattern:"^\\d{17}-\\w+$" doc:"The next of the page before"`
 }
 
-func (c console) auditLog(ctx context.Context, q *auditQuery) (page rulesapi.AuditPage, err error) {
+func (c console) auditLog(ctx context.Context, q *auditQuery) (page api.AuditPage, err error) {
 	hidden, isAdmin := access.Hides(ctx), access.Require(ctx, access.Admin, "") == nil
 	filter := audit.Filter{App: q.App, Before: q.Cursor, Limit: q.Limit, WithBodies: !q.Brief, Keep: func(e audit.Entry) bool {
 		if hidden(e.App) || e.App == "" && !isAdmin {

@@ -10,10 +10,10 @@ import (
 )
 
 // registerCommands adds the routes that ask machines themselves.
-func (c console) registerCommands(api routes) {
-	handleWithin(api, appViewer, operation(http.MethodGet, "/tree", "getCallTree", "What one machine is calling now"), surveyTimeout, c.tree)
-	handleWithin(api, appViewer, operation(http.MethodGet, "/token-servers", "getTokenServers", "Each machine's part in cluster flow control"), surveyTimeout, c.tokenServers)
-	handleWithin(api, appEditor, operation(http.MethodPost, "/token-servers", "assignTokenServers", "Make machines token servers and clients"), queryTimeout, c.assignTokenServers)
+func (c console) registerCommands(v1 routes) {
+	handleWithin(v1, appViewer, operation(http.MethodGet, "/tree", "getCallTree", "What one machine is calling now"), surveyTimeout, c.tree)
+	handleWithin(v1, appViewer, operation(http.MethodGet, "/token-servers", "getTokenServers", "Each machine's part in cluster flow control"), surveyTimeout, c.tokenServers)
+	handleWithin(v1, appEditor, operation(http.MethodPost, "/token-servers", "assignTokenServers", "Make machines token servers and clients"), queryTimeout, c.assignTokenServers)
 }
 
 type treeQuery struct {

@@ -6,15 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/util/when"
 	"github.com/muster-metrics/muster/metric"
 )
 
 type compareQuery struct {
-	historyapi.List
+	api.List
 	App     string `query:"app" doc:"By default all"`
 	Filter  string `query:"q" doc:"A search expression, which must hold in at least one of the periods"`
 	Offset  string `query:"offset" default:"7d" doc:"How much earlier the other period is"`
@@ -25,7 +25,7 @@ type compareQuery struct {
 
 // A side is one of the two periods.
 type side struct {
-	historyapi.Period
+	api.Period
 	scope  query.Scope
 	totals []query.Total
 }
@@ -82,7 +82,7 @@ func pairUp(earlier, later side, filter expr.Expression) (pairs []*pair) {
 	return pairs
 }
 
-func (c console) compare(ctx context.Context, q *compareQuery) (page historyapi.ComparisonPage, err error) {
+func (c console) compare(ctx context.Context, q *compareQuery) (page api.ComparisonPage, err error) {
 	measure, err := measureNamed("measure", strings.ToLower(q.Measure))
 	if err != nil {
 		return page, err
@@ -119,10 +119,10 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page historyapi.
 			return rankOf(math.MaxFloat64, change, r.app, r.resource)
 		}
 	})
-	page = historyapi.ComparisonPage{Period: later.Period, Earlier: earlier.Period, Paging: paging, Measure: measure.Name, Resources: make([]historyapi.Comparison, len(pairs))}
+	page = api.ComparisonPage{Period: later.Period, Earlier: earlier.Period, Paging: paging, Measure: measure.Name, Resources: make([]api.Comparison, len(pairs))}
 	for i, r := range pairs {
 		change, ratio := changeOf(r)
-		page.Resources[i] = historyapi.Comparison{
+		page.Resources[i] = api.Comparison{
 			App: r.app, Resource: r.resource, Change: change, Ratio: ratio,
 			Measures: measuresOf(r.later, later.scope.Seconds()), Earlier: measuresOf(r.earlier, earlier.scope.Seconds()),
 		}

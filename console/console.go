@@ -19,9 +19,9 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/jobsapi"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -78,7 +78,7 @@ type Config struct {
 	// an error if any did not answer.
 	Diagnoses func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error)
 	// JobResults asks all workers for an idempotent job's last runs, in the same way.
-	JobResults func(context.Context, jobsapi.ShardQuery) (map[string][]scheduler.Result, error)
+	JobResults func(context.Context, api.ShardQuery) (map[string][]scheduler.Result, error)
 
 	Metrics *prometheus.Registry
 	Log     *zap.Logger

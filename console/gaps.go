@@ -7,20 +7,20 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
 
 // recordsQuery asks for gaps, or for arrivals and departures.
 type recordsQuery struct {
-	historyapi.List
+	api.List
 	App string `query:"app" doc:"By default all"`
 }
 
 const defaultRecordsRange = 24 * time.Hour
 
-func (c console) gaps(ctx context.Context, q *recordsQuery) (page historyapi.GapPage, err error) {
+func (c console) gaps(ctx context.Context, q *recordsQuery) (page api.GapPage, err error) {
 	p, err := newPager(q.List, defaultRecordsRange, "gaps", false)
 	if err != nil {
 		return page, err
@@ -32,10 +32,10 @@ func (c console) gaps(ctx context.Context, q *recordsQuery) (page historyapi.Gap
 	found, paging := cut(p, found, func(g store.Gap) rank {
 		return rankOf(float64(g.From), float64(g.To), g.App, fmt.Sprint(g.Address, g.Cause))
 	})
-	page = historyapi.GapPage{Gaps: make([]historyapi.Gap, len(found)), Next: paging.Next}
+	page = api.GapPage{Gaps: make([]api.Gap, len(found)), Next: paging.Next}
 	for i, g := range found {
 		ip, _ := g.Address.Addr().MarshalText() // never fails
-		page.Gaps[i] = historyapi.Gap{App: g.App, IP: string(ip), Port: g.Address.Port(), From: g.From.Time(), To: g.To.Time(), Cause: string(g.Cause)}
+		page.Gaps[i] = api.Gap{App: g.App, IP: string(ip), Port: g.Address.Port(), From: g.From.Time(), To: g.To.Time(), Cause: string(g.Cause)}
 	}
 	return page, err
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -29,7 +29,7 @@ func TestGapsThatTouchTheRangeAreListedOldestFirst(t *testing.T) {
 		)
 		s.get(route).is(`{"gaps":[` + recent + `]}`)
 		s.get(route + "&from=0001-01-01T00:00:00Z").is(`{"gaps":[` + old + `,` + recent + `]}`)
-		first := decode[historyapi.GapPage](s.get(route + "&from=3d&limit=1"))
+		first := decode[api.GapPage](s.get(route + "&from=3d&limit=1"))
 		s.get(route + "&cursor=" + first.Next).is(`{"gaps":[` + recent + `]}`)
 		s.get("/api/v1/gaps?format=csv").has(200, "cause\ncart,127.0.0.1,1,1999-12-31T23:59:00Z,1999-12-31T23:59:10Z,over_reply_cap\nshop,")
 		s.get(route + "&from=1999-12-31T23:59:09Z").is(`{"gaps":[` + recent + `]}`)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/rollup"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
@@ -48,13 +48,13 @@ func (s *site) want(what string, got any, want string) {
 
 func (s *site) search(parameters string) (names []string) {
 	s.t.Helper()
-	for _, r := range decode[historyapi.ResourcePage](s.get("/api/v1/resources?" + parameters)).Resources {
+	for _, r := range decode[api.ResourcePage](s.get("/api/v1/resources?" + parameters)).Resources {
 		names = append(names, r.Resource)
 	}
 	return names
 }
 
-func passesOf(series historyapi.Series) (shown []string) {
+func passesOf(series api.Series) (shown []string) {
 	for _, value := range series.Values["pass"] {
 		if shown = append(shown, "null"); value != nil {
 			shown[len(shown)-1] = fmt.Sprint(*value)
@@ -71,7 +71,7 @@ func TestAnAnswerNamesWhatItLacks(t *testing.T) {
 			`{"app":"shop","machine":"127.0.0.1:2","from":"1999-12-31T23:55:50Z","to":"1999-12-31T23:55:55Z","cause":"broken_log_line"},`+
 			`{"app":"shop","machine":"127.0.0.1:3","from":"1999-12-31T23:58:00Z","to":"1999-12-31T23:59:45Z","cause":"not_collected"}]}`)
 		s.want("header", r.Header().Get("Muster-Coverage"), "incomplete; 1 of 3 machines")
-		top := decode[historyapi.ResourcePage](r).Resources[0]
+		top := decode[api.ResourcePage](r).Resources[0]
 		s.want("top", []any{top.Measures["rt"], top.Measures["peak_pass"], top.Measures["machine_peak_pass"], top.BusiestMachine}, "[225 40 30 127.0.0.1:2]")
 		s.get("/api/v1/resources?app=shop&from=4m&to=2m").has(200, `"state":"complete","collected":3,"expected":3,"summary":"3 of 3 machines","missing":[]`)
 		s.get("/api/v1/resources?app=shop&from=2h&to=30m").has(200, `"state":"unknown","collected":0,"expected":0,"summary":"0 of 0 machines",`+
@@ -85,10 +85,10 @@ func TestAnAnswerNamesWhatItLacks(t *testing.T) {
 func TestNoTrafficNotCollectedAndProvisionalDiffer(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.shop()
-		chart := decode[historyapi.Chart](s.get("/api/v1/series?app=shop&step=1m"))
+		chart := decode[api.Chart](s.get("/api/v1/series?app=shop&step=1m"))
 		s.want("app", chart.Points, "[{incomplete 2 3} {complete 3 3} {complete 3 3} {incomplete 2 3} {incomplete 2 3}]")
 		s.want("app", passesOf(chart.Series[0]), "[0 47 0 0 0]")
-		chart = decode[historyapi.Chart](s.get("/api/v1/series?app=shop&points=5&by=machine"))
+		chart = decode[api.Chart](s.get("/api/v1/series?app=shop&points=5&by=machine"))
 		s.want("first", []any{chart.Series[0].States, passesOf(chart.Series[0])}, "[[complete complete complete complete provisional] [0 17 0 0 null]]")
 		s.want("third", []any{chart.Series[2].States, passesOf(chart.Series[2])}, "[[complete complete complete incomplete incomplete] [0 0 0 null null]]")
 		s.get("/api/v1/series?app=shop&machine=127.0.0.1:3&step=1m&measures=pass&format=csv").has(200,
@@ -118,7 +118,7 @@ func TestSearchAndTheDefaultPage(t *testing.T) {
 		s.want("Chinese", s.search(q("订单")), "[查询订单]")
 		s.want("machine", s.search("app=shop&machine=127.0.0.1:2"), "[GET:/order/{id}]")
 		s.get("/api/v1/resources?"+q("pass > 0 and blok > 1")).has(400, `did you mean \"block\"?","position":14}`)
-		chart := decode[historyapi.Chart](s.get("/api/v1/series?app=shop&top=6&sort=pass"))
+		chart := decode[api.Chart](s.get("/api/v1/series?app=shop&top=6&sort=pass"))
 		s.want("top", []any{chart.Step, len(chart.Times), len(chart.Series), chart.Series[1].Resource, chart.Series[1].Total["pass"]}, "[1 300 2 查询订单 7]")
 	})
 }
@@ -136,7 +136,7 @@ func TestPagesAreStableWhileTimePassesAndRowsArrive(t *testing.T) {
 				if cursor != "" {
 					target = "/api/v1/resources?app=shop&limit=7&" + order + "&cursor=" + cursor
 				}
-				page := decode[historyapi.ResourcePage](s.get(target))
+				page := decode[api.ResourcePage](s.get(target))
 				for _, r := range page.Resources {
 					paged = append(paged, r.Resource)
 				}
@@ -200,7 +200,7 @@ func TestR2EveryZoneMeansTheSameInstant(t *testing.T) {
 		for _, midnight := range []string{"1999-12-31T00:00:00%2B08:00", "1999-12-30T16:00:00Z", "1999-12-30T08:00:00-08:00"} {
 			r := s.get("/api/v1/series?app=shop&step=1d&from=" + midnight)
 			r.has(200, `"from":"1999-12-30T16:00:00Z","to":"2000-01-01T00:00:00Z"`)
-			s.want(midnight, passesOf(decode[historyapi.Chart](r).Series[0]), "[1 2]")
+			s.want(midnight, passesOf(decode[api.Chart](r).Series[0]), "[1 2]")
 		}
 	})
 }
@@ -233,7 +233,7 @@ func TestR12TheSalesOneSecondPeakOutlivesItsBlocksAndMinutes(t *testing.T) {
 		s.want("blocks", []any{weights, err}, "[map[] <nil>]")
 
 		const sale = "app=shop&from=2000-01-01T00:01:00Z&to=2000-01-01T00:02:00Z"
-		page := decode[historyapi.ResourcePage](s.get("/api/v1/resources?" + sale))
+		page := decode[api.ResourcePage](s.get("/api/v1/resources?" + sale))
 		m := page.Resources[0].Measures
 		s.want("sale", []any{page.To.Sub(page.From), m["pass"], m["peak_pass"], m["machine_peak_pass"]}, "[1h0m0s 2600 1600 1000]")
 		s.get("/api/v1/series?"+sale).has(200, `"step":3600,`)

@@ -12,7 +12,6 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/history/logimport"
-	"github.com/muster-metrics/muster/internal/importapi"
 )
 
 const importPath = "/import"
@@ -28,15 +27,15 @@ type importInput struct {
 	RawBody   []byte `contentType:"text/plain"`
 }
 
-func (c console) registerImport(api routes) {
-	serve(api, appAdmin, huma.Operation{
+func (c console) registerImport(v1 routes) {
+	serve(v1, appAdmin, huma.Operation{
 		Method: http.MethodPost, Path: importPath, OperationID: "importLog", Summary: "Load a metric log file, or a piece of one",
 		Description:  "The body is up to 8 MiB and 48 hours of whole lines. A line that is stored already is not stored again.",
-		MaxBodyBytes: importapi.MaxBytes,
+		MaxBodyBytes: logimport.MaxBytes,
 	}, queryTimeout, c.importLog)
 }
 
-func (c console) importLog(ctx context.Context, in *importInput) (*plain[importapi.Report], error) {
+func (c console) importLog(ctx context.Context, in *importInput) (*plain[logimport.Report], error) {
 	// Only the importer knows which app a file's name stands for.
 	if in.App == "" && access.Require(ctx, access.Admin, "") != nil {
 		return nil, fmt.Errorf("%w: only an admin of all apps may leave the app to the file's name: give --app", access.ErrForbidden)
@@ -53,5 +52,5 @@ func (c console) importLog(ctx context.Context, in *importInput) (*plain[importa
 	if refusal, refused := errors.AsType[logimport.Refusal](err); refused {
 		err = problem{http.StatusBadRequest, refusal}
 	}
-	return &plain[importapi.Report]{"application/json", result}, err
+	return &plain[logimport.Report]{"application/json", result}, err
 }

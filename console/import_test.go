@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-metrics/muster/console"
-	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/history/logimport"
 )
 
 const textType = "Content-Type: text/plain"
@@ -25,8 +25,8 @@ func TestImportRoute(t *testing.T) {
 
 		s.send(http.MethodPost, route+"&machine=x", logLine, textType).has(400, "is not an IP address")
 		s.send(http.MethodPost, route, logLine, textType, "Origin: http://other.example").has(403, "another site")
-		s.send(http.MethodPost, route+"&machine=127.0.0.1", strings.Repeat("\n", importapi.MaxBytes), textType).has(200, `"added":0`)
-		s.send(http.MethodPost, route, strings.Repeat("\n", importapi.MaxBytes+1), textType).has(413, "too large")
+		s.send(http.MethodPost, route+"&machine=127.0.0.1", strings.Repeat("\n", logimport.MaxBytes), textType).has(200, `"added":0`)
+		s.send(http.MethodPost, route, strings.Repeat("\n", logimport.MaxBytes+1), textType).has(413, "too large")
 		s.breakStore()
 		s.send(http.MethodPost, route, logLine, textType).has(503, errDown.Error())
 	})

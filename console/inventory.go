@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-metrics/muster/internal/inventoryapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/registry"
 )
 
@@ -36,17 +36,17 @@ func (q inventoryQuery) check() error {
 	return nil
 }
 
-func (c console) inventory(ctx context.Context, q *inventoryQuery) (inventoryapi.Page, error) {
+func (c console) inventory(ctx context.Context, q *inventoryQuery) (api.InventoryPage, error) {
 	if err := q.check(); err != nil {
-		return inventoryapi.Page{}, err
+		return api.InventoryPage{}, err
 	}
 	dictionary, err := c.Registry.Dictionary(ctx)
 	if err != nil {
-		return inventoryapi.Page{}, err
+		return api.InventoryPage{}, err
 	}
 	found, err := q.run(ctx, dictionary)
 	if err != nil {
-		return inventoryapi.Page{}, err
+		return api.InventoryPage{}, err
 	}
 	var owners []registry.ID
 	for _, record := range found.Records {
@@ -55,10 +55,10 @@ func (c console) inventory(ctx context.Context, q *inventoryQuery) (inventoryapi
 		}
 	}
 	services, err := dictionary.Keys(ctx, registry.Service, owners...)
-	page := inventoryapi.Page{Epoch: dictionary.Epoch(), Records: make([]inventoryapi.Record, len(found.Records)), Next: found.Next}
+	page := api.InventoryPage{Epoch: dictionary.Epoch(), Records: make([]api.InventoryRecord, len(found.Records)), Next: found.Next}
 	for i, record := range found.Records {
 		service := services[record.Service].Name
-		page.Records[i] = inventoryapi.Record{Record: record, ServiceName: service, DisplayName: displayName(record, service)}
+		page.Records[i] = api.InventoryRecord{Record: record, ServiceName: service, DisplayName: displayName(record, service)}
 	}
 	return page, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/jobsapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
 )
@@ -36,15 +36,15 @@ type shardsQuery struct {
 	Failed bool   `query:"failed" doc:"Only those whose last run failed"`
 }
 
-func (c console) registerJobs(api routes) {
-	get(api, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", controlled(c, listJobs))
-	get(api, fleetViewer, "/jobs/{job}", "showJob", "One job", controlled(c, showJob))
-	get(api, fleetViewer, "/jobs/{job}/shards", "listShards", "A job's shards and their last runs", controlled(c, c.listShards))
+func (c console) registerJobs(v1 routes) {
+	get(v1, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", controlled(c, listJobs))
+	get(v1, fleetViewer, "/jobs/{job}", "showJob", "One job", controlled(c, showJob))
+	get(v1, fleetViewer, "/jobs/{job}/shards", "listShards", "A job's shards and their last runs", controlled(c, c.listShards))
 	post := func(path, id, summary string) huma.Operation {
 		return operation(http.MethodPost, "/jobs/{job}/"+path, id, summary)
 	}
 	onJob := func(op huma.Operation, action func(scheduler.Control, context.Context, string) error) {
-		handle(api, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *jobPath) (done, error) {
+		handle(v1, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *jobPath) (done, error) {
 			if err := c.auditSteering(ctx, control, op, p.Job, ""); err != nil {
 				return done{}, err
 			}
@@ -52,7 +52,7 @@ func (c console) registerJobs(api routes) {
 		}))
 	}
 	onWorker := func(op huma.Operation, action func(scheduler.Control, context.Context, string, string) error) {
-		handle(api, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *workerPath) (done, error) {
+		handle(v1, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *workerPath) (done, error) {
 			if err := c.auditSteering(ctx, control, op, p.Job, p.Worker); err != nil {
 				return done{}, err
 			}
@@ -90,9 +90,9 @@ func controlled[In, Out any](c console, compute func(context.Context, scheduler.
 	}
 }
 
-func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (jobsapi.JobList, error) {
+func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (api.JobList, error) {
 	names, err := control.Jobs(ctx)
-	list := jobsapi.JobList{Jobs: []jobsapi.Job{}}
+	list := api.JobList{Jobs: []api.Job{}}
 	for _, name := range names {
 		// A job's directory comes a moment before its settings.
 		if job, err := showJob(ctx, control, &jobPath{name}); err == nil {
@@ -104,37 +104,37 @@ func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (jobs
 	return list, err
 }
 
-func showJob(ctx context.Context, control scheduler.Control, p *jobPath) (jobsapi.Job, error) {
+func showJob(ctx context.Context, control scheduler.Control, p *jobPath) (api.Job, error) {
 	status, err := control.Status(ctx, p.Job)
 	if err != nil {
-		return jobsapi.Job{}, err
+		return api.Job{}, err
 	}
-	job := jobsapi.Job{Name: status.Name, Settings: status.Settings, Leader: status.Leader, Workers: []jobsapi.Worker{}}
+	job := api.Job{Name: status.Name, Settings: status.Settings, Leader: status.Leader, Workers: []api.Worker{}}
 	if schedule, err := scheduler.ParseCron(status.Cron); err == nil && !status.Paused {
 		job.Next = schedule.Next(time.Now()).UTC()
 	}
 	for _, s := range describeShards(status) {
-		if job.Shards++; s.State == jobsapi.Stranded {
-			job.Stranded++
+		if job.Shards++; s.State == api.ShardStranded {
+			job.ShardStranded++
 		}
 	}
 	for _, w := range status.Workers {
-		job.Workers = append(job.Workers, jobsapi.Worker{ID: w.ID, Networks: w.Networks, Draining: w.Draining, Shards: len(status.Shards[w.ID])})
+		job.Workers = append(job.Workers, api.Worker{ID: w.ID, Networks: w.Networks, Draining: w.Draining, Shards: len(status.Shards[w.ID])})
 	}
 	return job, nil
 }
 
 // describeShards returns the shards by name, without their runs.
-func describeShards(status scheduler.Status) map[string]jobsapi.Shard {
-	described := map[string]jobsapi.Shard{}
+func describeShards(status scheduler.Status) map[string]api.Shard {
+	described := map[string]api.Shard{}
 	for owner, shards := range status.Shards {
 		if owner == shard.Pool {
 			owner = ""
 		}
 		for _, s := range shards {
-			d := jobsapi.Shard{Name: s.Name, Worker: owner, State: jobsapi.Waiting}
+			d := api.Shard{Name: s.Name, Worker: owner, State: api.ShardWaiting}
 			if err := status.Stranded(s); err != nil {
-				d.State, d.Problem = jobsapi.Stranded, err.Error()
+				d.State, d.Problem = api.ShardStranded, err.Error()
 			}
 			described[s.Name] = d
 		}
@@ -142,8 +142,8 @@ func describeShards(status scheduler.Status) map[string]jobsapi.Shard {
 	return described
 }
 
-func (c console) listShards(ctx context.Context, control scheduler.Control, asked *shardsQuery) (jobsapi.ShardPage, error) {
-	page, q := jobsapi.ShardPage{Shards: []jobsapi.Shard{}}, jobsapi.ShardQuery(*asked)
+func (c console) listShards(ctx context.Context, control scheduler.Control, asked *shardsQuery) (api.ShardPage, error) {
+	page, q := api.ShardPage{Shards: []api.Shard{}}, api.ShardQuery(*asked)
 	status, err := control.Status(ctx, q.Job)
 	if err != nil {
 		return page, err
@@ -171,7 +171,7 @@ func (c console) listShards(ctx context.Context, control scheduler.Control, aske
 
 // readRuns adds the last runs that the coordinator keeps. Only a search for
 // failures reads beyond the page.
-func readRuns(ctx context.Context, control scheduler.Control, q jobsapi.ShardQuery, names []string, shards map[string]jobsapi.Shard) error {
+func readRuns(ctx context.Context, control scheduler.Control, q api.ShardQuery, names []string, shards map[string]api.Shard) error {
 	if !q.Failed {
 		names = names[:min(len(names), q.Limit)]
 	}
@@ -186,7 +186,7 @@ func readRuns(ctx context.Context, control scheduler.Control, q jobsapi.ShardQue
 }
 
 // askForRuns adds the last runs that the owners remember, and says who did not answer.
-func (c console) askForRuns(ctx context.Context, q jobsapi.ShardQuery, shards map[string]jobsapi.Shard) string {
+func (c console) askForRuns(ctx context.Context, q api.ShardQuery, shards map[string]api.Shard) string {
 	answered, err := c.JobResults(ctx, q)
 	for worker, results := range answered {
 		for _, result := range results {
@@ -197,8 +197,8 @@ func (c console) askForRuns(ctx context.Context, q jobsapi.ShardQuery, shards ma
 	}
 	silent := map[string]bool{}
 	for name, s := range shards {
-		if _, heard := answered[s.Worker]; !heard && s.Worker != "" && s.State != jobsapi.Stranded {
-			s.State, silent[s.Worker] = jobsapi.Unknown, true
+		if _, heard := answered[s.Worker]; !heard && s.Worker != "" && s.State != api.ShardStranded {
+			s.State, silent[s.Worker] = api.ShardUnknown, true
 			shards[name] = s
 		}
 	}
@@ -208,16 +208,16 @@ func (c console) askForRuns(ctx context.Context, q jobsapi.ShardQuery, shards ma
 	return fmt.Sprintf("no results from %s: %v", strings.Join(slices.Sorted(maps.Keys(silent)), ", "), cmp.Or(err, errors.New("no such node is running")))
 }
 
-func withRun(s jobsapi.Shard, run scheduler.Result) jobsapi.Shard {
+func withRun(s api.Shard, run scheduler.Result) api.Shard {
 	run.Due, run.Started, run.Finished = run.Due.UTC(), run.Started.UTC(), run.Finished.UTC()
 	switch s.LastRun = &run; {
-	case s.State == jobsapi.Stranded:
+	case s.State == api.ShardStranded:
 	case run.Error != "":
-		s.State = jobsapi.Failed
+		s.State = api.ShardFailed
 	case run.Finished.IsZero():
-		s.State = jobsapi.Unfinished
+		s.State = api.ShardUnfinished
 	default:
-		s.State = jobsapi.OK
+		s.State = api.ShardOK
 	}
 	return s
 }

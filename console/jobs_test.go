@@ -21,7 +21,7 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/jobsapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/scheduler"
@@ -83,7 +83,7 @@ func withEachKindOfJob(t *testing.T, test func(*testing.T, *jobsRig)) {
 	}
 }
 
-func (r *jobsRig) results(_ context.Context, q jobsapi.ShardQuery) (map[string][]scheduler.Result, error) {
+func (r *jobsRig) results(_ context.Context, q api.ShardQuery) (map[string][]scheduler.Result, error) {
 	results := map[string][]scheduler.Result{}
 	for id, worker := range r.answering {
 		results[id] = q.Select(worker.Results(q.Job))
@@ -130,7 +130,7 @@ func (r *jobsRig) wantPages(query, want string) {
 	r.t.Helper()
 	var words []string
 	for from := ""; ; words = append(words, "|") {
-		page := getJobs[jobsapi.ShardPage](r, "/job/shards?from="+url.QueryEscape(from)+"&"+query)
+		page := getJobs[api.ShardPage](r, "/job/shards?from="+url.QueryEscape(from)+"&"+query)
 		for _, s := range page.Shards {
 			words = append(words, s.Name[:1]+":"+string(s.State))
 		}
@@ -158,7 +158,7 @@ func TestJobShardsComeInPagesWithTheirLastRuns(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		r.wantPages("limit=3", "a:ok b:failed c:ok | d:ok e:failed f:stranded | g:ok")
 		r.wantPages("limit=1&failed=true", "b:failed | e:failed")
-		shards := getJobs[jobsapi.ShardPage](r, "/job/shards").Shards
+		shards := getJobs[api.ShardPage](r, "/job/shards").Shards
 		r.want(shards[1].LastRun.Error, "no luck")
 		r.want(shards[2].LastRun.Finished.Sub(shards[2].LastRun.Started).String(), "5s")
 		r.want(shards[3].Name, oddShard)
@@ -178,7 +178,7 @@ func TestJobShardsOfASilentWorkerAreUnknown(t *testing.T) {
 		r.steer("trigger")
 		delete(r.answering, "b")
 		r.wantPages("", "a:ok b:failed c:waiting d:unknown e:unknown f:stranded g:unknown")
-		r.want(getJobs[jobsapi.ShardPage](r, "/job/shards?failed=true").Incomplete, "no results from b: context deadline exceeded")
+		r.want(getJobs[api.ShardPage](r, "/job/shards?failed=true").Incomplete, "no results from b: context deadline exceeded")
 	})
 }
 
@@ -186,7 +186,7 @@ func TestJobsPauseAndResume(t *testing.T) {
 	withEachKindOfJob(t, func(_ *testing.T, r *jobsRig) {
 		r.steer("pause")
 		time.Sleep(2 * time.Minute)
-		job := getJobs[jobsapi.Job](r, "/job")
+		job := getJobs[api.Job](r, "/job")
 		r.want(fmt.Sprint(job.Paused, job.Next.IsZero()), "true true")
 		r.wantPages("failed=true", "")
 		r.steer("resume")
@@ -200,8 +200,8 @@ func TestJobWorkersDrainAndUndrain(t *testing.T) {
 			{"a/drain", "true 0 6 1"}, {"b/drain", "true 0 0 7"}, {"a/undrain", "false 6 0 1"}, {"b/undrain", "false 3 3 1"},
 		} {
 			r.steer("workers/" + step[0])
-			job := getJobs[jobsapi.Job](r, "/job")
-			r.want(fmt.Sprint(job.Workers[0].Draining, job.Workers[0].Shards, job.Workers[1].Shards, job.Stranded), step[1])
+			job := getJobs[api.Job](r, "/job")
+			r.want(fmt.Sprint(job.Workers[0].Draining, job.Workers[0].Shards, job.Workers[1].Shards, job.ShardStranded), step[1])
 		}
 	})
 }
@@ -223,7 +223,7 @@ func TestJobRoutesRefuseBadRequests(t *testing.T) {
 		check("GET", "/job/shards?failed=maybe", nil, 400, "failed: invalid boolean")
 		check("GET", "/job/pause", nil, 405, "")
 		check("POST", "/job/pause", http.Header{"Sec-Fetch-Site": {"cross-site"}}, 403, "another site")
-		list := getJobs[jobsapi.JobList](r, "")
+		list := getJobs[api.JobList](r, "")
 		r.want(fmt.Sprint(len(list.Jobs), list.Jobs[0].Paused), "1 false")
 	})
 }

@@ -13,9 +13,8 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/accessapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/stockapi"
-	"github.com/muster-metrics/muster/internal/targetsapi"
 )
 
 const (
@@ -156,7 +155,7 @@ func TestTokensExpireAndCanBeRevoked(t *testing.T) {
 		owner := s.token("admin:shop")
 		add := func(name, more string) string {
 			body := `{"name":"` + name + `","roles":[{"role":"viewer","app":"shop"}]` + more + `}`
-			return "Authorization: Bearer " + decode[accessapi.MadeToken](s.send("POST", "/api/v1/tokens", body, jsonType, owner)).Secret
+			return "Authorization: Bearer " + decode[api.MadeToken](s.send("POST", "/api/v1/tokens", body, jsonType, owner)).Secret
 		}
 		ci, brief := add("ci", ""), add("brief", `,"expiresIn":"1h"`)
 		s.get("/api/v1/session", ci).has(200, `"name":"token:ci","means":"token"`)
@@ -211,7 +210,7 @@ func TestOnlyAMachineThatIsVouchedForIsVerified(t *testing.T) {
 		t.Helper()
 		withSite(t, config, func(s *site) {
 			s.send("POST", "/registry/machine"+path, heartbeatForm("shop", "127.0.0.5", 1), headers...).hasData("null")
-			if got := decode[targetsapi.TargetList](s.get("/api/v1/targets")).Targets[0].Verified; got != want {
+			if got := decode[api.TargetList](s.get("/api/v1/targets")).Targets[0].Verified; got != want {
 				s.t.Errorf("%+v %s %q: verified is %t", config.Vouchers, path, headers, got)
 			}
 		})

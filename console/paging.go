@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -50,7 +50,7 @@ type pager struct {
 }
 
 // newPager takes a word for the order, by which it refuses another list's cursor.
-func newPager(list historyapi.List, byDefault time.Duration, order string, descending bool) (pager, error) {
+func newPager(list api.List, byDefault time.Duration, order string, descending bool) (pager, error) {
 	scope, err := rangeOf(list.Question, byDefault)
 	p := pager{cursor: cursor{From: scope.From, To: scope.To, Order: order}, limit: list.Limit, descending: descending}
 	if err != nil || list.Cursor == "" {
@@ -63,7 +63,7 @@ func newPager(list historyapi.List, byDefault time.Duration, order string, desce
 	return p, nil
 }
 
-func newRanker(r historyapi.Ranking, byDefault string) (pager, error) {
+func newRanker(r api.Ranking, byDefault string) (pager, error) {
 	name := strings.ToLower(cmp.Or(r.Sort, byDefault))
 	if name == "name" {
 		return newPager(r.List, defaultRange, name+r.Order, r.Order == "desc")
@@ -101,7 +101,7 @@ func (p pager) compare(a, b *rank) int {
 }
 
 // cut returns the pager's page of the rows.
-func cut[T any](p pager, rows []T, rankOf func(T) rank) ([]T, historyapi.Paging) {
+func cut[T any](p pager, rows []T, rankOf func(T) rank) ([]T, api.Paging) {
 	type ranked struct {
 		rank
 		at int
@@ -123,7 +123,7 @@ func cut[T any](p pager, rows []T, rankOf func(T) rank) ([]T, historyapi.Paging)
 			}
 		}
 	}
-	paging := historyapi.Paging{Total: len(rows)}
+	paging := api.Paging{Total: len(rows)}
 	if trim(); len(best) > p.limit {
 		best, p.After = best[:p.limit], &best[p.limit-1].rank
 		text, _ := json.Marshal(p.cursor) // no measure is NaN

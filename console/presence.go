@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/store"
 )
 
-func (c console) presence(ctx context.Context, q *recordsQuery) (page historyapi.EventPage, err error) {
+func (c console) presence(ctx context.Context, q *recordsQuery) (page api.EventPage, err error) {
 	p, err := newPager(q.List, defaultRecordsRange, "presence", true)
 	if err != nil {
 		return page, err
@@ -18,11 +18,11 @@ func (c console) presence(ctx context.Context, q *recordsQuery) (page historyapi
 	stays, err := store.AppStays(ctx, c.Documents, q.App, instant(p.From))
 	hidden := access.Hides(ctx)
 	stays = slices.DeleteFunc(stays, func(s store.Stay) bool { return hidden(s.App) })
-	var events []historyapi.Event
+	var events []api.Event
 	for _, stay := range stays {
 		add := func(at time.Time, event, cause string) {
 			if p.From <= at.Unix() && at.Unix() <= p.To {
-				events = append(events, historyapi.Event{
+				events = append(events, api.Event{
 					Time: at.UTC().Truncate(time.Millisecond), Event: event, App: stay.App, Machine: stay.Address.String(), Hostname: stay.Hostname, Cause: cause,
 				})
 			}
@@ -30,6 +30,6 @@ func (c console) presence(ctx context.Context, q *recordsQuery) (page historyapi
 		add(stay.Arrived, "arrived", string(stay.ArrivedBy))
 		add(stay.Departed, "departed", string(stay.Cause))
 	}
-	page.Events, page.Paging = cut(p, events, func(e historyapi.Event) rank { return rankOf(float64(e.Time.UnixMilli()), 0, e.App, e.Machine+e.Event) })
+	page.Events, page.Paging = cut(p, events, func(e api.Event) rank { return rankOf(float64(e.Time.UnixMilli()), 0, e.App, e.Machine+e.Event) })
 	return page, err
 }

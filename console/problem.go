@@ -11,9 +11,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -65,12 +65,12 @@ func (p problem) GetStatus() int { return p.status }
 func (p problem) GetHeaders() http.Header { return access.Headers(p.error) }
 
 func (p problem) MarshalJSON() ([]byte, error) {
-	body := historyapi.ProblemDetails{Title: http.StatusText(p.status), Status: p.status, Detail: p.Error()}
+	body := api.ProblemDetails{Title: http.StatusText(p.status), Status: p.status, Detail: p.Error()}
 	if mistake, has := errors.AsType[*expr.Mistake](p.error); has {
 		body.Position = mistake.Position
 	}
 	if _, refused := errors.AsType[query.Refusal](p.error); refused {
-		body.Code = historyapi.CodeLimit
+		body.Code = api.CodeLimit
 	}
 	if mistake, has := errors.AsType[*rule.Mistake](p.error); has {
 		body.Rule, body.Field = mistake.Rule, mistake.Field

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/util/suggest"
 	"github.com/muster-metrics/muster/internal/util/when"
 	"github.com/muster-metrics/muster/metric"
@@ -23,7 +23,7 @@ const (
 )
 
 // rangeOf returns a scope with only its range.
-func rangeOf(q historyapi.Question, byDefault time.Duration) (query.Scope, error) {
+func rangeOf(q api.Question, byDefault time.Duration) (query.Scope, error) {
 	now := time.Now()
 	to, err := when.Time(cmp.Or(q.To, "now"), now)
 	if err != nil {
@@ -102,8 +102,8 @@ func measureNamed(parameter, name string) (metric.Measure, error) {
 	return measure, badRequest("%s: there is no measure %.64q%s", parameter, name, cmp.Or(suggest.Instead(name, all), fmt.Sprintf("; use one of %v", all)))
 }
 
-func measuresOf(s *metric.Summary, seconds int64) historyapi.Measures {
-	measures := historyapi.Measures{}
+func measuresOf(s *metric.Summary, seconds int64) api.Measures {
+	measures := api.Measures{}
 	for _, m := range metric.Measures() {
 		measures[m.Name] = m.Of(s, seconds)
 	}
@@ -112,25 +112,25 @@ func measuresOf(s *metric.Summary, seconds int64) historyapi.Measures {
 
 func instant(second int64) time.Time { return time.Unix(second, 0).UTC() }
 
-func tallyOf(t query.Tally) historyapi.Tally {
-	return historyapi.Tally{State: historyapi.State(t.State.String()), Collected: t.Collected, Expected: t.Expected}
+func tallyOf(t query.Tally) api.Tally {
+	return api.Tally{State: api.CoverageState(t.State.String()), Collected: t.Collected, Expected: t.Expected}
 }
 
 // periodOf reads the coverage, so it comes after the reading's other questions.
-func periodOf(ctx context.Context, reading *query.Reading) (historyapi.Period, *query.Coverage, error) {
+func periodOf(ctx context.Context, reading *query.Reading) (api.Period, *query.Coverage, error) {
 	found, err := reading.Coverage(ctx)
 	if err != nil {
-		return historyapi.Period{}, nil, err
+		return api.Period{}, nil, err
 	}
-	coverage := historyapi.Coverage{
+	coverage := api.Coverage{
 		Tally: tallyOf(found.Tally), Summary: fmt.Sprintf("%d of %d machines", found.Collected, found.Expected),
-		Missing: []historyapi.Missing{}, MissingOmitted: max(0, len(found.Missing)-maxMissing),
+		Missing: []api.Missing{}, MissingOmitted: max(0, len(found.Missing)-maxMissing),
 	}
 	if found.ProvisionalFrom != 0 {
 		coverage.ProvisionalFrom = instant(found.ProvisionalFrom)
 	}
 	for _, m := range found.Missing[coverage.MissingOmitted:] {
-		coverage.Missing = append(coverage.Missing, historyapi.Missing{App: m.App, Machine: m.Machine, From: instant(m.From), To: instant(m.To), Cause: m.Cause})
+		coverage.Missing = append(coverage.Missing, api.Missing{App: m.App, Machine: m.Machine, From: instant(m.From), To: instant(m.To), Cause: m.Cause})
 	}
-	return historyapi.Period{From: instant(reading.From), To: instant(reading.To), Coverage: coverage}, found, nil
+	return api.Period{From: instant(reading.From), To: instant(reading.To), Coverage: coverage}, found, nil
 }

@@ -9,16 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/rules/rule"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/metric"
 )
 
-func (c console) replay(ctx context.Context, q *onKind[rulesapi.Trial]) (replay rulesapi.Replay, err error) {
+func (c console) replay(ctx context.Context, q *onKind[api.RuleTrial]) (replay api.RuleReplay, err error) {
 	limit, err := rule.LimitOf(q.Kind, q.Body.Rule)
-	scope, rangeErr := rangeOf(historyapi.Question{From: q.Body.From, To: q.Body.To}, time.Hour)
+	scope, rangeErr := rangeOf(api.Question{From: q.Body.From, To: q.Body.To}, time.Hour)
 	if err = cmp.Or(err, rangeErr); err != nil {
 		return replay, err
 	}
@@ -27,11 +26,11 @@ func (c console) replay(ctx context.Context, q *onKind[rulesapi.Trial]) (replay 
 		return replay, err
 	}
 	defer reading.Close()
-	byMachine := map[uint32]rulesapi.Estimate{}
+	byMachine := map[uint32]api.RuleEstimate{}
 	// Sentinel logs a "|" in a name as "_".
 	known, err := reading.EachSecond(ctx, strings.ReplaceAll(limit.Resource, "|", "_"), func(machine uint32, s *metric.Summary) {
 		calls, sum := s.Pass+s.Block, byMachine[machine]
-		sum.Add(rulesapi.Estimate{Calls: calls, Blocked: s.Block, Rejected: limit.Rejects(calls), Seconds: min(1, limit.Rejects(calls)), Peak: calls})
+		sum.Add(api.RuleEstimate{Calls: calls, Blocked: s.Block, Rejected: limit.Rejects(calls), Seconds: min(1, limit.Rejects(calls)), Peak: calls})
 		byMachine[machine] = sum
 	})
 	if err != nil || !known {
@@ -41,13 +40,13 @@ func (c console) replay(ctx context.Context, q *onKind[rulesapi.Trial]) (replay 
 	if err != nil {
 		return replay, err
 	}
-	replay = rulesapi.Replay{Resource: limit.Resource, Limit: limit.PerSecond, Machines: []rulesapi.MachineEstimate{}}
+	replay = api.RuleReplay{Resource: limit.Resource, Limit: limit.PerSecond, Machines: []api.RuleMachineEstimate{}}
 	var over int64
 	for id, estimate := range byMachine {
-		replay.Machines, over = append(replay.Machines, rulesapi.MachineEstimate{Machine: addresses[id], Estimate: estimate}), over+min(1, estimate.Rejected)
+		replay.Machines, over = append(replay.Machines, api.RuleMachineEstimate{Machine: addresses[id], RuleEstimate: estimate}), over+min(1, estimate.Rejected)
 		replay.Total.Add(estimate)
 	}
-	slices.SortFunc(replay.Machines, func(a, b rulesapi.MachineEstimate) int {
+	slices.SortFunc(replay.Machines, func(a, b api.RuleMachineEstimate) int {
 		return cmp.Or(cmp.Compare(b.Rejected, a.Rejected), strings.Compare(a.Machine, b.Machine))
 	})
 	replay.Summary = fmt.Sprintf("an estimate: %d of %d calls rejected, on %d of %d machines", replay.Total.Rejected, replay.Total.Calls, over, len(byMachine))

@@ -3,19 +3,19 @@ package console
 import (
 	"context"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 )
 
 type resourcesQuery struct {
-	historyapi.Ranking
+	api.Ranking
 	App     string `query:"app" doc:"By default all"`
 	Machine string `query:"machine" doc:"One of the app's, as ip:port"`
 	Filter  string `query:"q" doc:"A search expression" example:"resource ~ \"GET:/order/*\" and block > 0"`
 }
 
-func (c console) resources(ctx context.Context, q *resourcesQuery) (page historyapi.ResourcePage, err error) {
+func (c console) resources(ctx context.Context, q *resourcesQuery) (page api.ResourcePage, err error) {
 	p, err := newRanker(q.Ranking, "block")
 	if err != nil {
 		return page, err
@@ -41,15 +41,15 @@ func (c console) resources(ctx context.Context, q *resourcesQuery) (page history
 	if err != nil {
 		return page, err
 	}
-	page.Paging, page.Resources = paging, make([]historyapi.Resource, len(totals))
+	page.Paging, page.Resources = paging, make([]api.Resource, len(totals))
 	for i, t := range totals {
-		page.Resources[i] = historyapi.Resource{App: t.App, Resource: t.Resource, Measures: measuresOf(t.Summary, reading.Seconds()), BusiestMachine: machines[t.Busiest]}
+		page.Resources[i] = api.Resource{App: t.App, Resource: t.Resource, Measures: measuresOf(t.Summary, reading.Seconds()), BusiestMachine: machines[t.Busiest]}
 	}
 	page.Period, _, err = periodOf(ctx, reading)
 	return page, err
 }
 
-func rankResources(ctx context.Context, reading *query.Reading, filter expr.Expression, p pager) ([]query.Total, historyapi.Paging, error) {
+func rankResources(ctx context.Context, reading *query.Reading, filter expr.Expression, p pager) ([]query.Total, api.Paging, error) {
 	totals, err := reading.Totals(ctx)
 	totals = reading.Search(totals, matcher(filter, reading.Seconds()))
 	totals, paging := cut(p, totals, func(t query.Total) rank { return p.rank(t.Summary, reading.Seconds(), t.App, t.Resource) })

@@ -6,8 +6,9 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
@@ -23,7 +24,7 @@ type onApp[T any] struct {
 	Body T
 }
 
-func (c console) guarded(ctx context.Context, q OneKind, g rulesapi.Guarded) (r rulebook.Request, guard rulebook.Guard, err error) {
+func (c console) guarded(ctx context.Context, q OneKind, g api.RuleGuarded) (r rulebook.Request, guard rulebook.Guard, err error) {
 	r = rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: g.IfVersion, Author: audit.Actor(ctx), Reason: g.Reason, DryRun: g.DryRun}
 	if g.ExpiresIn != "" {
 		if guard.Expiry, err = when.Length(g.ExpiresIn); err != nil || guard.Expiry <= 0 {
@@ -37,7 +38,7 @@ func (c console) guarded(ctx context.Context, q OneKind, g rulesapi.Guarded) (r 
 	status, err := c.ruleStatus(ctx, &SomeKinds{q.AppParameter, q.Kind})
 	for _, p := range status.Kinds {
 		for _, m := range p.Machines {
-			if m.State != rulesapi.Unreachable && m.State != rulesapi.Unsupported && m.State != rulesapi.Untrusted {
+			if m.State != publish.Unreachable && m.State != publish.Unsupported && m.State != publish.Untrusted {
 				guard.Machines = append(guard.Machines, m.Machine)
 			}
 		}
@@ -45,8 +46,8 @@ func (c console) guarded(ctx context.Context, q OneKind, g rulesapi.Guarded) (r 
 	return r, guard, err
 }
 
-func (c console) changeRules(ctx context.Context, q *onKind[rulesapi.Edit]) (rulebook.Outcome, error) {
-	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.Guarded)
+func (c console) changeRules(ctx context.Context, q *onKind[api.RuleEdit]) (rulebook.Outcome, error) {
+	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.RuleGuarded)
 	if err != nil {
 		return rulebook.Outcome{}, err
 	}
@@ -56,21 +57,21 @@ func (c console) changeRules(ctx context.Context, q *onKind[rulesapi.Edit]) (rul
 	return c.Rules.Change(ctx, r, rulebook.Proposal{Rules: q.Body.Rules, AllowUnknown: q.Body.AllowUnknown, Guard: guard})
 }
 
-func (c console) rollBack(ctx context.Context, q *onKind[rulesapi.Rollback]) (rulebook.Outcome, error) {
-	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.Guarded)
+func (c console) rollBack(ctx context.Context, q *onKind[api.RuleRollback]) (rulebook.Outcome, error) {
+	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.RuleGuarded)
 	if err != nil {
 		return rulebook.Outcome{}, err
 	}
 	return c.Rules.Rollback(ctx, r, q.Body.To, guard)
 }
 
-func (c console) step(action rulebook.Action) func(context.Context, *onKind[rulesapi.Step]) (rulebook.Outcome, error) {
-	return func(ctx context.Context, q *onKind[rulesapi.Step]) (rulebook.Outcome, error) {
+func (c console) step(action rulebook.Action) func(context.Context, *onKind[api.RuleStep]) (rulebook.Outcome, error) {
+	return func(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
 		return c.Rules.Step(ctx, rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: q.Body.IfVersion, Author: audit.Actor(ctx), Reason: q.Body.Reason}, action)
 	}
 }
 
-func (c console) configureRules(ctx context.Context, q *onApp[rulesapi.NewSettings]) (rulebook.Settings, error) {
+func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSettings]) (rulebook.Settings, error) {
 	znodes, err := parseKindKeys(q.Body.Znodes)
 	// A path can be any other app's, or anyone's else.
 	if err == nil && len(znodes) > 0 {

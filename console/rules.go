@@ -10,9 +10,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
@@ -24,25 +24,25 @@ const (
 	surveyTimeout = 20 * time.Second
 )
 
-func (c console) registerRules(api routes) {
+func (c console) registerRules(v1 routes) {
 	op := func(method, path, id, summary string) huma.Operation {
 		return huma.Operation{Method: method, Path: "/rules" + path, OperationID: id, Summary: summary, MaxBodyBytes: maxRulesBytes}
 	}
-	get(api, appViewer, "/rules", "getRules", "An app's wanted rules, now or at some time", c.rules)
-	get(api, appViewer, "/rules/status", "getRuleStatus", "How far the wanted rules are in force, machine by machine", c.ruleStatus)
-	get(api, appViewer, "/rules/history", "listRuleVersions", "Who changed one kind, when and why", c.ruleHistory)
-	get(api, appViewer, "/rules/version", "getRuleVersion", "One version, and how it differs from another", c.ruleVersion)
-	handleWithin(api, appViewer, op(http.MethodGet, "/observed", "observeRules", "What each machine holds now, and where they differ"), surveyTimeout, c.observe)
-	handleWithin(api, appAdmin, op(http.MethodPost, "/adopt", "adoptRules", "Take the machines' rules as the wanted ones"), surveyTimeout, c.adopt)
-	handle(api, appAdmin, op(http.MethodPost, "/release", "releaseRules", "Go back to observing"), c.release)
-	handleWithin(api, appEditor, op(http.MethodPut, "", "changeRules", "Replace one kind's list"), checkTimeout, c.changeRules)
-	handleWithin(api, appEditor, op(http.MethodPost, "/rollback", "rollBackRules", "Bring an earlier version's rules back"), checkTimeout, c.rollBack)
-	handle(api, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), c.step(rulebook.Promote))
-	handle(api, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), c.step(rulebook.Abort))
-	handle(api, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), c.step(rulebook.Keep))
-	handle(api, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), c.step(rulebook.Republish))
-	handleWithin(api, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
-	handle(api, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
+	get(v1, appViewer, "/rules", "getRules", "An app's wanted rules, now or at some time", c.rules)
+	get(v1, appViewer, "/rules/status", "getRuleStatus", "How far the wanted rules are in force, machine by machine", c.ruleStatus)
+	get(v1, appViewer, "/rules/history", "listRuleVersions", "Who changed one kind, when and why", c.ruleHistory)
+	get(v1, appViewer, "/rules/version", "getRuleVersion", "One version, and how it differs from another", c.ruleVersion)
+	handleWithin(v1, appViewer, op(http.MethodGet, "/observed", "observeRules", "What each machine holds now, and where they differ"), surveyTimeout, c.observe)
+	handleWithin(v1, appAdmin, op(http.MethodPost, "/adopt", "adoptRules", "Take the machines' rules as the wanted ones"), surveyTimeout, c.adopt)
+	handle(v1, appAdmin, op(http.MethodPost, "/release", "releaseRules", "Go back to observing"), c.release)
+	handleWithin(v1, appEditor, op(http.MethodPut, "", "changeRules", "Replace one kind's list"), checkTimeout, c.changeRules)
+	handleWithin(v1, appEditor, op(http.MethodPost, "/rollback", "rollBackRules", "Bring an earlier version's rules back"), checkTimeout, c.rollBack)
+	handle(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), c.step(rulebook.Promote))
+	handle(v1, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), c.step(rulebook.Abort))
+	handle(v1, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), c.step(rulebook.Keep))
+	handle(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), c.step(rulebook.Republish))
+	handleWithin(v1, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
+	handle(v1, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
 }
 
 // AppParameter names the app that a request is about.
@@ -83,11 +83,11 @@ func (c console) ruledApp(ctx context.Context, name string) (rulebook.App, error
 	return app, err
 }
 
-func wantedOf(kind rule.Kind, version rulebook.Version) rulesapi.Wanted {
+func wantedOf(kind rule.Kind, version rulebook.Version) api.RuleWanted {
 	if !version.Adopted() {
 		version.Rules = []rule.Rule{}
 	}
-	return rulesapi.Wanted{Kind: kind, Adopted: version.Adopted(), Version: version}
+	return api.RuleWanted{Kind: kind, Adopted: version.Adopted(), Version: version}
 }
 
 type rulesQuery struct {
@@ -96,9 +96,9 @@ type rulesQuery struct {
 	Shape string `query:"shape" enum:"client,dashboard" default:"client" doc:"dashboard is the stock dashboard's"`
 }
 
-func (c console) rules(ctx context.Context, q *rulesQuery) (rulesapi.Rules, error) {
+func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
 	app, err := c.ruledApp(ctx, q.App)
-	answer := rulesapi.Rules{App: q.App, Settings: app.Settings}
+	answer := api.Rules{App: q.App, Settings: app.Settings}
 	if err != nil {
 		return answer, err
 	}
@@ -126,7 +126,7 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (rulesapi.Rules, erro
 	return answer, nil
 }
 
-func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status rulesapi.Status, err error) {
+func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {
 	app, err := c.ruledApp(ctx, q.App)
 	versions := map[rule.Kind]rulebook.Version{}
 	for _, kind := range q.kinds() {
@@ -141,7 +141,7 @@ func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status rulesapi.
 	return status, err
 }
 
-func (c console) observe(ctx context.Context, q *SomeKinds) (o rulesapi.Observation, err error) {
+func (c console) observe(ctx context.Context, q *SomeKinds) (o api.RuleObservation, err error) {
 	if _, err = c.ruledApp(ctx, q.App); err == nil {
 		o.Kinds, err = c.Fleet.Observe(ctx, q.App, q.kinds())
 	}
@@ -154,7 +154,7 @@ type historyQuery struct {
 	Limit int   `query:"limit" minimum:"1" maximum:"1000" default:"20" doc:"The last 20 need no store"`
 }
 
-func (c console) ruleHistory(ctx context.Context, q *historyQuery) (h rulesapi.History, err error) {
+func (c console) ruleHistory(ctx context.Context, q *historyQuery) (h api.RuleHistory, err error) {
 	if _, err = c.ruledApp(ctx, q.App); err == nil {
 		h.Versions, err = c.Rules.History(ctx, q.App, q.Kind, q.Below, q.Limit)
 	}
@@ -170,13 +170,13 @@ type versionQuery struct {
 	Against int64 `query:"against" minimum:"1" doc:"By default the version before"`
 }
 
-func (c console) ruleVersion(ctx context.Context, q *versionQuery) (rulesapi.Comparison, error) {
+func (c console) ruleVersion(ctx context.Context, q *versionQuery) (api.RuleComparison, error) {
 	version, err := c.Rules.Version(ctx, q.App, q.Kind, q.Version)
 	if err != nil {
-		return rulesapi.Comparison{}, err
+		return api.RuleComparison{}, err
 	}
 	other, err := c.Rules.Version(ctx, q.App, q.Kind, cmp.Or(q.Against, q.Version-1))
-	return rulesapi.Comparison{Version: version, Against: other.Number, Diff: rule.Diff(q.Kind, other.Rules, version.Rules)}, err
+	return api.RuleComparison{Version: version, Against: other.Number, Diff: rule.Diff(q.Kind, other.Rules, version.Rules)}, err
 }
 
 func parseKinds(kinds []rule.Kind) (parsed []rule.Kind, err error) {

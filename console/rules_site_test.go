@@ -18,13 +18,13 @@ import (
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/shard"
@@ -174,9 +174,9 @@ func (s *site) holds(after time.Duration, want string, machines ...*simulator.Ru
 	s.want("the machines' rules", strings.Join(got, "; "), want)
 }
 
-func (s *site) publication() rulesapi.Publication {
+func (s *site) publication() publish.Publication {
 	s.t.Helper()
-	return decode[rulesapi.Status](s.get("/api/v1/rules/status" + flowOfShop)).Kinds[0]
+	return decode[api.RuleStatus](s.get("/api/v1/rules/status" + flowOfShop)).Kinds[0]
 }
 
 func (s *site) states(want string) {
@@ -191,7 +191,7 @@ func (s *site) states(want string) {
 
 func (s *site) audited(parameters string) (entries []string) {
 	s.t.Helper()
-	for _, e := range decode[rulesapi.AuditPage](s.get("/api/v1/audit?" + parameters)).Entries {
+	for _, e := range decode[api.AuditPage](s.get("/api/v1/audit?" + parameters)).Entries {
 		entries = append(entries, strings.TrimSpace(e.Action+" "+e.Reason))
 	}
 	return entries

@@ -9,9 +9,9 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/console"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 )
 
 const moment = 100 * time.Millisecond
@@ -30,7 +30,7 @@ func (s *site) adopted(count uint16) (machines []*simulator.Rules) {
 func TestNothingIsWrittenUntilAskedAndDisagreementNeedsAChoice(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		one, two, three := s.service(1, limit("a", 1)), s.service(2, `{"id":77,"resource":"a","count":1.0}`), s.service(3, limit("a", 2))
-		observed := decode[rulesapi.Observation](s.get("/api/v1/rules/observed?app=shop")).Kinds
+		observed := decode[api.RuleObservation](s.get("/api/v1/rules/observed?app=shop")).Kinds
 		flow := observed[0].Lists
 		s.want("lists", []any{flow[0].Machines, flow[1].Machines, limits(flow[1].Difference.Extra), observed[4].Unsupported},
 			"[[127.0.0.1:1 127.0.0.1:2] [127.0.0.1:3] a=2 [127.0.0.1:1 127.0.0.1:2 127.0.0.1:3]]")
@@ -44,7 +44,7 @@ func TestNothingIsWrittenUntilAskedAndDisagreementNeedsAChoice(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.want("writes", one.Writes()+two.Writes()+three.Writes(), "0")
 
-		made := decode[rulesapi.Made](s.post("adopt", `{"choose":{"flow":"127.0.0.1:2"}}`))
+		made := decode[api.RuleMade](s.post("adopt", `{"choose":{"flow":"127.0.0.1:2"}}`))
 		s.holds(moment, "a=1; a=1; a=1", one, two, three)
 		s.want("kinds and writes", []int{len(made.Kinds), one.Writes(), two.Writes(), three.Writes()}, "[4 0 0 1]")
 
@@ -227,10 +227,10 @@ func TestRulesChangeWhileTheStoreIsDownAndTheAuditLogMissesNone(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.want("changes", len(s.audited("app=shop&action=rules.change")), "30")
 		s.get("/api/v1/audit?format=csv&limit=2").has(200, `,'@anonymous,rules.change,shop,flow,,31,'=cmd(),"{""version"":30,`)
-		older := decode[rulesapi.History](s.get("/api/v1/rules/history" + flowOfShop + "&below=15"))
+		older := decode[api.RuleHistory](s.get("/api/v1/rules/history" + flowOfShop + "&below=15"))
 		s.want("older", []any{len(older.Versions), older.Versions[13].Action, older.Next}, "[14 adopt 0]")
 		for at, want := range map[string]string{"2000-01-01T00:03:07Z": "a=4", "2000-01-01T00:27:07Z": "a=28", "1999-12-31T00:00:00Z": ""} {
-			s.want(at, limits(decode[rulesapi.Rules](s.get("/api/v1/rules" + flowOfShop + "&at=" + at)).Kinds[0].Rules), want)
+			s.want(at, limits(decode[api.Rules](s.get("/api/v1/rules" + flowOfShop + "&at=" + at)).Kinds[0].Rules), want)
 		}
 		s.post("rollback", `{"ifVersion":32,"to":2}`).has(200, `"version":33`)
 		session, err := s.tree.Session(s.t.Context())

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/util/when"
 	"github.com/muster-metrics/muster/metric"
 )
@@ -20,7 +20,7 @@ const (
 )
 
 type seriesQuery struct {
-	historyapi.Question
+	api.Question
 	App       string   `query:"app" required:"true"`
 	Machine   string   `query:"machine" doc:"One of the app's, as ip:port. By default their sum"`
 	Resources []string `query:"resource,explode" maxItems:"100" nullable:"false" doc:"May be repeated. By default, or if empty, the sum of all"`
@@ -72,7 +72,7 @@ func (q *seriesQuery) resources(ctx context.Context, reading *query.Reading) (na
 		}
 		return q.Resources, nil
 	}
-	p, err := newRanker(historyapi.Ranking{List: historyapi.List{Limit: q.Top}, Sort: q.Sort}, "block")
+	p, err := newRanker(api.Ranking{List: api.List{Limit: q.Top}, Sort: q.Sort}, "block")
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ func (q *seriesQuery) resources(ctx context.Context, reading *query.Reading) (na
 	return names, err
 }
 
-func (c console) series(ctx context.Context, q *seriesQuery) (_ historyapi.Chart, err error) {
-	p := plotter{chart: historyapi.Chart{App: q.App, Series: []historyapi.Series{}}}
+func (c console) series(ctx context.Context, q *seriesQuery) (_ api.Chart, err error) {
+	p := plotter{chart: api.Chart{App: q.App, Series: []api.Series{}}}
 	scope, err := rangeOf(q.Question, defaultRange)
 	if err = cmp.Or(err, q.check()); err != nil {
 		return p.chart, err
@@ -120,7 +120,7 @@ func (c console) series(ctx context.Context, q *seriesQuery) (_ historyapi.Chart
 
 // A plotter fills in a chart.
 type plotter struct {
-	chart    historyapi.Chart
+	chart    api.Chart
 	reading  *query.Reading
 	grid     query.Grid
 	measures []metric.Measure
@@ -187,8 +187,8 @@ func (p *plotter) frame(ctx context.Context) (coverage *query.Coverage, err erro
 
 // plot gives a point without samples a 0 only if that is known to be no traffic,
 // at least on some machines.
-func (p *plotter) plot(resource, machine string, series query.Series, tallies []query.Tally) historyapi.Series {
-	plotted := historyapi.Series{
+func (p *plotter) plot(resource, machine string, series query.Series, tallies []query.Tally) api.Series {
+	plotted := api.Series{
 		Resource: resource, Machine: machine, Total: measuresOf(new(series.Total()), p.reading.Seconds()), Values: map[string][]*float64{},
 	}
 	for _, measure := range p.measures {

@@ -6,14 +6,14 @@ import (
 	"net/http"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/accessapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
-func (c console) registerSession(api routes) {
-	handle(api, access.Public, operation(http.MethodGet, "/session", "getSession", "Who the caller is, and how to log in"), c.session)
-	serve(api, access.Public, operation(http.MethodPost, "/session", "logIn", "Log in as a local user"), apiTimeout, c.logIn)
-	serve(api, access.Public, operation(http.MethodDelete, "/session", "logOut", "End the login, on every node"), apiTimeout, c.logOut)
-	handle(api, appViewer, operation(http.MethodPut, "/session/password", "changeOwnPassword", "Change one's own password, which ends all one's logins"), c.changeOwnPassword)
+func (c console) registerSession(v1 routes) {
+	handle(v1, access.Public, operation(http.MethodGet, "/session", "getSession", "Who the caller is, and how to log in"), c.session)
+	serve(v1, access.Public, operation(http.MethodPost, "/session", "logIn", "Log in as a local user"), apiTimeout, c.logIn)
+	serve(v1, access.Public, operation(http.MethodDelete, "/session", "logOut", "End the login, on every node"), apiTimeout, c.logOut)
+	handle(v1, appViewer, operation(http.MethodPut, "/session/password", "changeOwnPassword", "Change one's own password, which ends all one's logins"), c.changeOwnPassword)
 }
 
 // A sent is a request that has only a body.
@@ -26,21 +26,21 @@ type withCookie[T any] struct {
 	Body        T
 }
 
-func (c console) session(ctx context.Context, _ *struct{}) (accessapi.Session, error) {
+func (c console) session(ctx context.Context, _ *struct{}) (api.Session, error) {
 	caller, err := c.Gate.Caller(requestOf(ctx))
 	if errors.Is(err, access.ErrNoLogin) {
-		return accessapi.Session{NeedsLogin: true, OIDC: c.Gate.OIDC != nil}, nil
+		return api.Session{NeedsLogin: true, OIDC: c.Gate.OIDC != nil}, nil
 	}
 	return c.sessionOf(caller), err
 }
 
-func (c console) sessionOf(caller access.Caller) accessapi.Session {
-	return accessapi.Session{NeedsLogin: caller.Means != access.NoMeans, OIDC: c.Gate.OIDC != nil, Caller: &caller}
+func (c console) sessionOf(caller access.Caller) api.Session {
+	return api.Session{NeedsLogin: caller.Means != access.NoMeans, OIDC: c.Gate.OIDC != nil, Caller: &caller}
 }
 
-func (c console) logIn(ctx context.Context, in *sent[accessapi.Credentials]) (*withCookie[accessapi.Session], error) {
+func (c console) logIn(ctx context.Context, in *sent[api.Credentials]) (*withCookie[api.Session], error) {
 	caller, cookie, err := c.Gate.LogIn(ctx, requestOf(ctx), in.Body.Name, in.Body.Password)
-	return &withCookie[accessapi.Session]{"application/json", cookie, c.sessionOf(caller)}, err
+	return &withCookie[api.Session]{"application/json", cookie, c.sessionOf(caller)}, err
 }
 
 func (c console) logOut(ctx context.Context, _ *struct{}) (*withCookie[done], error) {
@@ -48,10 +48,10 @@ func (c console) logOut(ctx context.Context, _ *struct{}) (*withCookie[done], er
 	return &withCookie[done]{"application/json", cookie, done{}}, err
 }
 
-func (c console) changeOwnPassword(ctx context.Context, in *sent[accessapi.NewPassword]) (accessapi.Copying, error) {
+func (c console) changeOwnPassword(ctx context.Context, in *sent[api.NewPassword]) (api.Copying, error) {
 	caller := access.CallerOf(ctx)
 	if caller.Means != access.ByPassword {
-		return accessapi.Copying{}, badRequest("%q is no local user, and has no password here", caller.Name)
+		return api.Copying{}, badRequest("%q is no local user, and has no password here", caller.Name)
 	}
 	current := access.Attempt{Name: caller.Name, Password: in.Body.Current, Client: access.Client(requestOf(ctx))}
 	err := c.Gate.Accounts.ChangeOwnPassword(ctx, current, in.Body.Password)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/targetsapi"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
 )
@@ -38,11 +38,11 @@ type targetsQuery struct {
 	App string `query:"app" doc:"By default all"`
 }
 
-func (c console) targets(ctx context.Context, q *targetsQuery) (targetsapi.TargetList, error) {
+func (c console) targets(ctx context.Context, q *targetsQuery) (api.TargetList, error) {
 	app := q.App
 	announced, ignored, err := c.Discovery.Survey(ctx, app)
 	if err != nil {
-		return targetsapi.TargetList{}, err
+		return api.TargetList{}, err
 	}
 	hidden := access.Hides(ctx)
 	announced = slices.DeleteFunc(announced, func(t discovery.Target) bool { return hidden(t.App) })
@@ -56,10 +56,10 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (targetsapi.Targe
 	asking.Go(func() { dashboardError() })
 	state, err := c.readPulls(ctx, app)
 	if err != nil {
-		return targetsapi.TargetList{}, err
+		return api.TargetList{}, err
 	}
 	beats, now := c.Discovery.LastBeats(ctx, announced...), time.Now()
-	list := targetsapi.TargetList{Targets: make([]targetsapi.Target, len(announced)), DashboardError: dashboardError()}
+	list := api.TargetList{Targets: make([]api.Target, len(announced)), DashboardError: dashboardError()}
 	if hidden("") && list.DashboardError != "" {
 		list.DashboardError = "the stock dashboard cannot be read: a viewer of all apps is told why" // the cause has its URL and user
 	}
@@ -76,7 +76,7 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (targetsapi.Targe
 		list.Targets[i] = t
 	}
 	for _, name := range slices.Sorted(maps.Keys(ignored)) {
-		list.Ignored = append(list.Ignored, targetsapi.IgnoredItem{Item: name, Error: ignored[name].Error()})
+		list.Ignored = append(list.Ignored, api.IgnoredItem{Item: name, Error: ignored[name].Error()})
 	}
 	return list, nil
 }
@@ -121,12 +121,12 @@ func readEndpoints(byOwner map[string][]shard.Shard) (endpoints map[string]senti
 	return endpoints, holders
 }
 
-func (p pulls) describe(machine discovery.Target, now time.Time) targetsapi.Target {
+func (p pulls) describe(machine discovery.Target, now time.Time) api.Target {
 	d, known := p.diagnoses[machine.Item()]
 	if !known {
 		d = fetcher.Diagnosis{Through: machine.Since, Skew: time.Duration(machine.SkewMillis) * time.Millisecond, Error: p.whyNotPulled(machine)}
 	}
-	t := targetsapi.Target{
+	t := api.Target{
 		App: machine.App, IP: machine.IP, Port: machine.Port, Hostname: machine.Hostname, Version: machine.Version,
 		AppType: machine.AppType, Since: machine.Since, Worker: p.owners[machine.Item()], State: "ok",
 		Dialled: machine.Via.Address, PathPrefix: machine.Via.Prefix,

@@ -10,7 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/accessapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Users is the command "muster users".
@@ -78,7 +78,7 @@ func (p NewPassword) read(command *kong.Context) (string, error) {
 // uncopiedNote follows what the store lacks.
 const uncopiedNote = "Not yet copied to the store: the latest change is in force, but could be lost with the coordinator's data"
 
-func noteUncopied(command *kong.Context, reply accessapi.Copying) {
+func noteUncopied(command *kong.Context, reply api.Copying) {
 	if reply.Uncopied {
 		fmt.Fprintln(command.Stderr, uncopiedNote)
 	}
@@ -97,7 +97,7 @@ type listUsers struct {
 }
 
 func (l listUsers) Run(ctx context.Context, command *kong.Context, users *Users) error {
-	list, err := get[accessapi.Users](ctx, users.Node, "users", nil)
+	list, err := get[api.Users](ctx, users.Node, "users", nil)
 	if err != nil {
 		return err
 	} else if l.JSON {
@@ -114,14 +114,14 @@ type addUser struct {
 }
 
 func (a addUser) Run(ctx context.Context, command *kong.Context, users *Users) (err error) {
-	body := accessapi.NewUser{Name: a.Name, UserChange: accessapi.UserChange{Reason: a.Reason}}
+	body := api.NewUser{Name: a.Name, UserChange: api.UserChange{Reason: a.Reason}}
 	if body.Grants, err = a.grants(); err != nil {
 		return err
 	}
 	if body.Password, err = a.read(command); err != nil {
 		return err
 	}
-	user, err := submit[accessapi.ChangedUser](ctx, users.Node, http.MethodPost, "users", nil, body)
+	user, err := submit[api.ChangedUser](ctx, users.Node, http.MethodPost, "users", nil, body)
 	if err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func (a addUser) Run(ctx context.Context, command *kong.Context, users *Users) (
 	return printUsers(command, user.User)
 }
 
-func (u *Users) change(ctx context.Context, command *kong.Context, name string, change accessapi.UserChange) error {
-	user, err := submit[accessapi.ChangedUser](ctx, u.Node, http.MethodPut, "users/"+url.PathEscape(name), nil, change)
+func (u *Users) change(ctx context.Context, command *kong.Context, name string, change api.UserChange) error {
+	user, err := submit[api.ChangedUser](ctx, u.Node, http.MethodPut, "users/"+url.PathEscape(name), nil, change)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (s setRoles) Run(ctx context.Context, command *kong.Context, users *Users) 
 	if err != nil {
 		return err
 	}
-	return users.change(ctx, command, s.Name, accessapi.UserChange{Grants: grants, Reason: s.Reason})
+	return users.change(ctx, command, s.Name, api.UserChange{Grants: grants, Reason: s.Reason})
 }
 
 type setPassword struct {
@@ -162,17 +162,17 @@ func (s setPassword) Run(ctx context.Context, command *kong.Context, users *User
 		return err
 	}
 	if strings.EqualFold(s.Name, users.User) {
-		reply, err := submit[accessapi.Copying](ctx, users.Node, http.MethodPut, "session/password", nil, accessapi.NewPassword{Current: users.Password, Password: password})
+		reply, err := submit[api.Copying](ctx, users.Node, http.MethodPut, "session/password", nil, api.NewPassword{Current: users.Password, Password: password})
 		noteUncopied(command, reply)
 		return err
 	}
-	return users.change(ctx, command, s.Name, accessapi.UserChange{Password: password, Reason: s.Reason})
+	return users.change(ctx, command, s.Name, api.UserChange{Password: password, Reason: s.Reason})
 }
 
 type removeUser struct{ Named }
 
 func (r removeUser) Run(ctx context.Context, command *kong.Context, users *Users) error {
-	reply, err := call[accessapi.Copying](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+	reply, err := call[api.Copying](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
 	noteUncopied(command, reply)
 	return err
 }
@@ -191,7 +191,7 @@ type listTokens struct {
 }
 
 func (l listTokens) Run(ctx context.Context, command *kong.Context, tokens *Tokens) error {
-	list, err := get[accessapi.Tokens](ctx, tokens.Node, "tokens", nil)
+	list, err := get[api.Tokens](ctx, tokens.Node, "tokens", nil)
 	if err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ func (a addToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens
 	if err != nil {
 		return err
 	}
-	made, err := submit[accessapi.MadeToken](ctx, tokens.Node, http.MethodPost, "tokens", nil, accessapi.NewToken{Name: a.Name, Grants: grants, ExpiresIn: a.ExpiresIn, Reason: a.Reason})
+	made, err := submit[api.MadeToken](ctx, tokens.Node, http.MethodPost, "tokens", nil, api.NewToken{Name: a.Name, Grants: grants, ExpiresIn: a.ExpiresIn, Reason: a.Reason})
 	if err == nil {
 		noteUncopied(command, made.Copying)
 		_, err = fmt.Fprintln(command.Stdout, made.Secret)
@@ -225,7 +225,7 @@ func (a addToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens
 type revokeToken struct{ Named }
 
 func (r revokeToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens) error {
-	reply, err := call[accessapi.Copying](ctx, tokens.Node, http.MethodDelete, "tokens/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+	reply, err := call[api.Copying](ctx, tokens.Node, http.MethodDelete, "tokens/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
 	noteUncopied(command, reply)
 	return err
 }

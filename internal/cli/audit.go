@@ -7,7 +7,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/rulesapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Audit is the command "muster audit".
@@ -35,13 +35,13 @@ func (c *Audit) Run(ctx context.Context, command *kong.Context) error {
 	if c.To == "" && c.On == "" {
 		query.Del("to") // which is rounded down to a second
 	}
-	all, progress := rulesapi.AuditPage{Entries: []audit.Entry{}}, newProgress(command.Stderr, c.Quiet)
+	all, progress := api.AuditPage{Entries: []audit.Entry{}}, newProgress(command.Stderr, c.Quiet)
 	for more := true; more; more = all.Next != "" && (c.limit() == 0 || len(all.Entries) < c.limit()) {
 		if c.limit() > 0 {
 			size = min(size, c.limit()-len(all.Entries))
 		}
 		query.Set("limit", fmt.Sprint(size))
-		page, err := get[rulesapi.AuditPage](ctx, c.Node, "audit", query)
+		page, err := get[api.AuditPage](ctx, c.Node, "audit", query)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // maxJoinedPoints bounds the memory for a table or JSON, which are printed at the end.
@@ -13,25 +13,25 @@ const maxJoinedPoints = 1_000_000
 
 // A joiner makes one chart of consecutive ones.
 type joiner struct {
-	historyapi.Chart
+	api.Chart
 	points int
 	places map[[2]string]int // in Series, by resource and machine
 	// idle has, for each point so far, the state of a machine that its piece does not have.
-	idle []historyapi.State
+	idle []api.CoverageState
 }
 
 func newJoiner() *joiner {
-	return &joiner{Chart: historyapi.Chart{Series: []historyapi.Series{}}, places: map[[2]string]int{}}
+	return &joiner{Chart: api.Chart{Series: []api.Series{}}, places: map[[2]string]int{}}
 }
 
-func (j *joiner) add(piece historyapi.Chart) error {
+func (j *joiner) add(piece api.Chart) error {
 	j.App, j.Step, j.Measures = piece.App, piece.Step, piece.Measures
 	extend(&j.Period, piece.Period)
 	for _, s := range piece.Series {
 		at, seen := j.places[[2]string{s.Resource, s.Machine}]
 		if !seen {
 			at, j.places[[2]string{s.Resource, s.Machine}] = len(j.Series), len(j.Series)
-			j.Series = append(j.Series, historyapi.Series{Resource: s.Resource, Machine: s.Machine, Values: map[string][]*float64{}})
+			j.Series = append(j.Series, api.Series{Resource: s.Resource, Machine: s.Machine, Values: map[string][]*float64{}})
 			j.pad(&j.Series[at], s.States != nil)
 		}
 		if into := &j.Series[at]; len(into.Values[j.Measures[0]]) == len(j.Times) { // else it was named twice
@@ -43,8 +43,8 @@ func (j *joiner) add(piece historyapi.Chart) error {
 	}
 	j.Times, j.Points = append(j.Times, piece.Times...), append(j.Points, piece.Points...)
 	for _, point := range piece.Points {
-		if point.State == historyapi.Incomplete {
-			point.State = historyapi.Complete // what another machine lacks
+		if point.State == api.Incomplete {
+			point.State = api.Complete // what another machine lacks
 		}
 		j.idle = append(j.idle, point.State)
 	}
@@ -58,7 +58,7 @@ func (j *joiner) add(piece historyapi.Chart) error {
 }
 
 // pad gives no values to a machine's points from before it came, or after it left.
-func (j *joiner) pad(s *historyapi.Series, hasStates bool) {
+func (j *joiner) pad(s *api.Series, hasStates bool) {
 	if hasStates {
 		s.States = append(s.States, j.idle[len(s.States):]...)
 	}
@@ -67,23 +67,23 @@ func (j *joiner) pad(s *historyapi.Series, hasStates bool) {
 	}
 }
 
-func (j *joiner) finish() historyapi.Chart {
+func (j *joiner) finish() api.Chart {
 	for i := range j.Series {
 		j.Series[i].Total = addMeasures(j.Period, j.Series[i].Total) // rates are over the whole range
 	}
-	slices.SortStableFunc(j.Series, func(a, b historyapi.Series) int { return cmp.Compare(a.Machine, b.Machine) })
+	slices.SortStableFunc(j.Series, func(a, b api.Series) int { return cmp.Compare(a.Machine, b.Machine) })
 	return j.Chart
 }
 
 // chartTable has each series in turn, with its total.
-func chartTable(chart historyapi.Chart, zone *time.Location) table {
+func chartTable(chart api.Chart, zone *time.Location) table {
 	columns := measureColumns(chart.Measures)
 	rows := columns.header("TIME", "RESOURCE", "STATE", "MACHINES")
 	for _, s := range chart.Series {
-		name, worst := cmp.Or(s.Resource, "(all)"), historyapi.Complete
+		name, worst := cmp.Or(s.Resource, "(all)"), api.Complete
 		machines := machinesCell
 		if s.Machine != "" {
-			rows[0][3], machines = "MACHINE", func(historyapi.Tally) string { return s.Machine }
+			rows[0][3], machines = "MACHINE", func(api.Tally) string { return s.Machine }
 		}
 		for i, second := range chart.Times {
 			state := chart.StateOf(s, i)

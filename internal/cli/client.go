@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 const (
@@ -119,7 +119,7 @@ func parameters(pairs ...string) url.Values {
 }
 
 // A refusal is the node's answer to a request that it does not serve.
-type refusal historyapi.ProblemDetails
+type refusal api.ProblemDetails
 
 func (r refusal) Error() string {
 	if r.Status == http.StatusUnauthorized {
@@ -147,5 +147,5 @@ func (r refusal) exit() Status {
 // pastLimit reports whether the node may answer for a shorter range.
 func pastLimit(err error) bool {
 	problem, _ := errors.AsType[refusal](err)
-	return problem.Code == historyapi.CodeLimit
+	return problem.Code == api.CodeLimit
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Compare is the command "muster compare".
@@ -20,8 +20,8 @@ type Compare struct {
 	Listing
 }
 
-var comparisonPages = pager[historyapi.ComparisonPage, historyapi.Comparison]{"compare", func(p *historyapi.ComparisonPage) parts[historyapi.Comparison] {
-	return parts[historyapi.Comparison]{&p.Resources, &p.Next, &p.Total, &p.Period}
+var comparisonPages = pager[api.ComparisonPage, api.Comparison]{"compare", func(p *api.ComparisonPage) parts[api.Comparison] {
+	return parts[api.Comparison]{&p.Resources, &p.Next, &p.Total, &p.Period}
 }}
 
 // Run prints each resource in both periods.
@@ -42,7 +42,7 @@ func (c *Compare) Run(ctx context.Context, command *kong.Context) error {
 	return c.conclude(command, whole.zone(), len(page.Resources), page.Earlier, page.Period)
 }
 
-func comparisonTable(page historyapi.ComparisonPage) table {
+func comparisonTable(page api.ComparisonPage) table {
 	rows := table{{"APP", "RESOURCE", "EARLIER", strings.ToUpper(page.Measure), "CHANGE", "RATIO"}}
 	lackedBefore, lacksNow := lacksOf(page.Earlier.Coverage), lacksOf(page.Coverage)
 	for _, r := range page.Resources {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 	legend       = "Where data is missing, 12+ is at least 12, ~12 is of what was collected, and ? is not known."
 )
 
-func lacking(state historyapi.State) bool {
-	return state == historyapi.Incomplete || state == historyapi.Unknown
+func lacking(state api.CoverageState) bool {
+	return state == api.Incomplete || state == api.Unknown
 }
 
 var grouped = message.NewPrinter(language.English)
@@ -63,7 +63,7 @@ func (columns measureColumns) header(before ...string) table {
 	return table{before}
 }
 
-func (columns measureColumns) cells(measures historyapi.Measures, lacks bool, before ...string) []string {
+func (columns measureColumns) cells(measures api.Measures, lacks bool, before ...string) []string {
 	for _, name := range columns {
 		before = append(before, measureCell(name, measures[name], lacks))
 	}
@@ -72,7 +72,7 @@ func (columns measureColumns) cells(measures historyapi.Measures, lacks bool, be
 
 // lacksOf returns a test of whether an app's numbers lack data. One sick machine
 // therefore casts no doubt on other apps.
-func lacksOf(coverage historyapi.Coverage) func(app string) bool {
+func lacksOf(coverage api.Coverage) func(app string) bool {
 	named := map[string]bool{}
 	for _, m := range coverage.Missing {
 		named[m.App] = true
@@ -82,12 +82,12 @@ func lacksOf(coverage historyapi.Coverage) func(app string) bool {
 }
 
 // headline says in one line which time an answer covers, and how well.
-func headline(period historyapi.Period, zone *time.Location) string {
+func headline(period api.Period, zone *time.Location) string {
 	return fmt.Sprintf("%s: %s, %s", span{period.From, period.To}.in(zone), printable(string(period.Coverage.State)), printable(period.Coverage.Summary))
 }
 
 // coverageLines are the headline, and the latest ranges that are missing.
-func coverageLines(period historyapi.Period, zone *time.Location) []string {
+func coverageLines(period api.Period, zone *time.Location) []string {
 	lines, coverage := []string{headline(period, zone)}, period.Coverage
 	if !coverage.ProvisionalFrom.IsZero() {
 		lines[0] += "; seconds from " + coverage.ProvisionalFrom.In(zone).Format(time.TimeOnly) + " on may still grow"
@@ -109,12 +109,12 @@ func coverageLines(period historyapi.Period, zone *time.Location) []string {
 }
 
 // verdict puts missing data before an empty answer, which then proves nothing.
-func verdict(rows int, periods ...historyapi.Period) error {
+func verdict(rows int, periods ...api.Period) error {
 	for _, period := range periods {
 		switch period.Coverage.State {
-		case historyapi.Incomplete:
+		case api.Incomplete:
 			return Incomplete.Errorf("%s is incomplete: %s", subject(rows), printable(period.Coverage.Summary))
-		case historyapi.Unknown:
+		case api.Unknown:
 			return Incomplete.Errorf("%s may be incomplete: in part of the range calls may have gone unseen, or the data is no longer kept", subject(rows))
 		}
 	}

@@ -10,10 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/cli/doctor"
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/jobsapi"
-	"github.com/muster-metrics/muster/internal/targetsapi"
 )
 
 // Console returns the node as the doctor reads it.
@@ -41,23 +39,23 @@ func (c nodeConsole) Unready(ctx context.Context) (string, error) {
 	return "", c.node.notMuster(response)
 }
 
-func (c nodeConsole) Jobs(ctx context.Context) ([]jobsapi.Job, error) {
-	list, err := get[jobsapi.JobList](ctx, c.node, "jobs", nil)
+func (c nodeConsole) Jobs(ctx context.Context) ([]api.Job, error) {
+	list, err := get[api.JobList](ctx, c.node, "jobs", nil)
 	return list.Jobs, err
 }
 
-func (c nodeConsole) FailedShards(ctx context.Context, job string) ([]jobsapi.Shard, error) {
-	page, err := get[jobsapi.ShardPage](ctx, c.node, jobPath(job)+"/shards", parameters("failed", "true", "limit", "1000"))
+func (c nodeConsole) FailedShards(ctx context.Context, job string) ([]api.Shard, error) {
+	page, err := get[api.ShardPage](ctx, c.node, jobPath(job)+"/shards", parameters("failed", "true", "limit", "1000"))
 	return page.Shards, err
 }
 
-func (c nodeConsole) Targets(ctx context.Context, app string) (targetsapi.TargetList, error) {
-	return get[targetsapi.TargetList](ctx, c.node, "targets", parameters("app", app))
+func (c nodeConsole) Targets(ctx context.Context, app string) (api.TargetList, error) {
+	return get[api.TargetList](ctx, c.node, "targets", parameters("app", app))
 }
 
-func (c nodeConsole) Resources(ctx context.Context, app string, limit int) (historyapi.ResourcePage, error) {
+func (c nodeConsole) Resources(ctx context.Context, app string, limit int) (api.ResourcePage, error) {
 	// The least busy come first, as names with ids in them are.
-	page, err := get[historyapi.ResourcePage](ctx, c.node, resourcePages.route, parameters("app", app, "limit", strconv.Itoa(limit), "sort", "pass", "order", "asc"))
+	page, err := get[api.ResourcePage](ctx, c.node, resourcePages.route, parameters("app", app, "limit", strconv.Itoa(limit), "sort", "pass", "order", "asc"))
 	if StatusOf(err) == NotFound { // announced, but not yet collected
 		err = nil
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/metric"
 )
 
@@ -76,15 +76,15 @@ func TestQuestionsByMachineAreSplitAndAddedUp(t *testing.T) {
 	s := newSite(t)
 	s.crowd()
 	const hours = " --json -z utc --from 2020-06-01T12:00 --to 2020-06-01T15:00"
-	one := decode[historyapi.Chart](s.run("query shop buy --machine 127.0.0.1:201 --step 30m" + hours)).Series[0]
+	one := decode[api.Chart](s.run("query shop buy --machine 127.0.0.1:201 --step 30m" + hours)).Series[0]
 
-	page := decode[historyapi.MachinePage](s.run("machines shop buy --sort pass --limit 2"+hours).has(Incomplete, "Read 100%", "2 of 402 rows"))
+	page := decode[api.MachinePage](s.run("machines shop buy --sort pass --limit 2"+hours).has(Incomplete, "Read 100%", "2 of 402 rows"))
 	s.want("ranking", []string{page.Machines[0].Machine, page.Machines[1].Machine}, "[127.0.0.1:201 127.0.0.1:1]")
 	if diff := cmp.Diff(one.Total, page.Machines[0].Measures); diff != "" {
 		t.Errorf("the pieces' sum differs from the node's: %s", diff)
 	}
 
-	chart := decode[historyapi.Chart](s.run("query shop buy --by-machine --step 30m"+hours).has(Incomplete, "Read 100%"))
+	chart := decode[api.Chart](s.run("query shop buy --by-machine --step 30m"+hours).has(Incomplete, "Read 100%"))
 	s.want("shape", []int{len(chart.Series), len(chart.Times), len(chart.Points)}, "[402 6 6]")
 	for _, series := range chart.Series {
 		s.want(series.Machine, []int{len(series.Values["rt"]), len(series.States)}, "[6 6]")
@@ -103,11 +103,11 @@ func TestASearchOverAllAppsIsSplit(t *testing.T) {
 	s.Log("shop", 1, noon, "once", calls(9, 0, 10))
 	const days = " --json -z utc --from 2020-03-10T00:10 --to 2020-06-02"
 	// No piece has a resource that matches.
-	split, whole := decode[historyapi.ResourcePage](s.run("search pass > 10"+days).has(OK, "Read 100%")), decode[historyapi.ResourcePage](s.run("search --app shop pass > 10"+days))
+	split, whole := decode[api.ResourcePage](s.run("search pass > 10"+days).has(OK, "Read 100%")), decode[api.ResourcePage](s.run("search --app shop pass > 10"+days))
 	if diff := cmp.Diff(whole, split); diff != "" || len(split.Resources) != 1 {
 		t.Errorf("got %d rows; the pieces' sum differs from the node's: %s", len(split.Resources), diff)
 	}
-	s.want("apps", decode[historyapi.AppPage](s.run("apps" + days)).Apps[0].Measures["pass"], "21")
+	s.want("apps", decode[api.AppPage](s.run("apps" + days)).Apps[0].Measures["pass"], "21")
 }
 
 func TestDaysAreThoseOfTheZone(t *testing.T) {
@@ -115,7 +115,7 @@ func TestDaysAreThoseOfTheZone(t *testing.T) {
 	s.shop()
 	s.run("query shop -m pass --step 1d -z +08:00 --from 2020-05-31T09:30 --to 2020-06-02").has(OK, "2020-05-31 00:00:00  (all)", "2020-06-01 00:00:00  (all)     complete  1/1       1,207\n")
 	s.run("search --app shop --on 2020-06-02 -z +13").has(OK, "1,200", "2020-06-02 00:00:00 to 2020-06-03 00:00:00 +13:00")
-	s.want("a step that is chosen", decode[historyapi.Chart](s.ask("query shop --json")).Step, "1")
+	s.want("a step that is chosen", decode[api.Chart](s.ask("query shop --json")).Step, "1")
 }
 
 func TestCompletionOffersOnlyPlainAppNames(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/history/logimport"
 )
 
 // Import is "muster import".
@@ -31,13 +31,13 @@ type Import struct {
 // An importedFile is what became of one file. Beside an Error, its counts are of what came before.
 type importedFile struct {
 	Path string `json:"path"`
-	importapi.Report
+	logimport.Report
 	Error string `json:"error,omitempty"`
 }
 
 type importSummary struct {
 	Files []importedFile   `json:"files"`
-	Total importapi.Counts `json:"total"`
+	Total logimport.Counts `json:"total"`
 }
 
 // Run goes on after a file that is refused, but not after the node has failed.
@@ -56,7 +56,7 @@ func (c *Import) Run(ctx context.Context, command *kong.Context) error {
 	}
 	progress := newProgress(command.Stderr, c.Quiet)
 	for i, file := range files {
-		imported := importedFile{Path: file.path, Report: importapi.Report{BadLines: []importapi.BadLine{}}}
+		imported := importedFile{Path: file.path, Report: logimport.Report{BadLines: []logimport.BadLine{}}}
 		if err = concurrentProcess(file, files[:i], summary.Files); err == nil {
 			err = c.importFile(ctx, &imported, func(read int64) { progress.report(done+read, total, printable(filepath.Base(file.path))) })
 		}
@@ -98,7 +98,7 @@ func (c *Import) importFile(ctx context.Context, file *importedFile, progress fu
 		}
 		query.Set("firstLine", strconv.Itoa(piece.firstLine))
 		query.Set("after", strconv.FormatInt(piece.after, 10))
-		result, err := upload[importapi.Report](ctx, c.Node, "import", query, piece.text)
+		result, err := upload[logimport.Report](ctx, c.Node, "import", query, piece.text)
 		if err != nil {
 			return err
 		}
@@ -111,10 +111,10 @@ func (c *Import) importFile(ctx context.Context, file *importedFile, progress fu
 	return nil
 }
 
-func (f *importedFile) add(piece importapi.Report) {
+func (f *importedFile) add(piece logimport.Report) {
 	f.App, f.Machine, f.Hostname = piece.App, piece.Machine, piece.Hostname
 	f.Add(piece.Counts)
-	f.BadLines = append(f.BadLines, piece.BadLines[:min(len(piece.BadLines), importapi.MaxLocated-len(f.BadLines))]...)
+	f.BadLines = append(f.BadLines, piece.BadLines[:min(len(piece.BadLines), logimport.MaxLocated-len(f.BadLines))]...)
 	if piece.Twin != "" {
 		f.Twin = piece.Twin
 	}
@@ -126,7 +126,7 @@ func (f *importedFile) add(piece importapi.Report) {
 	}
 }
 
-func leftOut(c importapi.Counts) int64 { return c.TooOld + c.TooNew + c.Differing }
+func leftOut(c logimport.Counts) int64 { return c.TooOld + c.TooNew + c.Differing }
 
 func (s importSummary) print(out io.Writer) error {
 	rows, notes := table{{"FILE", "APP", "MACHINE", "FIRST", "LAST", "ADDED", "KNOWN", "BAD", "LEFT OUT"}}, []string{""}

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
@@ -121,7 +121,7 @@ func logPieces(path string) iter.Seq2[logPiece, error] {
 		}
 		defer file.Close()
 		lines := bufio.NewScanner(textfile.NewReader(file))
-		lines.Buffer(nil, importapi.MaxBytes)
+		lines.Buffer(nil, logimport.MaxBytes)
 		lines.Split(scanLinesWithEnds)
 		piece, number := logPiece{firstLine: 1}, 0
 		var first, last int64
@@ -133,7 +133,7 @@ func logPieces(path string) iter.Seq2[logPiece, error] {
 			number++
 			second := cmp.Or(sentinel.LogSecond(bytes.TrimSpace(lines.Bytes())), last)
 			full := len(piece.text) >= pieceBytes || first != 0 && max(second-first, first-second) > pieceSeconds
-			if full && second != last || len(piece.text)+len(lines.Bytes()) > importapi.MaxBytes {
+			if full && second != last || len(piece.text)+len(lines.Bytes()) > logimport.MaxBytes {
 				if !send() {
 					return
 				}
@@ -142,7 +142,7 @@ func logPieces(path string) iter.Seq2[logPiece, error] {
 			piece.text, first, last = append(piece.text, lines.Bytes()...), cmp.Or(first, second), second
 		}
 		if err = lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			err = fmt.Errorf("line %d is over %d MiB: this is no metric log", number+1, importapi.MaxBytes>>20)
+			err = fmt.Errorf("line %d is over %d MiB: this is no metric log", number+1, logimport.MaxBytes>>20)
 		}
 		if send() && err != nil {
 			yield(logPiece{}, err)

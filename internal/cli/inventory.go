@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/inventoryapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/registry"
 )
 
@@ -50,19 +50,19 @@ func (c *Inventory) Run(ctx context.Context, command *kong.Context) error {
 }
 
 // read joins pages until it has enough.
-func (c *Inventory) read(ctx context.Context) (inventoryapi.Page, error) {
+func (c *Inventory) read(ctx context.Context) (api.InventoryPage, error) {
 	const pageSize = 1000
 	query := url.Values{"kind": {string(kindsByWord[c.Kind])}, "q": {c.Text}, "service": {c.Service}}
 	if c.ID != 0 {
 		query.Set("id", fmt.Sprint(c.ID))
 	}
-	all := inventoryapi.Page{Records: []inventoryapi.Record{}}
+	all := api.InventoryPage{Records: []api.InventoryRecord{}}
 	for {
 		query.Set("limit", strconv.Itoa(pageSize))
 		if c.Limit != 0 {
 			query.Set("limit", strconv.Itoa(min(pageSize, c.Limit-len(all.Records))))
 		}
-		page, err := call[inventoryapi.Page](ctx, c.Node, http.MethodGet, "inventory", query)
+		page, err := call[api.InventoryPage](ctx, c.Node, http.MethodGet, "inventory", query)
 		all.Epoch, all.Records, all.Next = page.Epoch, append(all.Records, page.Records...), page.Next
 		if err != nil || page.Next == registry.None || c.Limit != 0 && len(all.Records) == c.Limit {
 			return all, err

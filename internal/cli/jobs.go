@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/jobsapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Jobs is the command "muster jobs".
@@ -35,7 +35,7 @@ func jobPath(job string) string { return "jobs/" + url.PathEscape(job) }
 type listJobs struct{}
 
 func (listJobs) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	list, err := call[jobsapi.JobList](ctx, jobs.Node, http.MethodGet, "jobs", nil)
+	list, err := call[api.JobList](ctx, jobs.Node, http.MethodGet, "jobs", nil)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (listJobs) Run(ctx context.Context, command *kong.Context, jobs *Jobs) erro
 		if job.Paused {
 			next = "paused"
 		}
-		rows.add(job.Name, job.Cron, string(job.Strategy), next, strconv.Itoa(len(job.Workers)), strconv.Itoa(job.Shards), strconv.Itoa(job.Stranded))
+		rows.add(job.Name, job.Cron, string(job.Strategy), next, strconv.Itoa(len(job.Workers)), strconv.Itoa(job.Shards), strconv.Itoa(job.ShardStranded))
 	}
 	return show(command, jobs.JSON, list, rows)
 }
@@ -55,7 +55,7 @@ type listWorkers struct {
 }
 
 func (l listWorkers) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	job, err := call[jobsapi.Job](ctx, jobs.Node, http.MethodGet, jobPath(l.Job), nil)
+	job, err := call[api.Job](ctx, jobs.Node, http.MethodGet, jobPath(l.Job), nil)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ type listShards struct {
 
 func (l listShards) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
 	query := url.Values{"failed": {strconv.FormatBool(l.Failed)}, "from": {l.From}, "limit": {strconv.Itoa(l.Limit)}}
-	page, err := call[jobsapi.ShardPage](ctx, jobs.Node, http.MethodGet, jobPath(l.Job)+"/shards", query)
+	page, err := call[api.ShardPage](ctx, jobs.Node, http.MethodGet, jobPath(l.Job)+"/shards", query)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 const (
@@ -50,7 +50,7 @@ type parts[Row any] struct {
 	rows   *[]Row
 	next   *string
 	total  *int
-	period *historyapi.Period
+	period *api.Period
 }
 
 // A pager reads one route's list.

@@ -11,7 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Format is the flags that ask for something other than a table.
@@ -21,7 +21,7 @@ type Format struct {
 }
 
 // print calls forPeople only if a table is wanted.
-func (f Format) print(out io.Writer, reply historyapi.Table, forPeople func() table) error {
+func (f Format) print(out io.Writer, reply api.Table, forPeople func() table) error {
 	switch {
 	case f.JSON:
 		return printJSON(out, reply)
@@ -79,7 +79,7 @@ func printCSV(out io.Writer, records [][]string) error {
 			}
 		}
 	}
-	return historyapi.WriteCSV(out, records)
+	return api.WriteCSV(out, records)
 }
 
 // terminal returns the file descriptor of output that a person is looking at.

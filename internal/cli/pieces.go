@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/metric"
 )
 
@@ -47,23 +47,23 @@ func (c cutter) each(whole span, ask func(span) error) error {
 }
 
 // worseTally returns the one that can be trusted less.
-func worseTally(a, b historyapi.Tally) historyapi.Tally {
+func worseTally(a, b api.Tally) api.Tally {
 	if cmp.Or(severity(b.State)-severity(a.State), (b.Expected-b.Collected)-(a.Expected-a.Collected), b.Expected-a.Expected) > 0 {
 		return b
 	}
 	return a
 }
 
-func severity(state historyapi.State) int {
-	return slices.Index([]historyapi.State{historyapi.Complete, historyapi.Provisional, historyapi.Unknown, historyapi.Incomplete}, state)
+func severity(state api.CoverageState) int {
+	return slices.Index([]api.CoverageState{api.Complete, api.Provisional, api.Unknown, api.Incomplete}, state)
 }
 
-func worseState(a, b historyapi.State) historyapi.State {
-	return worseTally(historyapi.Tally{State: a}, historyapi.Tally{State: b}).State
+func worseState(a, b api.CoverageState) api.CoverageState {
+	return worseTally(api.Tally{State: a}, api.Tally{State: b}).State
 }
 
 // extend adds the next piece to a period, which then has the tally of the worse.
-func extend(period *historyapi.Period, next historyapi.Period) {
+func extend(period *api.Period, next api.Period) {
 	if period.To.IsZero() {
 		*period = next
 		return
@@ -73,14 +73,14 @@ func extend(period *historyapi.Period, next historyapi.Period) {
 		coverage.Tally, coverage.Summary = later.Tally, later.Summary
 	}
 	coverage.ProvisionalFrom, coverage.MissingOmitted = cmp.Or(coverage.ProvisionalFrom, later.ProvisionalFrom), coverage.MissingOmitted+later.MissingOmitted
-	open := map[historyapi.Missing]int{} // those that reach the cut, without their times
+	open := map[api.Missing]int{} // those that reach the cut, without their times
 	for i, m := range coverage.Missing {
 		if m.To.Equal(next.From) {
-			open[historyapi.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}] = i
+			open[api.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}] = i
 		}
 	}
 	for _, m := range later.Missing {
-		if i, found := open[historyapi.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}]; found && m.From.Equal(next.From) {
+		if i, found := open[api.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}]; found && m.From.Equal(next.From) {
 			coverage.Missing[i].To = m.To
 		} else {
 			coverage.Missing = append(coverage.Missing, m)
@@ -90,7 +90,7 @@ func extend(period *historyapi.Period, next historyapi.Period) {
 }
 
 // summaryOf undoes metric.Measures, so that pieces can be added up as the node would.
-func summaryOf(m historyapi.Measures) *metric.Summary {
+func summaryOf(m api.Measures) *metric.Summary {
 	whole := func(name string, times float64) int64 { return int64(m[name]*times + 0.5) }
 	return &metric.Summary{
 		Values: metric.Values{
@@ -105,15 +105,15 @@ func summaryOf(m historyapi.Measures) *metric.Summary {
 	}
 }
 
-func secondsOf(period historyapi.Period) int64 { return period.To.Unix() - period.From.Unix() }
+func secondsOf(period api.Period) int64 { return period.To.Unix() - period.From.Unix() }
 
 // addMeasures returns the measures of a period that holds the pieces.
-func addMeasures(period historyapi.Period, pieces ...historyapi.Measures) historyapi.Measures {
+func addMeasures(period api.Period, pieces ...api.Measures) api.Measures {
 	var sum metric.Summary
 	for _, piece := range pieces {
 		sum.Merge(summaryOf(piece))
 	}
-	measures := historyapi.Measures{}
+	measures := api.Measures{}
 	for _, m := range metric.Measures() {
 		measures[m.Name] = m.Of(&sum, secondsOf(period))
 	}

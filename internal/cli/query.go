@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
@@ -74,7 +74,7 @@ func (c *Query) Run(ctx context.Context, command *kong.Context) error {
 
 	progress, all := newProgress(command.Stderr, c.Quiet), newJoiner()
 	err = cutter{origin, step, pieceSteps, progress}.each(whole, func(piece span) error {
-		chart, err := get[historyapi.Chart](ctx, c.Node, "series", piece.added(query))
+		chart, err := get[api.Chart](ctx, c.Node, "series", piece.added(query))
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (c *Query) step(ctx context.Context, whole span) (time.Duration, error) {
 	if c.JSON || c.CSV {
 		points = exportPoints
 	}
-	chart, err := get[historyapi.Chart](ctx, c.Node, "series", whole.added(parameters("app", c.App, "measures", "pass", "points", strconv.Itoa(points))))
+	chart, err := get[api.Chart](ctx, c.Node, "series", whole.added(parameters("app", c.App, "measures", "pass", "points", strconv.Itoa(points))))
 	return time.Duration(max(1, chart.Step)) * time.Second, err
 }
 
@@ -136,7 +136,7 @@ func align(whole span, step time.Duration) (_ span, origin time.Time) {
 // addTop ranks over the whole range, so that every piece has the same resources.
 func (c *Query) addTop(ctx context.Context, whole span, query url.Values) error {
 	ranking := parameters("app", c.App, "machine", c.Machine, "q", c.Where, "sort", c.Sort, "limit", fmt.Sprint(c.Top))
-	page, err := get[historyapi.ResourcePage](ctx, c.Node, resourcePages.route, whole.added(ranking))
+	page, err := get[api.ResourcePage](ctx, c.Node, resourcePages.route, whole.added(ranking))
 	if err != nil {
 		return pointAt(c.Where, err)
 	}

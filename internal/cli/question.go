@@ -11,7 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/rivo/uniseg"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/suggest"
 	"github.com/muster-metrics/muster/metric"
 )
@@ -25,7 +25,7 @@ type Question struct {
 }
 
 // conclude prints the coverage under an answer of so many rows, and returns its verdict.
-func (q Question) conclude(command *kong.Context, zone *time.Location, rows int, periods ...historyapi.Period) error {
+func (q Question) conclude(command *kong.Context, zone *time.Location, rows int, periods ...api.Period) error {
 	var lines []string
 	for _, period := range periods {
 		lines = append(lines, coverageLines(period, zone)...)

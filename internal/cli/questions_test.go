@@ -9,7 +9,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 func TestTablesAlignChineseAndShowCoverage(t *testing.T) {
@@ -135,7 +135,7 @@ func TestNamesStayText(t *testing.T) {
 			}
 		}
 	}
-	if name := decode[historyapi.ResourcePage](s.ask("search --json")).Resources[1].Resource; name != hostile || !strings.Contains(s.ask("search --csv").out, hostile) {
+	if name := decode[api.ResourcePage](s.ask("search --json")).Resources[1].Resource; name != hostile || !strings.Contains(s.ask("search --csv").out, hostile) {
 		t.Errorf("a script does not get the exact name: %q", name)
 	}
 }

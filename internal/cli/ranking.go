@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Ranking is the flags of a list whose rows have measures.
@@ -22,17 +22,17 @@ type Ranking struct {
 }
 
 // A ranker reads a list whose rows have measures, over a range of any length.
-type ranker[Page historyapi.Table, Row any] struct {
+type ranker[Page api.Table, Row any] struct {
 	pager[Page, Row]
 	defaultSort string
 	// unit is the shortest piece of time that the route answers without widening it.
 	unit     time.Duration
 	name     func(Row) [2]string
-	measures func(*Row) *historyapi.Measures
+	measures func(*Row) *api.Measures
 	// merge folds in all of a later piece's row but its measures.
 	merge func(into *Row, later Row)
 	// keep stands in for the parameter q, which no single piece can decide.
-	keep  func(Row, historyapi.Period) bool
+	keep  func(Row, api.Period) bool
 	table func(Page, measureColumns) table
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Records is the flags of a list of things that happened. Its range is the last day by default.
@@ -17,7 +17,7 @@ type Records struct {
 	Listing
 }
 
-func listRecords[Page historyapi.Table, Row any](ctx context.Context, command *kong.Context, flags Records, pages pager[Page, Row],
+func listRecords[Page api.Table, Row any](ctx context.Context, command *kong.Context, flags Records, pages pager[Page, Row],
 	header []string, cells func(Row, *time.Location) []string,
 ) error {
 	whole, err := flags.span(day)
@@ -47,10 +47,10 @@ type Gaps struct{ Records }
 
 // Run prints the gaps, the oldest first.
 func (c *Gaps) Run(ctx context.Context, command *kong.Context) error {
-	pages := pager[historyapi.GapPage, historyapi.Gap]{"gaps", func(p *historyapi.GapPage) parts[historyapi.Gap] {
-		return parts[historyapi.Gap]{rows: &p.Gaps, next: &p.Next}
+	pages := pager[api.GapPage, api.Gap]{"gaps", func(p *api.GapPage) parts[api.Gap] {
+		return parts[api.Gap]{rows: &p.Gaps, next: &p.Next}
 	}}
-	return listRecords(ctx, command, c.Records, pages, []string{"RANGE", "LENGTH", "APP", "MACHINE", "CAUSE"}, func(g historyapi.Gap, zone *time.Location) []string {
+	return listRecords(ctx, command, c.Records, pages, []string{"RANGE", "LENGTH", "APP", "MACHINE", "CAUSE"}, func(g api.Gap, zone *time.Location) []string {
 		lost, machine := span{g.From, g.To}.in(zone), "all"
 		if g.IP != "" {
 			machine = net.JoinHostPort(g.IP, strconv.Itoa(int(g.Port)))
@@ -64,10 +64,10 @@ type Presence struct{ Records }
 
 // Run prints arrivals and departures, the latest first.
 func (c *Presence) Run(ctx context.Context, command *kong.Context) error {
-	pages := pager[historyapi.EventPage, historyapi.Event]{"presence", func(p *historyapi.EventPage) parts[historyapi.Event] {
-		return parts[historyapi.Event]{rows: &p.Events, next: &p.Next, total: &p.Total}
+	pages := pager[api.EventPage, api.Event]{"presence", func(p *api.EventPage) parts[api.Event] {
+		return parts[api.Event]{rows: &p.Events, next: &p.Next, total: &p.Total}
 	}}
-	return listRecords(ctx, command, c.Records, pages, []string{"TIME", "EVENT", "APP", "MACHINE", "HOST", "CAUSE"}, func(e historyapi.Event, zone *time.Location) []string {
+	return listRecords(ctx, command, c.Records, pages, []string{"TIME", "EVENT", "APP", "MACHINE", "HOST", "CAUSE"}, func(e api.Event, zone *time.Location) []string {
 		return []string{e.Time.In(zone).Format(time.DateTime + " -07:00"), e.Event, e.App, e.Machine, e.Hostname, e.Cause}
 	})
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulefile"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 )
 
 // Rules is the command "muster rules".
@@ -59,10 +59,10 @@ func listOf(app string, kind rule.Kind) url.Values {
 	return parameters("app", app, "kind", string(kind))
 }
 
-func (r *Rules) wanted(ctx context.Context, app string, kind rule.Kind) (rulesapi.Wanted, error) {
-	reply, err := get[rulesapi.Rules](ctx, r.Node, "rules", listOf(app, kind))
+func (r *Rules) wanted(ctx context.Context, app string, kind rule.Kind) (api.RuleWanted, error) {
+	reply, err := get[api.Rules](ctx, r.Node, "rules", listOf(app, kind))
 	if err != nil || len(reply.Kinds) == 0 {
-		return rulesapi.Wanted{}, cmp.Or(err, Failed.Errorf("the node gave no %s rules", kind))
+		return api.RuleWanted{}, cmp.Or(err, Failed.Errorf("the node gave no %s rules", kind))
 	}
 	return reply.Kinds[0], nil
 }
@@ -85,7 +85,7 @@ func (g getRules) Run(ctx context.Context, command *kong.Context, rules *Rules) 
 	if g.Shape != "file" {
 		kind = rules.oneKind()
 	}
-	reply, err := get[rulesapi.Rules](ctx, rules.Node, "rules", parameters("app", g.App, "kind", string(kind), "at", g.At))
+	reply, err := get[api.Rules](ctx, rules.Node, "rules", parameters("app", g.App, "kind", string(kind), "at", g.At))
 	var lists []rulefile.List
 	for _, wanted := range reply.Kinds {
 		if list := (rulefile.List{Kind: wanted.Kind, Rules: wanted.Rules}); wanted.Adopted {
@@ -121,7 +121,7 @@ func (g getRules) Run(ctx context.Context, command *kong.Context, rules *Rules) 
 
 // observed does not choose between machines.
 func (r *Rules) observed(ctx context.Context, app string, kind rule.Kind) (lists []rulefile.List, err error) {
-	reply, err := get[rulesapi.Observation](ctx, r.Node, "rules/observed", listOf(app, kind))
+	reply, err := get[api.RuleObservation](ctx, r.Node, "rules/observed", listOf(app, kind))
 	for _, o := range reply.Kinds {
 		switch {
 		case len(o.Failures) > 0:
@@ -147,7 +147,7 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 	query := listOf(h.App, rules.oneKind())
 	if h.Version != 0 {
 		query.Set("version", fmt.Sprint(h.Version))
-		version, err := get[rulesapi.Comparison](ctx, rules.Node, "rules/version", query)
+		version, err := get[api.RuleComparison](ctx, rules.Node, "rules/version", query)
 		if err != nil {
 			return err
 		} else if h.JSON {
@@ -157,7 +157,7 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 		return printLines(command.Stdout, append([]string{heading}, diffLines(rules.oneKind(), version.Diff)...))
 	}
 	query.Set("limit", strconv.Itoa(h.Limit))
-	history, err := get[rulesapi.History](ctx, rules.Node, "rules/history", query)
+	history, err := get[api.RuleHistory](ctx, rules.Node, "rules/history", query)
 	if err != nil {
 		return err
 	} else if len(history.Versions) == 0 {
@@ -182,7 +182,7 @@ type adoptRules struct {
 }
 
 func (a adoptRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.make(ctx, command, a.App, rulesapi.Adoption{Kinds: rules.kinds(), Choose: a.Choose, Reason: a.Reason})
+	return rules.make(ctx, command, a.App, api.RuleAdoption{Kinds: rules.kinds(), Choose: a.Choose, Reason: a.Reason})
 }
 
 type releaseRules struct {
@@ -191,12 +191,12 @@ type releaseRules struct {
 }
 
 func (r releaseRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.make(ctx, command, r.App, rulesapi.Adoption{Kinds: rules.kinds(), Reason: r.Reason})
+	return rules.make(ctx, command, r.App, api.RuleAdoption{Kinds: rules.kinds(), Reason: r.Reason})
 }
 
 // make posts to the route that has the command's name.
-func (r *Rules) make(ctx context.Context, command *kong.Context, app string, body rulesapi.Adoption) error {
-	made, err := submit[rulesapi.Made](ctx, r.Node, http.MethodPost, "rules/"+command.Selected().Name, parameters("app", app), body)
+func (r *Rules) make(ctx context.Context, command *kong.Context, app string, body api.RuleAdoption) error {
+	made, err := submit[api.RuleMade](ctx, r.Node, http.MethodPost, "rules/"+command.Selected().Name, parameters("app", app), body)
 	if err != nil {
 		return err
 	} else if len(made.Kinds) == 0 {
@@ -219,8 +219,8 @@ type replayLimit struct {
 }
 
 func (l replayLimit) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	trial := rulesapi.Trial{Rule: rule.LimitRule(l.Resource, l.Limit), From: l.From, To: l.To}
-	replay, err := submit[rulesapi.Replay](ctx, rules.Node, http.MethodPost, "rules/replay", listOf(l.App, rules.oneKind()), trial)
+	trial := api.RuleTrial{Rule: rule.LimitRule(l.Resource, l.Limit), From: l.From, To: l.To}
+	replay, err := submit[api.RuleReplay](ctx, rules.Node, http.MethodPost, "rules/replay", listOf(l.App, rules.oneKind()), trial)
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/rulefile"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
@@ -31,7 +31,7 @@ type RuleFiles struct {
 type proposal struct {
 	rulefile.List
 	file    string
-	edit    rulesapi.Edit
+	edit    api.RuleEdit
 	outcome rulebook.Outcome
 }
 
@@ -76,13 +76,13 @@ func (f RuleFiles) read(kind rule.Kind) (all []*proposal, err error) {
 }
 
 // try has the node check every list, so that a mistake in one leaves all as they are.
-func (f RuleFiles) try(ctx context.Context, rules *Rules, guard rulesapi.Guarded) ([]*proposal, error) {
+func (f RuleFiles) try(ctx context.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
 	all, err := f.read(rule.Kind(rules.Kind))
 	for i := 0; err == nil && i < len(all); i++ {
 		p := all[i]
-		var wanted rulesapi.Wanted
+		var wanted api.RuleWanted
 		if wanted, err = rules.wanted(ctx, p.App, p.Kind); err == nil {
-			p.edit = rulesapi.Edit{Guarded: guard, Rules: p.Rules, AllowUnknown: f.AllowUnknown}
+			p.edit = api.RuleEdit{RuleGuarded: guard, Rules: p.Rules, AllowUnknown: f.AllowUnknown}
 			p.edit.IfVersion, p.edit.DryRun = cmp.Or(p.Version, wanted.Number), true
 			err = p.send(ctx, rules.Node)
 		}
@@ -148,7 +148,7 @@ type diffRules struct {
 }
 
 func (d diffRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	all, err := d.try(ctx, rules, rulesapi.Guarded{})
+	all, err := d.try(ctx, rules, api.RuleGuarded{})
 	if err == nil {
 		err = printProposals(command.Stdout, all)
 	}
@@ -167,8 +167,8 @@ type Guards struct {
 	DryRun    bool   `help:"Check and compare, and change nothing."`
 }
 
-func (g Guards) guarded() rulesapi.Guarded {
-	return rulesapi.Guarded{Reason: g.Reason, ExpiresIn: g.ExpiresIn, CanaryPercent: g.Canary, DryRun: g.DryRun}
+func (g Guards) guarded() api.RuleGuarded {
+	return api.RuleGuarded{Reason: g.Reason, ExpiresIn: g.ExpiresIn, CanaryPercent: g.Canary, DryRun: g.DryRun}
 }
 
 type applyRules struct {
@@ -218,7 +218,7 @@ func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Ru
 	if err != nil {
 		return err
 	}
-	body := rulesapi.Rollback{Guarded: r.guarded(), To: cmp.Or(r.To, wanted.Number-1)}
+	body := api.RuleRollback{RuleGuarded: r.guarded(), To: cmp.Or(r.To, wanted.Number-1)}
 	if body.IfVersion = wanted.Number; body.To < 1 {
 		return NotFound.Errorf("the %s rules of %q have no earlier version", wanted.Kind, r.App)
 	}
@@ -244,7 +244,7 @@ func (s stepRules) Run(ctx context.Context, command *kong.Context, rules *Rules)
 	if err != nil {
 		return err
 	}
-	list, step := listOf(s.App, wanted.Kind), rulesapi.Step{IfVersion: wanted.Number, Reason: s.Reason}
+	list, step := listOf(s.App, wanted.Kind), api.RuleStep{IfVersion: wanted.Number, Reason: s.Reason}
 	outcome, err := submit[rulebook.Outcome](ctx, rules.Node, http.MethodPost, "rules/"+command.Selected().Name, list, step)
 	if err == nil {
 		err = printOutcome(command.Stdout, s.App, wanted.Kind, outcome, false)

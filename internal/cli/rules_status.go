@@ -11,8 +11,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
@@ -32,7 +33,7 @@ func (w Waiting) deadline() time.Time {
 // await ends early once no machine is left that trying on could mend.
 func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, version int64, deadline time.Time) error {
 	for pause := 50 * time.Millisecond; !deadline.IsZero(); pause = min(2*pause, time.Second) {
-		status, err := get[rulesapi.Status](ctx, r.Node, "rules/status", list)
+		status, err := get[api.RuleStatus](ctx, r.Node, "rules/status", list)
 		if err != nil {
 			return fmt.Errorf("the change is saved, but not verified: %w", err)
 		}
@@ -41,7 +42,7 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 		}
 		hopeful := 0
 		for _, m := range status.Kinds[0].Machines {
-			if m.State == rulesapi.Pending || m.State == rulesapi.Unreachable {
+			if m.State == publish.Pending || m.State == publish.Unreachable {
 				hopeful++
 			}
 		}
@@ -55,14 +56,14 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 	return nil
 }
 
-func printPublication(out io.Writer, app string, p rulesapi.Publication) error {
+func printPublication(out io.Writer, app string, p publish.Publication) error {
 	lines := []string{fmt.Sprintf("%s %s version %d: %s", printable(app), p.Kind, p.Version, p.Summary)}
 	if p.Problem != "" {
 		lines = append(lines, "  "+printable(p.Problem))
 	}
 	rows := table{{"MACHINE", "STATE", "WHY"}}
 	for _, m := range p.Machines {
-		if m.State != rulesapi.Verified {
+		if m.State != publish.Verified {
 			rows.add(m.Machine, string(m.State), m.Detail)
 		}
 	}
@@ -74,7 +75,7 @@ func printPublication(out io.Writer, app string, p rulesapi.Publication) error {
 	return cmp.Or(printLines(out, lines), unverified(app, p))
 }
 
-func unverified(app string, p rulesapi.Publication) error {
+func unverified(app string, p publish.Publication) error {
 	if p.Verified < p.Expected || p.Problem != "" {
 		return Incomplete.Errorf("the %s rules of %q are not in force everywhere; Muster goes on trying", p.Kind, app)
 	}
@@ -87,7 +88,7 @@ type ruleStatus struct {
 }
 
 func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	status, err := get[rulesapi.Status](ctx, rules.Node, "rules/status", listOf(s.App, rule.Kind(rules.Kind)))
+	status, err := get[api.RuleStatus](ctx, rules.Node, "rules/status", listOf(s.App, rule.Kind(rules.Kind)))
 	if err != nil {
 		return err
 	} else if len(status.Kinds) == 0 {

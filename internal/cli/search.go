@@ -7,8 +7,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
-	"github.com/muster-metrics/muster/internal/historyapi"
 )
 
 // Selection is the flags that choose resources.
@@ -26,8 +26,8 @@ type Search struct {
 	Ranking
 }
 
-var resourcePages = pager[historyapi.ResourcePage, historyapi.Resource]{"resources", func(p *historyapi.ResourcePage) parts[historyapi.Resource] {
-	return parts[historyapi.Resource]{&p.Resources, &p.Next, &p.Total, &p.Period}
+var resourcePages = pager[api.ResourcePage, api.Resource]{"resources", func(p *api.ResourcePage) parts[api.Resource] {
+	return parts[api.Resource]{&p.Resources, &p.Next, &p.Total, &p.Period}
 }}
 
 // Run prints the resources that match.
@@ -36,20 +36,20 @@ func (c *Search) Run(ctx context.Context, command *kong.Context) error {
 	if c.Machine != "" && c.App == "" && filter.App == "" && mistake == nil {
 		return BadUsage.Errorf("--machine needs --app")
 	}
-	return pointAt(c.expression(), ranker[historyapi.ResourcePage, historyapi.Resource]{
+	return pointAt(c.expression(), ranker[api.ResourcePage, api.Resource]{
 		pager: resourcePages, defaultSort: "block", unit: time.Hour,
-		name:     func(r historyapi.Resource) [2]string { return [2]string{r.App, r.Resource} },
-		measures: func(r *historyapi.Resource) *historyapi.Measures { return &r.Measures },
-		merge: func(into *historyapi.Resource, later historyapi.Resource) {
+		name:     func(r api.Resource) [2]string { return [2]string{r.App, r.Resource} },
+		measures: func(r *api.Resource) *api.Measures { return &r.Measures },
+		merge: func(into *api.Resource, later api.Resource) {
 			if later.Measures["machine_peak_pass"] > into.Measures["machine_peak_pass"] {
 				into.BusiestMachine = later.BusiestMachine
 			}
 		},
-		keep: func(r historyapi.Resource, period historyapi.Period) bool {
+		keep: func(r api.Resource, period api.Period) bool {
 			// The node names a mistake before it looks at the range.
 			return mistake == nil && filter.Matches(&expr.Subject{App: r.App, Resource: r.Resource, Summary: summaryOf(r.Measures), Seconds: secondsOf(period)})
 		},
-		table: func(page historyapi.ResourcePage, columns measureColumns) table {
+		table: func(page api.ResourcePage, columns measureColumns) table {
 			rows, lacks := columns.header("APP", "RESOURCE"), lacksOf(page.Coverage)
 			for _, r := range page.Resources {
 				rows.add(columns.cells(r.Measures, lacks(r.App), r.App, r.Resource)...)

@@ -11,8 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/fetcher"
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/targetsapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // Targets is the command "muster targets".
@@ -25,13 +24,13 @@ type Targets struct {
 
 // Run prints the machines, and then each problem with its fix.
 func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
-	list, err := get[targetsapi.TargetList](ctx, c.Node, "targets", parameters("app", c.App))
+	list, err := get[api.TargetList](ctx, c.Node, "targets", parameters("app", c.App))
 	if err != nil {
 		return err
 	}
 	all, failing := len(list.Targets), 0
 	rows, advice := table{{"APP", "MACHINE", "HOST", "STATE", "ANNOUNCING", "LAG", "SKEW", "PROBLEMS"}}, []string{}
-	list.Targets = slices.DeleteFunc(list.Targets, func(t targetsapi.Target) bool { return c.Problems && len(problemsOf(t)) == 0 })
+	list.Targets = slices.DeleteFunc(list.Targets, func(t api.Target) bool { return c.Problems && len(problemsOf(t)) == 0 })
 	for _, t := range list.Targets {
 		var codes []string
 		for _, p := range problemsOf(t) {
@@ -48,7 +47,7 @@ func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
 		rows.add(t.App, t.Address().String(), t.Hostname, t.State, announcing, secondsCell(t.LagSeconds), secondsCell(t.SkewSeconds), strings.Join(codes, ","))
 	}
 	for _, item := range list.Ignored {
-		advice = append(advice, "", fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error)), "  Fix: "+targetsapi.FixIgnored)
+		advice = append(advice, "", fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error)), "  Fix: "+api.FixIgnored)
 	}
 	if err = c.print(command.Stdout, targetRecords{list}, func() table { return rows }); err == nil && !c.JSON && !c.CSV {
 		err = printLines(command.Stdout, append(advice, "", fmt.Sprintf("%d machines: %d failing. %d items ignored.", all, failing, len(list.Ignored))))
@@ -69,19 +68,19 @@ func secondsCell(seconds float64) string {
 }
 
 // problemsOf puts the error first.
-func problemsOf(t targetsapi.Target) []fetcher.Problem {
+func problemsOf(t api.Target) []fetcher.Problem {
 	if t.ErrorCode == "" {
 		return t.Warnings
 	}
 	return append([]fetcher.Problem{{Code: t.ErrorCode, Message: t.Error, Fix: t.Fix}}, t.Warnings...)
 }
 
-type targetRecords struct{ targetsapi.TargetList }
+type targetRecords struct{ api.TargetList }
 
 // Records has a row for each machine, and one in the state "ignored" for each such item.
 func (l targetRecords) Records() [][]string {
 	records := [][]string{{"app", "machine", "hostname", "version", "state", "announcing", "worker", "lag_seconds", "skew_seconds", "codes", "problems", "fixes"}}
-	text := historyapi.Text
+	text := api.CSVText
 	for _, t := range l.Targets {
 		var codes, messages, fixes []string
 		for _, p := range problemsOf(t) {
@@ -94,7 +93,7 @@ func (l targetRecords) Records() [][]string {
 		})
 	}
 	for _, item := range l.Ignored {
-		records = append(records, []string{"", text(item.Item), "", "", "ignored", "", "", "", "", "ignored", text(item.Error), targetsapi.FixIgnored})
+		records = append(records, []string{"", text(item.Item), "", "", "ignored", "", "", "", "", "ignored", text(item.Error), api.FixIgnored})
 	}
 	return records
 }

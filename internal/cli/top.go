@@ -14,7 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/rivo/uniseg"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
@@ -53,8 +53,8 @@ func (c *Top) Run(ctx context.Context, command *kong.Context) error {
 	view := topView{zone: now.Location(), sort: sort[0]}
 	// The node works the range out, so this machine's clock does not matter.
 	ago := func(d time.Duration) string { return fmt.Sprint(int64(d/time.Second), "s") }
-	ask := func(ctx context.Context, sort string, rows int) (historyapi.ResourcePage, error) {
-		return get[historyapi.ResourcePage](ctx, c.Node, resourcePages.route, c.parameters(sort, rows, ago(last+topDelay), ago(topDelay)))
+	ask := func(ctx context.Context, sort string, rows int) (api.ResourcePage, error) {
+		return get[api.ResourcePage](ctx, c.Node, resourcePages.route, c.parameters(sort, rows, ago(last+topDelay), ago(topDelay)))
 	}
 	// A mistake is reported on the ordinary screen, where it stays.
 	if view.page, err = ask(ctx, view.sort, c.Limit); err != nil {
@@ -75,7 +75,7 @@ func (c *Top) parameters(sort string, rows int, from, to string) url.Values {
 
 // A topView is what the live screen shows.
 type topView struct {
-	page   historyapi.ResourcePage
+	page   api.ResourcePage
 	zone   *time.Location
 	sort   string
 	paused bool
@@ -87,7 +87,7 @@ var sortKeys = map[byte]string{'p': "pass", 'b': "block", 'e': "exception", 'r':
 
 // follow asks in the background, so that keys work while the node is slow.
 func (v *topView) follow(ctx context.Context, screen *screen, keys <-chan byte, interval time.Duration,
-	ask func(context.Context, string, int) (historyapi.ResourcePage, error),
+	ask func(context.Context, string, int) (api.ResourcePage, error),
 ) {
 	const (
 		ctrlC, ctrlD = 3, 4
@@ -95,7 +95,7 @@ func (v *topView) follow(ctx context.Context, screen *screen, keys <-chan byte, 
 		redraw = 200 * time.Millisecond
 	)
 	type answer struct {
-		page historyapi.ResourcePage
+		page api.ResourcePage
 		err  error
 	}
 	var answers chan answer // nil unless a request is under way

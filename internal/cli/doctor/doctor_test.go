@@ -16,12 +16,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/muster-metrics/muster/fetcher"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/jobsapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
-	"github.com/muster-metrics/muster/internal/targetsapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/mockdashboard"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/store/elastic"
@@ -152,29 +150,29 @@ func TestMachinesLeftOverAreCounted(t *testing.T) {
 // A fakeConsole answers as a node does. internal/test/e2e has the doctor with a real one.
 type fakeConsole struct {
 	unready string
-	jobs    []jobsapi.Job
-	targets targetsapi.TargetList
+	jobs    []api.Job
+	targets api.TargetList
 }
 
-func (fakeConsole) String() string                                { return "here" }
-func (c fakeConsole) Unready(context.Context) (string, error)     { return c.unready, nil }
-func (c fakeConsole) Jobs(context.Context) ([]jobsapi.Job, error) { return c.jobs, nil }
+func (fakeConsole) String() string                            { return "here" }
+func (c fakeConsole) Unready(context.Context) (string, error) { return c.unready, nil }
+func (c fakeConsole) Jobs(context.Context) ([]api.Job, error) { return c.jobs, nil }
 
-func (fakeConsole) FailedShards(context.Context, string) ([]jobsapi.Shard, error) {
-	return []jobsapi.Shard{{Name: "shop", LastRun: &scheduler.Result{Error: "no room"}}}, nil
+func (fakeConsole) FailedShards(context.Context, string) ([]api.Shard, error) {
+	return []api.Shard{{Name: "shop", LastRun: &scheduler.Result{Error: "no room"}}}, nil
 }
 
-func (c fakeConsole) Targets(context.Context, string) (targetsapi.TargetList, error) {
+func (c fakeConsole) Targets(context.Context, string) (api.TargetList, error) {
 	if strings.HasPrefix(c.unready, "the coordinator") {
 		return c.targets, errors.New("no session")
 	}
 	return c.targets, nil
 }
 
-func (fakeConsole) Resources(_ context.Context, app string, limit int) (page historyapi.ResourcePage, _ error) {
+func (fakeConsole) Resources(_ context.Context, app string, limit int) (page api.ResourcePage, _ error) {
 	if app == "noisy" {
 		for _, name := range orders(limit) {
-			page.Total, page.Resources = 3000, append(page.Resources, historyapi.Resource{Resource: name})
+			page.Total, page.Resources = 3000, append(page.Resources, api.Resource{Resource: name})
 		}
 	}
 	return page, nil
@@ -182,19 +180,19 @@ func (fakeConsole) Resources(_ context.Context, app string, limit int) (page his
 
 func TestANodesOwnFindingsArePassedOn(t *testing.T) {
 	announced, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("127.0.0.2:1")
-	target := func(app string, change func(*targetsapi.Target)) targetsapi.Target {
-		target := targetsapi.Target{App: app, IP: announced.Addr(), Port: 1, Dialled: announced, Announcing: true, State: "ok"}
+	target := func(app string, change func(*api.Target)) api.Target {
+		target := api.Target{App: app, IP: announced.Addr(), Port: 1, Dialled: announced, Announcing: true, State: "ok"}
 		change(&target)
 		return target
 	}
 	console := fakeConsole{
-		jobs: []jobsapi.Job{{Name: "fetch", Settings: scheduler.Settings{Paused: true}, Workers: []jobsapi.Worker{{}}}, {Name: "rollup", Workers: []jobsapi.Worker{{Draining: true}}}},
-		targets: targetsapi.TargetList{Ignored: []targetsapi.IgnoredItem{{Item: "x", Error: "no JSON"}}, Targets: []targetsapi.Target{
-			target("failing", func(t *targetsapi.Target) { t.ErrorCode, t.Error, t.Fix = "timeout", "too late", "Hurry." }),
-			target("behind", func(t *targetsapi.Target) { t.State, t.LagSeconds, t.Announcing = "catching_up", 90, false }),
-			target("nat", func(t *targetsapi.Target) { t.HeartbeatSource = other.Addr() }),
-			target("docker", func(t *targetsapi.Target) { t.HeartbeatSource, t.Dialled = other.Addr(), other }),
-			target("noisy", func(t *targetsapi.Target) { t.Warnings = []fetcher.Problem{{Code: "overflow", Fix: "Fewer."}} }),
+		jobs: []api.Job{{Name: "fetch", Settings: scheduler.Settings{Paused: true}, Workers: []api.Worker{{}}}, {Name: "rollup", Workers: []api.Worker{{Draining: true}}}},
+		targets: api.TargetList{Ignored: []api.IgnoredItem{{Item: "x", Error: "no JSON"}}, Targets: []api.Target{
+			target("failing", func(t *api.Target) { t.ErrorCode, t.Error, t.Fix = "timeout", "too late", "Hurry." }),
+			target("behind", func(t *api.Target) { t.State, t.LagSeconds, t.Announcing = "catching_up", 90, false }),
+			target("nat", func(t *api.Target) { t.HeartbeatSource = other.Addr() }),
+			target("docker", func(t *api.Target) { t.HeartbeatSource, t.Dialled = other.Addr(), other }),
+			target("noisy", func(t *api.Target) { t.Warnings = []fetcher.Problem{{Code: "overflow", Fix: "Fewer."}} }),
 		}},
 	}
 	finds(t, Run(t.Context(), Node(console, Prober{})),

@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/fetcher"
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/jobsapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/targetsapi"
 	"github.com/muster-metrics/muster/transport"
 )
 
@@ -21,11 +19,11 @@ type Console interface {
 	fmt.Stringer
 	// Unready returns why the node is not ready or which back end it lacks, or "".
 	Unready(ctx context.Context) (string, error)
-	Jobs(ctx context.Context) ([]jobsapi.Job, error)
-	FailedShards(ctx context.Context, job string) ([]jobsapi.Shard, error)
-	Targets(ctx context.Context, app string) (targetsapi.TargetList, error)
+	Jobs(ctx context.Context) ([]api.Job, error)
+	FailedShards(ctx context.Context, job string) ([]api.Shard, error)
+	Targets(ctx context.Context, app string) (api.TargetList, error)
 	// Resources returns so many of those that had traffic in the last five minutes.
-	Resources(ctx context.Context, app string, limit int) (historyapi.ResourcePage, error)
+	Resources(ctx context.Context, app string, limit int) (api.ResourcePage, error)
 }
 
 // Node checks a running node, what it says of its back ends and jobs, and the
@@ -77,7 +75,7 @@ func (r *Report) noMachines() {
 }
 
 // checkTargets returns the machines whose command ports answer, and all apps.
-func (r *Report) checkTargets(list targetsapi.TargetList) (pulled []discovery.Target, apps []string) {
+func (r *Report) checkTargets(list api.TargetList) (pulled []discovery.Target, apps []string) {
 	for _, t := range list.Targets {
 		target := discovery.Target{
 			Machine: transport.Machine{App: t.App, IP: t.IP, Port: t.Port},
@@ -106,7 +104,7 @@ func (r *Report) checkTargets(list targetsapi.TargetList) (pulled []discovery.Ta
 		}
 	}
 	for _, item := range list.Ignored {
-		r.add(Error, Coordinator, "ignored", fmt.Sprintf("the item %q is ignored: %s", item.Item, item.Error), targetsapi.FixIgnored)
+		r.add(Error, Coordinator, "ignored", fmt.Sprintf("the item %q is ignored: %s", item.Item, item.Error), api.FixIgnored)
 	}
 	apps = slices.Compact(apps)
 	if r.checked("It has %d machines in %d apps", len(list.Targets), len(apps)); len(list.Targets) == 0 {
@@ -128,7 +126,7 @@ func (r *Report) checkJobs(ctx context.Context, console Console) error {
 		if job.Paused {
 			r.add(severity, NodeArea, "job_paused", fmt.Sprintf("the job %s is paused", job.Name), "Run: muster jobs resume "+job.Name)
 		}
-		if !slices.ContainsFunc(job.Workers, func(w jobsapi.Worker) bool { return !w.Draining }) {
+		if !slices.ContainsFunc(job.Workers, func(w api.Worker) bool { return !w.Draining }) {
 			r.add(severity, NodeArea, "no_worker", fmt.Sprintf("the job %s has no worker", job.Name), fetcher.FixNoWorker)
 		}
 		if job.Name == fetcher.JobName {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/history/rollup"
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -264,10 +263,10 @@ func (l *load) write(ctx context.Context, series metric.Series) error {
 	return nil
 }
 
-func (l *load) result() importapi.Report {
-	result := importapi.Report{
+func (l *load) result() Report {
+	result := Report{
 		App: l.machine.App, Machine: l.machine.Address().String(), Hostname: l.machine.Hostname,
-		Counts: l.tally.Counts, Twin: l.twin, BadLines: append([]importapi.BadLine{}, l.piece.located...),
+		Counts: l.tally.Counts, Twin: l.twin, BadLines: append([]BadLine{}, l.piece.located...),
 	}
 	if result.Bad = l.piece.bad; len(l.piece.lines) > 0 {
 		result.First, result.Last = time.Unix(l.piece.lines[0].Second, 0).UTC(), time.Unix(l.piece.lines[len(l.piece.lines)-1].Second, 0).UTC()

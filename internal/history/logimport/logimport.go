@@ -11,7 +11,6 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/history/rollup"
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/peer/turn"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -66,8 +65,8 @@ func refuse(format string, values ...any) error { return Refusal{fmt.Errorf(form
 
 // Import stores what is new in a piece. After an error other than a Refusal any
 // part may be stored, and a retry is harmless.
-func (im *Importer) Import(ctx context.Context, request Request) (importapi.Report, error) {
-	var report importapi.Report
+func (im *Importer) Import(ctx context.Context, request Request) (Report, error) {
+	var report Report
 	// A parsed piece is large, so only the one whose turn it is exists.
 	err := im.turns.Do(ctx, func(ctx context.Context) error {
 		p, err := parse(request)

@@ -9,14 +9,13 @@ import (
 
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/rollup"
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
 )
 
-type counts = importapi.Counts
+type counts = logimport.Counts
 
 func TestTimeBeforeMusterIsCollectedButUnknown(t *testing.T) {
 	s := newSite(t)
@@ -77,7 +76,7 @@ func TestBadLinesAreLocatedAndLeaveGaps(t *testing.T) {
 
 	s.load(shop(strings.TrimSpace(logLine(50, "a", 9))), counts{Added: 1})
 	s.wantPasses("map[0:1 21:2 31:3 40:4 50:9]")
-	if report := s.load(shop(logLine(0, "a", 1), strings.Repeat("x\n", 30)), counts{Known: 1, Bad: 30}); len(report.BadLines) != importapi.MaxLocated {
+	if report := s.load(shop(logLine(0, "a", 1), strings.Repeat("x\n", 30)), counts{Known: 1, Bad: 30}); len(report.BadLines) != logimport.MaxLocated {
 		t.Errorf("%d lines are located", len(report.BadLines))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 )
@@ -29,7 +28,7 @@ type piece struct {
 	broken []span
 
 	bad     int64
-	located []importapi.BadLine
+	located []BadLine
 }
 
 type line struct {
@@ -110,8 +109,8 @@ func fault(parsed sentinel.Line) string {
 }
 
 func (p *piece) noteBad(number int, reason string) {
-	if p.bad++; len(p.located) < importapi.MaxLocated {
-		p.located = append(p.located, importapi.BadLine{Line: number, Reason: reason})
+	if p.bad++; len(p.located) < MaxLocated {
+		p.located = append(p.located, BadLine{Line: number, Reason: reason})
 	}
 }
 
@@ -131,8 +130,8 @@ func (p *piece) finish(after int64) error {
 	}
 	slices.Sort(p.seconds)
 	slices.SortStableFunc(p.lines, func(a, b line) int { return cmp.Compare(a.Second, b.Second) })
-	if count := len(p.seconds); count > 0 && p.seconds[count-1]-p.seconds[0] > int64(importapi.MaxSpan/time.Second) {
-		return refuse("the lines run from %s to %s, and the limit is %.0f hours: send each file by itself", stamp(p.seconds[0]), stamp(p.seconds[count-1]), importapi.MaxSpan.Hours())
+	if count := len(p.seconds); count > 0 && p.seconds[count-1]-p.seconds[0] > int64(MaxSpan/time.Second) {
+		return refuse("the lines run from %s to %s, and the limit is %.0f hours: send each file by itself", stamp(p.seconds[0]), stamp(p.seconds[count-1]), MaxSpan.Hours())
 	}
 	return nil
 }

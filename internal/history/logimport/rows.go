@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/metric"
 )
 
@@ -40,7 +39,7 @@ func (r rows) linesBySecond() (lines [metric.WindowSeconds]int64) {
 
 // A tally counts lines as they are merged, and remembers the first second that differs.
 type tally struct {
-	importapi.Counts
+	Counts
 	differsAt int64
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/muster-metrics/muster/cluster/standalone"
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/importapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/metric"
@@ -60,7 +59,7 @@ func shop(lines ...string) logimport.Request {
 	return logimport.Request{Text: []byte(strings.Join(lines, "")), App: "shop", Machine: history.Address(1).String()}
 }
 
-func (s *site) load(request logimport.Request, want importapi.Counts) importapi.Report {
+func (s *site) load(request logimport.Request, want logimport.Counts) logimport.Report {
 	s.t.Helper()
 	report, err := s.importer.Import(s.t.Context(), request)
 	if err != nil || report.Counts != want {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -22,7 +21,7 @@ var ErrUntrusted = errors.New("the machine is not verified, so it gets no write:
 
 // A finding is the outcome of one check.
 type finding struct {
-	state  rulesapi.State
+	state  State
 	detail string
 	rule.Difference
 	// retryUpTo, if set, is the longest of the growing waits before the next check.
@@ -66,17 +65,17 @@ func unreadable(err error) bool {
 func failure(err error) finding {
 	switch {
 	case errors.Is(err, sentinel.ErrUnsupported):
-		return finding{state: rulesapi.Unsupported, detail: "the service lacks the Sentinel module for this kind of rules"}
+		return finding{state: Unsupported, detail: "the service lacks the Sentinel module for this kind of rules"}
 	case errors.Is(err, sentinel.ErrRefused):
-		return finding{state: rulesapi.Refused, detail: err.Error(), retryUpTo: lastPushRetry}
+		return finding{state: Refused, detail: err.Error(), retryUpTo: lastPushRetry}
 	case unreadable(err):
-		return finding{state: rulesapi.Mismatch, detail: "its rules cannot be read back: " + err.Error(), retryUpTo: lastPushRetry}
+		return finding{state: Mismatch, detail: "its rules cannot be read back: " + err.Error(), retryUpTo: lastPushRetry}
 	}
-	return finding{state: rulesapi.Unreachable, detail: err.Error(), retryUpTo: lastDialRetry, down: errors.Is(err, sentinel.ErrUnreachable)}
+	return finding{state: Unreachable, detail: err.Error(), retryUpTo: lastDialRetry, down: errors.Is(err, sentinel.ErrUnreachable)}
 }
 
 func waiting(format string, values ...any) finding {
-	return finding{state: rulesapi.Pending, detail: fmt.Sprintf(format, values...), retryUpTo: lastDialRetry}
+	return finding{state: Pending, detail: fmt.Sprintf(format, values...), retryUpTo: lastDialRetry}
 }
 
 func (t *tender) check(ctx context.Context, kind rule.Kind, r *record) finding {
@@ -99,10 +98,10 @@ func (t *tender) check(ctx context.Context, kind rule.Kind, r *record) finding {
 	case znode != "" && time.Since(t.wanted.versions[kind].Time) < znodePatience:
 		return waiting("the service has not read %s yet", znode)
 	case znode != "":
-		return finding{state: rulesapi.Mismatch, Difference: held.Difference, retryUpTo: witnessInterval,
+		return finding{state: Mismatch, Difference: held.Difference, retryUpTo: witnessInterval,
 			detail: fmt.Sprintf("the service does not hold what %s does: check its data source, and that nothing else sets its rules", znode)}
 	case !mayPush:
-		return finding{state: rulesapi.Untrusted, detail: ErrUntrusted.Error(), Difference: held.Difference}
+		return finding{state: Untrusted, detail: ErrUntrusted.Error(), Difference: held.Difference}
 	}
 	lost, leave, err := t.explain(ctx, kind, r, held, wasDown)
 	switch {
@@ -110,7 +109,7 @@ func (t *tender) check(ctx context.Context, kind rule.Kind, r *record) finding {
 		r.wasDown = wasDown
 		return waiting("cannot record drift: %v", err)
 	case leave:
-		return finding{state: rulesapi.Drift, Difference: held.Difference, detail: "changed from outside, and the app is set to leave that: republish to overwrite it"}
+		return finding{state: Drift, Difference: held.Difference, detail: "changed from outside, and the app is set to leave that: republish to overwrite it"}
 	}
 	found := t.push(ctx, kind, r)
 	found.lost = lost
@@ -188,12 +187,12 @@ func (t *tender) push(ctx context.Context, kind rule.Kind, r *record) finding {
 		}
 		return found
 	case !held.None():
-		return finding{state: rulesapi.Mismatch, Difference: held.Difference, retryUpTo: lastPushRetry, detail: fmt.Sprintf(
+		return finding{state: Mismatch, Difference: held.Difference, retryUpTo: lastPushRetry, detail: fmt.Sprintf(
 			"the service answered success, but lacks %d of the rules and holds %d others: its Sentinel may be too old for them, and its sentinel-record.log may say more",
 			len(held.Missing), len(held.Extra))}
 	}
 	if !r.owed && !r.lackingSince.IsZero() {
-		r.Unprotected = &rulesapi.Span{From: r.lackingSince.UTC(), To: time.Now().UTC()}
+		r.Unprotected = &Span{From: r.lackingSince.UTC(), To: time.Now().UTC()}
 	}
 	r.Detail = "" // the last write's warning
 	return r.verified(warning)
@@ -201,9 +200,9 @@ func (t *tender) push(ctx context.Context, kind rule.Kind, r *record) finding {
 
 // verified keeps the warning of the last write for as long as nothing else happens.
 func (r *record) verified(warning string) finding {
-	if warning == "" && r.State == rulesapi.Verified {
+	if warning == "" && r.State == Verified {
 		warning = r.Detail
 	}
 	r.delivered, r.owed, r.left, r.lackingSince = true, false, "", time.Now()
-	return finding{state: rulesapi.Verified, detail: warning}
+	return finding{state: Verified, detail: warning}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -31,7 +30,7 @@ type Fleet struct {
 	Apps func(ctx context.Context) ([]string, error)
 
 	results peer.Method[inquiry, report]
-	observe peer.Method[survey, []rulesapi.Observed]
+	observe peer.Method[survey, []Observed]
 	find    peer.Method[string, string]
 	call    peer.Method[relayed, answer]
 }
@@ -159,14 +158,14 @@ type inquiry struct {
 
 // A report is one node's results for an app.
 type report struct {
-	Machines map[string]map[rule.Kind]rulesapi.Result
+	Machines map[string]map[rule.Kind]Result
 	Problems map[rule.Kind]string
 }
 
 func (p *Publisher) report(i inquiry, znodes *rulebook.Writer) report {
-	r := report{Machines: map[string]map[rule.Kind]rulesapi.Result{}, Problems: map[rule.Kind]string{}}
+	r := report{Machines: map[string]map[rule.Kind]Result{}, Problems: map[rule.Kind]string{}}
 	for _, m := range p.owned(i.App) {
-		r.Machines[m.target.Load().Address().String()] = *cmp.Or(m.results.Load(), new(map[rule.Kind]rulesapi.Result))
+		r.Machines[m.target.Load().Address().String()] = *cmp.Or(m.results.Load(), new(map[rule.Kind]Result))
 	}
 	for kind, path := range i.Znodes {
 		r.Problems[kind] = znodes.Problem(path)
@@ -175,13 +174,13 @@ func (p *Publisher) report(i inquiry, znodes *rulebook.Writer) report {
 }
 
 // Status says how far the given versions are in force, machine by machine.
-func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.Kind]rulebook.Version) ([]rulesapi.Publication, error) {
+func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.Kind]rulebook.Version) ([]Publication, error) {
 	targets, err := f.Targets(ctx, app.Name)
 	if err != nil {
 		return nil, err
 	}
 	reports, _ := f.results.CallAll(ctx, inquiry{app.Name, app.Znodes}, peer.Roles()...) // a silent node's machines show as pending
-	all := []rulesapi.Publication{}
+	all := []Publication{}
 	for _, kind := range rule.Kinds() {
 		if version, wanted := versions[kind]; wanted {
 			all = append(all, publication(kind, version, targets, reports))
@@ -190,14 +189,14 @@ func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.
 	return all, nil
 }
 
-func publication(kind rule.Kind, version rulebook.Version, targets []discovery.Target, reports []report) rulesapi.Publication {
-	p := rulesapi.Publication{Kind: kind, Version: version.Number, Machines: []rulesapi.Result{}}
+func publication(kind rule.Kind, version rulebook.Version, targets []discovery.Target, reports []report) Publication {
+	p := Publication{Kind: kind, Version: version.Number, Machines: []Result{}}
 	for _, r := range reports {
 		p.Problem = cmp.Or(p.Problem, r.Problems[kind])
 	}
 	for _, target := range targets {
 		address := target.Address().String()
-		result := rulesapi.Result{State: rulesapi.Pending, Version: version.Number, Detail: ErrNoWorker.Error()}
+		result := Result{State: Pending, Version: version.Number, Detail: ErrNoWorker.Error()}
 		for _, r := range reports {
 			if own, has := r.Machines[address]; own[kind].Version == version.Number && !own[kind].Checked.Before(result.Checked) {
 				result = own[kind]
@@ -206,21 +205,21 @@ func publication(kind rule.Kind, version rulebook.Version, targets []discovery.T
 			}
 		}
 		rules, canary := version.For(address)
-		if result.State == rulesapi.Unsupported && len(rules) == 0 {
+		if result.State == Unsupported && len(rules) == 0 {
 			continue
 		}
 		result.Machine, result.Hostname, result.Canary = address, target.Hostname, canary
 		p.Machines = append(p.Machines, result)
 		switch p.Expected++; result.State {
-		case rulesapi.Verified:
+		case Verified:
 			p.Verified++
-		case rulesapi.Pending:
+		case Pending:
 			p.Pending++
 		default:
 		}
 	}
-	rank := map[rulesapi.State]int{rulesapi.Pending: 1, rulesapi.Verified: 2}
-	slices.SortStableFunc(p.Machines, func(a, b rulesapi.Result) int { return rank[a.State] - rank[b.State] })
+	rank := map[State]int{Pending: 1, Verified: 2}
+	slices.SortStableFunc(p.Machines, func(a, b Result) int { return rank[a.State] - rank[b.State] })
 	p.Summary = fmt.Sprintf("%d of %d verified", p.Verified, p.Expected)
 	return p
 }

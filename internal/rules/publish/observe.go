@@ -12,7 +12,6 @@ import (
 
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/rule"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -27,8 +26,8 @@ type survey struct {
 // A tally groups the replies for one kind. It is safe for concurrent use.
 type tally struct {
 	mu sync.Mutex
-	rulesapi.Observed
-	byReply map[[sha256.Size]byte]rulesapi.Held
+	Observed
+	byReply map[[sha256.Size]byte]Held
 }
 
 func (t *tally) add(machine string, reply []byte, err error) {
@@ -51,24 +50,24 @@ func (t *tally) add(machine string, reply []byte, err error) {
 		err = sentinel.ErrTimeout
 		fallthrough
 	default:
-		t.Failures = append(t.Failures, rulesapi.Failure{Machine: machine, Error: err.Error()})
+		t.Failures = append(t.Failures, Failure{Machine: machine, Error: err.Error()})
 	}
 }
 
-func addList(to *rulesapi.Observed, held rulesapi.Held) {
-	if at := slices.IndexFunc(to.Lists, func(other rulesapi.Held) bool { return other.Digest == held.Digest }); at >= 0 {
+func addList(to *Observed, held Held) {
+	if at := slices.IndexFunc(to.Lists, func(other Held) bool { return other.Digest == held.Digest }); at >= 0 {
 		to.Lists[at].Machines = append(to.Lists[at].Machines, held.Machines...)
 	} else {
 		to.Lists = append(to.Lists, held)
 	}
 }
 
-func (p *Publisher) survey(ctx context.Context, s survey) ([]rulesapi.Observed, error) {
+func (p *Publisher) survey(ctx context.Context, s survey) ([]Observed, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	tallies := make([]tally, len(s.Kinds))
 	for i, kind := range s.Kinds {
-		tallies[i].Kind, tallies[i].byReply = kind, map[[sha256.Size]byte]rulesapi.Held{}
+		tallies[i].Kind, tallies[i].byReply = kind, map[[sha256.Size]byte]Held{}
 	}
 	var reading sync.WaitGroup
 	for _, m := range p.owned(s.App) {
@@ -81,7 +80,7 @@ func (p *Publisher) survey(ctx context.Context, s survey) ([]rulesapi.Observed, 
 		})
 	}
 	reading.Wait()
-	observed := make([]rulesapi.Observed, len(tallies))
+	observed := make([]Observed, len(tallies))
 	for i := range tallies {
 		observed[i] = tallies[i].Observed
 	}
@@ -89,24 +88,24 @@ func (p *Publisher) survey(ctx context.Context, s survey) ([]rulesapi.Observed, 
 }
 
 // Observe reads the kinds from each of an app's machines now. It writes nothing.
-func (f *Fleet) Observe(ctx context.Context, app string, kinds []rule.Kind) ([]rulesapi.Observed, error) {
+func (f *Fleet) Observe(ctx context.Context, app string, kinds []rule.Kind) ([]Observed, error) {
 	targets, err := f.Targets(ctx, app)
 	if err != nil {
 		return nil, err
 	}
 	answers, _ := f.observe.CallAll(ctx, survey{app, kinds}, peer.Fetcher) // a silent node's machines show as failures
-	all := make([]rulesapi.Observed, len(kinds))
+	all := make([]Observed, len(kinds))
 	for i, kind := range kinds {
 		unheard := map[string]bool{}
 		for _, target := range targets {
 			unheard[target.Address().String()] = true
 		}
-		all[i] = rulesapi.Observed{Kind: kind, Lists: []rulesapi.Held{}, Unsupported: []string{}, Failures: []rulesapi.Failure{}}
+		all[i] = Observed{Kind: kind, Lists: []Held{}, Unsupported: []string{}, Failures: []Failure{}}
 		for _, answer := range answers {
 			merge(&all[i], answer[i], unheard)
 		}
 		for machine := range unheard {
-			all[i].Failures = append(all[i].Failures, rulesapi.Failure{Machine: machine, Error: ErrNoWorker.Error()})
+			all[i].Failures = append(all[i].Failures, Failure{Machine: machine, Error: ErrNoWorker.Error()})
 		}
 		arrange(&all[i])
 	}
@@ -114,7 +113,7 @@ func (f *Fleet) Observe(ctx context.Context, app string, kinds []rule.Kind) ([]r
 }
 
 // merge counts a machine once, though two workers have it during a handover.
-func merge(to *rulesapi.Observed, from rulesapi.Observed, unheard map[string]bool) {
+func merge(to *Observed, from Observed, unheard map[string]bool) {
 	heard := func(machine string) bool {
 		defer delete(unheard, machine)
 		return !unheard[machine]
@@ -125,13 +124,13 @@ func merge(to *rulesapi.Observed, from rulesapi.Observed, unheard map[string]boo
 		}
 	}
 	to.Unsupported = append(to.Unsupported, slices.DeleteFunc(from.Unsupported, heard)...)
-	to.Failures = append(to.Failures, slices.DeleteFunc(from.Failures, func(f rulesapi.Failure) bool { return heard(f.Machine) })...)
+	to.Failures = append(to.Failures, slices.DeleteFunc(from.Failures, func(f Failure) bool { return heard(f.Machine) })...)
 }
 
-func arrange(o *rulesapi.Observed) {
+func arrange(o *Observed) {
 	slices.Sort(o.Unsupported)
-	slices.SortFunc(o.Failures, func(a, b rulesapi.Failure) int { return strings.Compare(a.Machine, b.Machine) })
-	slices.SortFunc(o.Lists, func(a, b rulesapi.Held) int {
+	slices.SortFunc(o.Failures, func(a, b Failure) int { return strings.Compare(a.Machine, b.Machine) })
+	slices.SortFunc(o.Lists, func(a, b Held) int {
 		return cmp.Or(len(b.Machines)-len(a.Machines), len(b.Rules)-len(a.Rules), strings.Compare(a.Digest, b.Digest))
 	})
 	for i := range o.Lists {
@@ -139,4 +138,27 @@ func arrange(o *rulesapi.Observed) {
 			o.Lists[i].Difference = rule.Compare(o.Kind, o.Lists[0].Rules, o.Lists[i].Rules)
 		}
 	}
+}
+
+// Observed is what an app's machines hold of one kind.
+type Observed struct {
+	Kind        rule.Kind `json:"kind"`
+	Lists       []Held    `json:"lists" nullable:"false" doc:"The most common first"`
+	Unsupported []string  `json:"unsupported" nullable:"false" doc:"Machines without the module"`
+	Failures    []Failure `json:"failures" nullable:"false"`
+}
+
+// Held is a list, and the machines whose rules have its effect.
+type Held struct {
+	Digest   string      `json:"digest"`
+	Machines []string    `json:"machines" nullable:"false"`
+	Rules    []rule.Rule `json:"rules" nullable:"false"`
+	// Difference is from the first list.
+	Difference rule.Difference `json:"difference,omitzero" doc:"From the first list"`
+}
+
+// A Failure says why a machine's rules are not known.
+type Failure struct {
+	Machine string `json:"machine"`
+	Error   string `json:"error"`
 }

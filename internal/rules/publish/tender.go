@@ -13,7 +13,6 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/rules/rule"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/util/latest"
 )
 
@@ -35,7 +34,7 @@ const (
 type machine struct {
 	target atomic.Pointer[discovery.Target]
 	// results is replaced, and never modified.
-	results atomic.Pointer[map[rule.Kind]rulesapi.Result]
+	results atomic.Pointer[map[rule.Kind]Result]
 
 	// tended is held by the one tender that may use what follows.
 	tended  sync.Mutex
@@ -45,7 +44,7 @@ type machine struct {
 
 // A record is what is known of one kind on one process.
 type record struct {
-	rulesapi.Result
+	Result
 	list *list
 	// owed says that the list has changed, perhaps only in what reading cannot show.
 	owed bool
@@ -116,7 +115,7 @@ func (t *tender) take(o order) {
 		l, canary := v.listFor(o.target.Address().String())
 		if r.Version != v.Number {
 			r.owed = r.owed || r.list != nil && r.list.encoded != l.encoded
-			r.Result = rulesapi.Result{State: rulesapi.Pending, Version: v.Number, Canary: canary, Unprotected: r.Unprotected}
+			r.Result = Result{State: Pending, Version: v.Number, Canary: canary, Unprotected: r.Unprotected}
 			r.delivered, r.left, renewed = false, "", true
 		}
 		if r.list = l; renewed {
@@ -151,7 +150,7 @@ func (t *tender) round(ctx context.Context) time.Duration {
 // settle keeps a finding, and decides when to look again.
 func (t *tender) settle(kind rule.Kind, r *record, found finding) {
 	now := time.Now()
-	if found.state != r.State && found.state != rulesapi.Verified && found.state != rulesapi.Pending && found.state != rulesapi.Unsupported {
+	if found.state != r.State && found.state != Verified && found.state != Pending && found.state != Unsupported {
 		t.log.Warn("a machine's rules are not as wanted", zap.String("machine", t.target.Item()), zap.String("kind", string(kind)),
 			zap.String("state", string(found.state)), zap.String("detail", found.detail))
 	}
@@ -181,7 +180,7 @@ func (t *tender) settle(kind rule.Kind, r *record, found finding) {
 }
 
 func (t *tender) show() {
-	results := make(map[rule.Kind]rulesapi.Result, len(t.machine.records))
+	results := make(map[rule.Kind]Result, len(t.machine.records))
 	for kind, r := range t.machine.records {
 		results[kind] = r.Result
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/inventoryapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 )
@@ -35,7 +35,7 @@ func TestGo2skyAndSentinelShareOneInventory(t *testing.T) {
 		return nil
 	}))
 	s.eventually(func() error {
-		page, err := muster.JSON[inventoryapi.Page](s.ctx, s.Client, "/api/v1/inventory?kind=instance&service=traced&name=uuid-1")
+		page, err := muster.JSON[api.InventoryPage](s.ctx, s.Client, "/api/v1/inventory?kind=instance&service=traced&name=uuid-1")
 		if len(page.Records) != 1 || !page.Records[0].Heartbeat.After(page.Records[0].Registered) {
 			return fmt.Errorf("no ping shows in %+v (%w)", page, err)
 		}

@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
-	"github.com/muster-metrics/muster/internal/jobsapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 )
@@ -20,7 +19,7 @@ func TestANodeRollsUpAndVouchesOnlyForTheTimeItListened(t *testing.T) {
 	_, err := s.Do(s.ctx, http.MethodPost, "/api/v1/jobs/rollup/trigger", "")
 	s.must(err)
 	s.eventually(func() error {
-		job, err := muster.JSON[jobsapi.ShardPage](s.ctx, s.Client, "/api/v1/jobs/rollup/shards")
+		job, err := muster.JSON[api.ShardPage](s.ctx, s.Client, "/api/v1/jobs/rollup/shards")
 		for _, shard := range job.Shards {
 			if shard.LastRun == nil || shard.LastRun.Error != "" {
 				return fmt.Errorf("shard %s last ran as %+v", shard.Name, shard.LastRun)
@@ -29,7 +28,7 @@ func TestANodeRollsUpAndVouchesOnlyForTheTimeItListened(t *testing.T) {
 		return err
 	})
 
-	check := func(r oracle.Range, state historyapi.State) error {
+	check := func(r oracle.Range, state api.CoverageState) error {
 		var pass, peak int64
 		for key, sum := range oracle.OfTraffic(r, shop.traffic) {
 			if key.Resource == "GET:/a" {
@@ -37,7 +36,7 @@ func TestANodeRollsUpAndVouchesOnlyForTheTimeItListened(t *testing.T) {
 			}
 		}
 		at := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
-		page, err := muster.JSON[historyapi.ResourcePage](s.ctx, s.Client, "/api/v1/resources?sort=name&app=shop&from="+at(r.First)+"&to="+at(r.Last+1))
+		page, err := muster.JSON[api.ResourcePage](s.ctx, s.Client, "/api/v1/resources?sort=name&app=shop&from="+at(r.First)+"&to="+at(r.Last+1))
 		if err != nil || len(page.Resources) != 2 || page.Coverage.State != state ||
 			page.Resources[0].Measures["pass"] != float64(pass) || page.Resources[0].Measures["peak_pass"] != float64(peak) {
 			return fmt.Errorf("got %+v (%w), want %s with %d passes and a peak of %d", page, err, state, pass, peak)

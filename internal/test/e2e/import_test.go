@@ -7,18 +7,18 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/importapi"
+	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 )
 
 // importLogs runs "muster import", whose exit status only repeats what the summary says.
-func (s *site) importLogs(args ...string) importapi.Counts {
+func (s *site) importLogs(args ...string) logimport.Counts {
 	s.t.Helper()
 	output, _ := binary.Command(append([]string{"import", "--json", "--url", "http://" + s.Addr}, args...)...).Output()
 	var summary struct {
 		Files []struct{ Error string }
-		Total importapi.Counts
+		Total logimport.Counts
 	}
 	if err := json.Unmarshal(output, &summary); err != nil || summary.Files[0].Error != "" {
 		s.t.Fatalf("muster import %q printed %s", args, output)
@@ -34,7 +34,7 @@ func (s *site) importsExactly(app, dir string, badLines int64) {
 	logged, err := oracle.OfLogs(r, dir)
 	s.must(err)
 	overLive, fresh, again := s.importLogs(dir), s.importLogs(dir, "--app", "copy"), s.importLogs(dir, "--app", "copy")
-	if overLive.Known == 0 || fresh.Added != overLive.Known+overLive.Added || fresh.Bad != badLines || again != (importapi.Counts{Known: fresh.Added, Bad: badLines}) {
+	if overLive.Known == 0 || fresh.Added != overLive.Known+overLive.Added || fresh.Bad != badLines || again != (logimport.Counts{Known: fresh.Added, Bad: badLines}) {
 		s.t.Errorf("over collected time %+v, afresh %+v, and again %+v", overLive, fresh, again)
 	}
 	s.must(s.Holds(s.ctx, app, r, logged))

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 )
 
@@ -21,7 +21,7 @@ func TestABusyResourceIsNamedAfterAFloodOfNames(t *testing.T) {
 		return lines
 	}, time.Minute))
 	s.eventually(func() error {
-		chart, err := muster.JSON[historyapi.Chart](s.ctx, s.Client, "/api/v1/series?app=shop&resource=pay&from="+time.Unix(began, 0).UTC().Format(time.RFC3339))
+		chart, err := muster.JSON[api.Chart](s.ctx, s.Client, "/api/v1/series?app=shop&resource=pay&from="+time.Unix(began, 0).UTC().Format(time.RFC3339))
 		if err != nil || chart.Series[0].Total["pass"] == 0 || chart.Coverage.State != "incomplete" {
 			return fmt.Errorf("got %+v (%w), want calls, and the summed ones missing", chart, err)
 		}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
-	"github.com/muster-metrics/muster/internal/historyapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 )
 
@@ -26,7 +26,7 @@ func TestRetentionWaitsForTheServicesToConfirmTheNodesClock(t *testing.T) {
 			_, err := s.Do(s.ctx, http.MethodPost, "/api/v1/jobs/"+job+"/trigger", "")
 			s.must(err)
 		}
-		page, err := muster.JSON[historyapi.ResourcePage](s.ctx, s.Client,
+		page, err := muster.JSON[api.ResourcePage](s.ctx, s.Client,
 			"/api/v1/resources?app=old&machine=127.0.0.1:1&from="+logged.Format(time.RFC3339)+"&to="+logged.Add(time.Minute).Format(time.RFC3339))
 		s.must(err)
 		return len(page.Resources) > 0

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/rules/rule"
-	"github.com/muster-metrics/muster/internal/rulesapi"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/javaservice"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
@@ -113,7 +113,7 @@ func TestR16R22R23R24EveryKindReachesARealServiceAndOutlastsItsRestart(t *testin
 	shop.Kill()
 	s.startJavaShop(fmt.Sprint("csp.sentinel.api.port=", shop.Port), "csp.sentinel.dashboard.server="+s.Addr)
 	s.eventually(func() error {
-		observed, err := muster.JSON[rulesapi.Observation](s.ctx, s.Client, "/api/v1/rules/observed?app=shop")
+		observed, err := muster.JSON[api.RuleObservation](s.ctx, s.Client, "/api/v1/rules/observed?app=shop")
 		for _, o := range observed.Kinds {
 			if len(o.Lists) != 1 || len(o.Lists[0].Rules) == 0 {
 				return fmt.Errorf("the restarted service holds %+v", o)
@@ -205,9 +205,9 @@ func TestAReplayIsCloseToWhatARealServiceRejects(t *testing.T) {
 		to := from.Add(40 * time.Second)
 		time.Sleep(time.Until(to))
 		for _, resource := range []string{"even", "random", "bursts"} {
-			var replay rulesapi.Replay
+			var replay api.RuleReplay
 			s.eventually(func() error {
-				trial, _ := json.Marshal(rulesapi.Trial{Rule: rule.LimitRule(resource, float64(limit)), From: from.Format(time.RFC3339), To: to.Format(time.RFC3339)})
+				trial, _ := json.Marshal(api.RuleTrial{Rule: rule.LimitRule(resource, float64(limit)), From: from.Format(time.RFC3339), To: to.Format(time.RFC3339)})
 				reply, err := s.Do(s.ctx, "POST", "/api/v1/rules/replay?app=shop&kind=flow", string(trial))
 				if err != nil || json.Unmarshal(reply, &replay) != nil || replay.Coverage.State != "complete" {
 					return fmt.Errorf("got %s (%w)", reply, err)

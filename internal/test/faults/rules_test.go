@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/internal/rulesapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
 )
@@ -24,7 +24,7 @@ func change(t *testing.T, r *rig.Rig, node *rig.Node, method, path, body string)
 func awaitHolders(t *testing.T, r *rig.Rig, node *rig.Node, resource string, want int) {
 	t.Helper()
 	must(t, r.Await(t.Context(), func() error {
-		status, err := muster.JSON[rulesapi.Status](t.Context(), node.Client, "/api/v1/rules/status"+shopsFlow)
+		status, err := muster.JSON[api.RuleStatus](t.Context(), node.Client, "/api/v1/rules/status"+shopsFlow)
 		holders := 0
 		for _, service := range r.Services {
 			holders += strings.Count(service.Rules.Get("flow"), `"`+resource+`"`)
@@ -89,7 +89,7 @@ func TestGuardedChangesOutliveTheirNodeWhileTheStoreIsDown(t *testing.T) {
 
 	r.Store.Heal()
 	must(t, r.Await(t.Context(), func() error {
-		log, err := muster.JSON[rulesapi.AuditPage](t.Context(), survivor.Client, "/api/v1/audit?app=shop")
+		log, err := muster.JSON[api.AuditPage](t.Context(), survivor.Client, "/api/v1/audit?app=shop")
 		var actions []string
 		for _, e := range log.Entries {
 			actions = append(actions, e.Action)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/muster-metrics/muster/internal/historyapi"
+	"github.com/muster-metrics/muster/internal/api"
 )
 
 // A question is timed only together with a check that the answer is of full size.
@@ -31,7 +31,7 @@ var heavyQuestions = []string{"/api/v1/machines?app=shop&from=1h", "/api/v1/reso
 func chartOf(series, points int) func([]byte) error {
 	return func(body []byte) error {
 		var chart struct{ Series []json.RawMessage }
-		var first historyapi.Series
+		var first api.Series
 		if err := json.Unmarshal(body, &chart); err != nil || len(chart.Series) != series {
 			return fmt.Errorf("got %d series, want %d (%w)", len(chart.Series), series, err)
 		}
@@ -60,7 +60,7 @@ func stockPage(body []byte) error {
 
 func searchPage(body []byte) error {
 	const want = wideApps * 201 // two in three have blocks, and 300 of an app's are slow
-	var page historyapi.ResourcePage
+	var page api.ResourcePage
 	if err := json.Unmarshal(body, &page); err != nil || page.Total != want {
 		return fmt.Errorf("found %d resources, want %d (%w)", page.Total, want, err)
 	}

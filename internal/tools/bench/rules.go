@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-metrics/muster/internal/rulesapi"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
@@ -93,7 +93,7 @@ func publish(ctx context.Context, r *rig.Rig, version int) error {
 		return err
 	}
 	err := often(ctx, func() (bool, error) {
-		status, err := muster.JSON[rulesapi.Status](ctx, r.Nodes[0].Client, "/api/v1/rules/status"+shopsFlow)
+		status, err := muster.JSON[api.RuleStatus](ctx, r.Nodes[0].Client, "/api/v1/rules/status"+shopsFlow)
 		return err == nil && status.Kinds[0].Verified == len(r.Services), err
 	})
 	if err == nil && slices.ContainsFunc(r.Services, func(s *rig.Service) bool {

@@ -1,6 +1,4 @@
-// Package targetsapi has the answer of /api/v1/targets, which the console, the
-// command line and the doctor share.
-package targetsapi
+package api
 
 import (
 	"net/netip"

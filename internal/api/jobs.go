@@ -1,6 +1,4 @@
-// Package jobsapi has the messages of /api/v1/jobs, which the console, the
-// workers and the command line share.
-package jobsapi
+package api
 
 import (
 	"net/netip"
@@ -24,9 +22,9 @@ type Job struct {
 	Next   time.Time `json:"next,omitzero"`
 	Leader string    `json:"leader"`
 	Shards int       `json:"shards"`
-	// Stranded counts the shards that no worker takes.
-	Stranded int      `json:"stranded"`
-	Workers  []Worker `json:"workers"`
+	// ShardStranded counts the shards that no worker takes.
+	ShardStranded int      `json:"stranded"`
+	Workers       []Worker `json:"workers"`
 }
 
 // A Worker is one process in a job. In an on-demand job it owns no shards.
@@ -48,25 +46,25 @@ type ShardPage struct {
 
 // A Shard is a shard's owner and its last run.
 type Shard struct {
-	Name   string `json:"name"`
-	Worker string `json:"worker"`
-	State  State  `json:"state"`
+	Name   string     `json:"name"`
+	Worker string     `json:"worker"`
+	State  ShardState `json:"state"`
 	// Problem says why a shard is Stranded.
 	Problem string            `json:"problem,omitempty"`
 	LastRun *scheduler.Result `json:"lastRun,omitempty"`
 }
 
-// A State sums up a shard in one word.
-type State string
+// A ShardState sums up a shard in one word.
+type ShardState string
 
 // The states.
 const (
-	Stranded   State = "stranded"   // no worker takes it
-	Unknown    State = "unknown"    // its worker did not answer
-	Waiting    State = "waiting"    // for its first run
-	Unfinished State = "unfinished" // running, or interrupted and due again
-	Failed     State = "failed"
-	OK         State = "ok"
+	ShardStranded   ShardState = "stranded"   // no worker takes it
+	ShardUnknown    ShardState = "unknown"    // its worker did not answer
+	ShardWaiting    ShardState = "waiting"    // for its first run
+	ShardUnfinished ShardState = "unfinished" // running, or interrupted and due again
+	ShardFailed     ShardState = "failed"
+	ShardOK         ShardState = "ok"
 )
 
 // A ShardQuery asks for a page of shards.

@@ -1,11 +1,10 @@
-package rulesapi
+package api
 
 import (
 	"strconv"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/historyapi"
 )
 
 // An AuditPage is entries of the audit log, the latest first.
@@ -15,9 +14,9 @@ type AuditPage struct {
 }
 
 // Paged returns the cursor.
-func (p AuditPage) Paged() historyapi.Paging { return historyapi.Paging{Next: p.Next} }
+func (p AuditPage) Paged() Paging { return Paging{Next: p.Next} }
 
-// Records implements historyapi.Table.
+// Records implements Table.
 func (p AuditPage) Records() [][]string {
 	records := [][]string{{"time", "actor", "action", "app", "subject", "machine", "version", "reason", "before", "after"}}
 	for _, e := range p.Entries {
@@ -26,7 +25,7 @@ func (p AuditPage) Records() [][]string {
 			record[6] = strconv.FormatInt(e.Version, 10)
 		}
 		for i, cell := range record {
-			record[i] = historyapi.Text(cell)
+			record[i] = CSVText(cell)
 		}
 		records = append(records, record)
 	}

@@ -1,6 +1,4 @@
-// Package accessapi has the messages of /api/v1/session, users and tokens, which the
-// console and the command line share.
-package accessapi
+package api
 
 import "github.com/muster-metrics/muster/internal/access"
 

@@ -1,6 +1,4 @@
-// Package importapi has the limits and the answer of /api/v1/import, which the
-// console and the command line share.
-package importapi
+package logimport
 
 import "time"
 

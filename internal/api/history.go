@@ -1,6 +1,4 @@
-// Package historyapi has the answers of /api/v1 about stored time, which the
-// console and the command line share. The doc tags go into the OpenAPI description.
-package historyapi
+package api
 
 import "time"
 
@@ -30,22 +28,22 @@ type Period struct {
 // Covered returns the coverage.
 func (p Period) Covered() Coverage { return p.Coverage }
 
-// A State is one of the four that docs/queries.md explains.
-type State string
+// A CoverageState is one of the four that docs/queries.md explains.
+type CoverageState string
 
 // The states.
 const (
-	Complete    State = "complete"
-	Provisional State = "provisional"
-	Unknown     State = "unknown"
-	Incomplete  State = "incomplete"
+	Complete    CoverageState = "complete"
+	Provisional CoverageState = "provisional"
+	Unknown     CoverageState = "unknown"
+	Incomplete  CoverageState = "incomplete"
 )
 
 // A Tally counts the machines behind a number.
 type Tally struct {
-	State     State `json:"state" enum:"complete,provisional,unknown,incomplete"`
-	Collected int   `json:"collected" doc:"Expected machines that lack no second"`
-	Expected  int   `json:"expected"`
+	State     CoverageState `json:"state" enum:"complete,provisional,unknown,incomplete"`
+	Collected int           `json:"collected" doc:"Expected machines that lack no second"`
+	Expected  int           `json:"expected"`
 }
 
 // Coverage says how complete an answer is.
@@ -101,10 +99,10 @@ type MachinePage struct {
 
 // A Machine has one resource's measures, or those of all.
 type Machine struct {
-	Machine  string   `json:"machine" doc:"ip:port"`
-	Hostname string   `json:"hostname"`
-	State    State    `json:"state" enum:"complete,provisional,unknown,incomplete"`
-	Measures Measures `json:"measures"`
+	Machine  string        `json:"machine" doc:"ip:port"`
+	Hostname string        `json:"hostname"`
+	State    CoverageState `json:"state" enum:"complete,provisional,unknown,incomplete"`
+	Measures Measures      `json:"measures"`
 }
 
 // A ResourcePage is some resources.
@@ -156,7 +154,7 @@ type Chart struct {
 type Series struct {
 	Resource string                `json:"resource" doc:"Empty for the sum of all"`
 	Machine  string                `json:"machine,omitempty"`
-	States   []State               `json:"states,omitempty" doc:"With by=machine, this machine's own state at each point"`
+	States   []CoverageState       `json:"states,omitempty" doc:"With by=machine, this machine's own state at each point"`
 	Total    Measures              `json:"total" doc:"Over the whole range"`
 	Values   map[string][]*float64 `json:"values" doc:"By measure, at each point. 0 is no traffic; null is nothing collected, or not yet"`
 }

@@ -1,4 +1,4 @@
-package historyapi
+package api
 
 import (
 	"encoding/csv"
@@ -20,9 +20,9 @@ type Table interface {
 // WriteCSV writes records as RFC 4180 has them.
 func WriteCSV(out io.Writer, records [][]string) error { return csv.NewWriter(out).WriteAll(records) }
 
-// Text puts an apostrophe before what a spreadsheet would run as a formula, and
+// CSVText puts an apostrophe before what a spreadsheet would run as a formula, and
 // before an apostrophe, so that removing one always gives the name back.
-func Text(cell string) string {
+func CSVText(cell string) string {
 	if strings.IndexAny(strings.TrimLeft(cell, " "), "=+-@\t\r\n'") == 0 {
 		return "'" + cell
 	}
@@ -58,7 +58,7 @@ func (m Measures) after(cells ...string) []string {
 func (p AppPage) Records() [][]string {
 	records := withMeasureNames("app", "state", "collected", "expected")
 	for _, a := range p.Apps {
-		records = append(records, a.Measures.after(Text(a.App), string(a.State), strconv.Itoa(a.Collected), strconv.Itoa(a.Expected)))
+		records = append(records, a.Measures.after(CSVText(a.App), string(a.State), strconv.Itoa(a.Collected), strconv.Itoa(a.Expected)))
 	}
 	return records
 }
@@ -67,7 +67,7 @@ func (p AppPage) Records() [][]string {
 func (p MachinePage) Records() [][]string {
 	records := withMeasureNames("machine", "hostname", "state")
 	for _, m := range p.Machines {
-		records = append(records, m.Measures.after(Text(m.Machine), Text(m.Hostname), string(m.State)))
+		records = append(records, m.Measures.after(CSVText(m.Machine), CSVText(m.Hostname), string(m.State)))
 	}
 	return records
 }
@@ -76,7 +76,7 @@ func (p MachinePage) Records() [][]string {
 func (p ResourcePage) Records() [][]string {
 	records := withMeasureNames("app", "resource", "state", "busiest_machine")
 	for _, r := range p.Resources {
-		records = append(records, r.Measures.after(Text(r.App), Text(r.Resource), string(p.Coverage.State), Text(r.BusiestMachine)))
+		records = append(records, r.Measures.after(CSVText(r.App), CSVText(r.Resource), string(p.Coverage.State), CSVText(r.BusiestMachine)))
 	}
 	return records
 }
@@ -86,7 +86,7 @@ func (p ComparisonPage) Records() [][]string {
 	records := [][]string{{"app", "resource", "state", "earlier_state", p.Measure, "earlier_" + p.Measure, "change", "ratio"}}
 	for _, r := range p.Resources {
 		records = append(records, []string{
-			Text(r.App), Text(r.Resource), string(p.Coverage.State), string(p.Earlier.Coverage.State),
+			CSVText(r.App), CSVText(r.Resource), string(p.Coverage.State), string(p.Earlier.Coverage.State),
 			number(r.Measures[p.Measure]), number(r.Earlier[p.Measure]), number(r.Change), optional(r.Ratio),
 		})
 	}
@@ -94,7 +94,7 @@ func (p ComparisonPage) Records() [][]string {
 }
 
 // StateOf returns how far a series can be trusted at a point.
-func (c Chart) StateOf(s Series, point int) State {
+func (c Chart) StateOf(s Series, point int) CoverageState {
 	if s.States != nil {
 		return s.States[point]
 	}
@@ -107,7 +107,7 @@ func (c Chart) Records() [][]string {
 	for i, second := range c.Times {
 		for _, s := range c.Series {
 			record := []string{
-				instant(time.Unix(second, 0)), Text(c.App), Text(s.Resource), Text(s.Machine), string(c.StateOf(s, i)),
+				instant(time.Unix(second, 0)), CSVText(c.App), CSVText(s.Resource), CSVText(s.Machine), string(c.StateOf(s, i)),
 				strconv.Itoa(c.Points[i].Collected), strconv.Itoa(c.Points[i].Expected),
 			}
 			for _, measure := range c.Measures {
@@ -123,7 +123,7 @@ func (c Chart) Records() [][]string {
 func (p EventPage) Records() [][]string {
 	records := [][]string{{"time", "event", "app", "machine", "hostname", "cause"}}
 	for _, e := range p.Events {
-		records = append(records, []string{instant(e.Time), e.Event, Text(e.App), Text(e.Machine), Text(e.Hostname), e.Cause})
+		records = append(records, []string{instant(e.Time), e.Event, CSVText(e.App), CSVText(e.Machine), CSVText(e.Hostname), e.Cause})
 	}
 	return records
 }
@@ -132,7 +132,7 @@ func (p EventPage) Records() [][]string {
 func (p GapPage) Records() [][]string {
 	records := [][]string{{"app", "ip", "port", "from", "to", "cause"}}
 	for _, g := range p.Gaps {
-		records = append(records, []string{Text(g.App), g.IP, strconv.Itoa(int(g.Port)), instant(g.From), instant(g.To), g.Cause})
+		records = append(records, []string{CSVText(g.App), g.IP, strconv.Itoa(int(g.Port)), instant(g.From), instant(g.To), g.Cause})
 	}
 	return records
 }

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+)
+
+// Rules are an app's wanted rules, now or at some time.
+type Rules struct {
+	App      string            `json:"app"`
+	Settings rulebook.Settings `json:"settings"`
+	Kinds    []RuleWanted      `json:"kinds" nullable:"false"`
+	RuleCopying
+}
+
+// RuleCopying says whether an app's rules are safe from the loss of the coordinator's data.
+type RuleCopying struct {
+	Uncopied bool `json:"uncopied,omitempty" doc:"True while the store is not known to have the latest change of the app's rules or settings"`
+}
+
+// RuleWanted is one kind's version.
+type RuleWanted struct {
+	Kind    rule.Kind `json:"kind"`
+	Adopted bool      `json:"adopted" doc:"False if the kind is only observed. It then has no rules here"`
+	rulebook.Version
+}
+
+// RuleGuarded is the part of a request that says who saw what, and limits the change.
+type RuleGuarded struct {
+	IfVersion     int64  `json:"ifVersion" minimum:"0" doc:"The version that the author saw. If there is a later one, the answer is 409"`
+	Reason        string `json:"reason,omitempty" maxLength:"2000"`
+	ExpiresIn     string `json:"expiresIn,omitempty" example:"30m" doc:"After this time the rules that the change touches go back"`
+	CanaryPercent int    `json:"canaryPercent,omitempty" minimum:"0" maximum:"99" doc:"Only this share of the machines gets the change, until it is promoted"`
+	DryRun        bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
+}
+
+// An RuleEdit replaces one kind's whole list.
+type RuleEdit struct {
+	RuleGuarded
+	Rules        []rule.Rule `json:"rules" nullable:"false" doc:"In the client's or the stock dashboard's shape. One without an id gets that of the current rule that it stands for"`
+	AllowUnknown bool        `json:"allowUnknown,omitempty" doc:"Admit fields that neither Muster nor the current rules know"`
+}
+
+// A RuleRollback brings an earlier version's rules back.
+type RuleRollback struct {
+	RuleGuarded
+	To int64 `json:"to" minimum:"1"`
+}
+
+// A RuleStep is an action that needs no rules.
+type RuleStep struct {
+	IfVersion int64  `json:"ifVersion" minimum:"0"`
+	Reason    string `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// A RuleRelease ends Muster's care of an app's rules.
+type RuleRelease struct {
+	Kinds  []rule.Kind `json:"kinds,omitempty" doc:"By default all that are adopted"`
+	Reason string      `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// NoRules is the choice to adopt a kind with an empty list.
+const NoRules = "none"
+
+// An RuleAdoption takes the machines' rules as the wanted ones.
+type RuleAdoption struct {
+	Kinds  []rule.Kind          `json:"kinds,omitempty" doc:"By default all that are not adopted, and that any machine has the module for"`
+	Choose map[rule.Kind]string `json:"choose,omitempty" doc:"By kind, where machines differ or do not answer: the digest of a list, a machine's ip:port, or none for no rules"`
+	Reason string               `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// RuleMade is the versions that a request made.
+type RuleMade struct {
+	Kinds []RuleWanted `json:"kinds" nullable:"false"`
+}
+
+// RuleNewSettings changes those that it has.
+type RuleNewSettings struct {
+	Drift  rulebook.DriftPolicy `json:"drift,omitempty" enum:"repair,leave"`
+	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind. An empty path goes back to pushing"`
+	Reason string               `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// A RuleHistory is a page of versions, the latest first.
+type RuleHistory struct {
+	Versions []rulebook.Stamp `json:"versions" nullable:"false"`
+	Next     int64            `json:"next,omitempty" doc:"The below of the next page"`
+}
+
+// A RuleComparison is a version, and how it differs from another.
+type RuleComparison struct {
+	rulebook.Version
+	Against int64         `json:"against"`
+	Diff    []rule.Change `json:"diff" nullable:"false"`
+}
+
+// An RuleObservation is what an app's machines hold now.
+type RuleObservation struct {
+	Kinds []publish.Observed `json:"kinds" nullable:"false"`
+}
+
+// A RuleStatus says how far an app's wanted rules are in force.
+type RuleStatus struct {
+	Kinds []publish.Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
+	RuleCopying
+}

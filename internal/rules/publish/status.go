@@ -1,0 +1,54 @@
+package publish
+
+import (
+	"time"
+
+	"github.com/muster-metrics/muster/internal/rules/rule"
+)
+
+// A State sums up how one machine stands to one kind's wanted rules.
+type State string
+
+// The states, which docs/rules.md explains.
+const (
+	Verified    State = "verified"
+	Pending     State = "pending"
+	Drift       State = "drift"
+	Mismatch    State = "mismatch"
+	Refused     State = "refused"
+	Unreachable State = "unreachable"
+	Unsupported State = "unsupported"
+	Untrusted   State = "untrusted"
+)
+
+// A Publication says how far one kind's wanted version is in force.
+type Publication struct {
+	Kind     rule.Kind `json:"kind"`
+	Version  int64     `json:"version"`
+	Verified int       `json:"verified"`
+	Pending  int       `json:"pending"`
+	Expected int       `json:"expected" doc:"Machines, less those without the module if the list is empty"`
+	Summary  string    `json:"summary" example:"198 of 200 verified"`
+	Problem  string    `json:"problem,omitempty" doc:"Why the services' znode is not as wanted"`
+	Machines []Result  `json:"machines" nullable:"false" doc:"Those that are not verified come first"`
+}
+
+// A Result is one machine's.
+type Result struct {
+	Machine  string `json:"machine"`
+	Hostname string `json:"hostname"`
+	State    State  `json:"state" enum:"verified,pending,drift,mismatch,refused,unreachable,unsupported,untrusted"`
+	Detail   string `json:"detail,omitempty" doc:"The cause, and what to do"`
+	// Version is the one that the state is about.
+	Version     int64           `json:"version"`
+	Canary      bool            `json:"canary,omitempty"`
+	Checked     time.Time       `json:"checked,omitzero"`
+	Difference  rule.Difference `json:"difference,omitzero" doc:"Up to 5 rules of each"`
+	Unprotected *Span           `json:"unprotected,omitempty" doc:"When the machine last lacked its rules after a start, at most"`
+}
+
+// A Span is a stretch of time.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
