@@ -26,6 +26,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
@@ -100,7 +101,7 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 		if config.FleetMetrics != nil {
 			config.FleetMetrics = exporter.Exporter{Store: s.Store, Registry: s.Registry, Hides: access.Hides}
 		}
-		config.Backup = backup.Installation{Coordinator: tree, Store: s.Store}.Save
+		config.Backup = backup.Installation{Coordinator: tree, Store: s.Store, Copy: safecopy.Stored{Documents: s.Store}}.Save
 		s.wireRules(&config)
 		config.Importer = logimport.New(logimport.Config{Coordinator: tree, Store: s.Store, Registry: s.Registry})
 		s.handler = console.New(config)

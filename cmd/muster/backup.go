@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/cli"
 	"github.com/muster-metrics/muster/internal/history/backup"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/store/embedded"
 )
 
@@ -77,5 +78,5 @@ func (f backendFlags) withInstallation(use func(backup.Installation) error) erro
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(backup.Installation{Coordinator: backends.coordinator, Store: backends.store}), backends.close())
+	return errors.Join(use(backup.Installation{Coordinator: backends.coordinator, Store: backends.store, Copy: safecopy.Stored{Documents: backends.store}}), backends.close())
 }

@@ -14,14 +14,16 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/safecopy"
+)
+
+// The coordinator's directories of accounts.
+const (
+	UsersDir  = "/access/users"
+	TokensDir = "/access/tokens"
+	LoginsDir = "/access/logins"
 )
 
 const (
-	usersDir  = safecopy.UsersDir
-	tokensDir = safecopy.TokensDir
-	loginsDir = safecopy.LoginsDir
-
 	// DefaultLoginLifetime outlasts a shift.
 	DefaultLoginLifetime = 24 * time.Hour
 	// lookUpTimeout is what a request waits for a coordinator that is out of reach.
@@ -30,11 +32,25 @@ const (
 	checkTimeout = 7 * time.Second
 )
 
+// Why a coordinator that has a Copy gives no session, though it is in reach.
+var (
+	ErrChecking = errors.New("the coordinator is being compared with the copy in the store")
+	ErrHealing  = errors.New("the coordinator is new or may have lost data, so logins and rules wait for the copy in the store")
+)
+
+// A Copy is what a node remembers of the coordinator's keys, and saves in the store.
+type Copy interface {
+	// Uncopied reports whether the store lacks a change of the key, or of any below it.
+	Uncopied(key string) bool
+	// Superseded reports whether the key held other data, or none, when this node last saw it.
+	Superseded(key string, data []byte) bool
+}
+
 // Config is what Accounts need.
 type Config struct {
 	Coordinator cluster.Coordinator
-	// Copy, if set, is the Coordinator too.
-	Copy *safecopy.Keeper
+	// Copy is nil where the coordinator has none.
+	Copy Copy
 	// TellOthers, if set, passes a wrong password's Guess to the other nodes' CountGuess.
 	TellOthers func(context.Context, Guess)
 	// AdminPassword, if set, is that of the user "admin", who is made if there is no user.
@@ -84,10 +100,10 @@ func (a *Accounts) HaveUsers(ctx context.Context) (bool, error) {
 	}
 	var names []string
 	err := a.lookUp(ctx, func(ctx context.Context, session cluster.Session) (err error) {
-		names, err = session.List(ctx, usersDir)
+		names, err = session.List(ctx, UsersDir)
 		return err
 	})
-	if errors.Is(err, safecopy.ErrHealing) {
+	if errors.Is(err, ErrHealing) {
 		a.census.Lock()
 		defer a.census.Unlock()
 		a.census.taken, known = time.Time{}, false
@@ -109,7 +125,7 @@ func (a *Accounts) lookUp(ctx context.Context, read func(context.Context, cluste
 			err = read(reading, session)
 			cancel()
 		}
-		passing := errors.Is(err, safecopy.ErrChecking) || errors.Is(err, safecopy.ErrHealing) || errors.Is(err, cluster.ErrLost)
+		passing := errors.Is(err, ErrChecking) || errors.Is(err, ErrHealing) || errors.Is(err, cluster.ErrLost)
 		if !passing || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
@@ -117,10 +133,14 @@ func (a *Accounts) lookUp(ctx context.Context, read func(context.Context, cluste
 }
 
 // UsersUncopied reports whether a change of users has yet to reach the copy in the store.
-func (a *Accounts) UsersUncopied() bool { return a.config.Copy.Uncopied(usersDir) }
+func (a *Accounts) UsersUncopied() bool {
+	return a.config.Copy != nil && a.config.Copy.Uncopied(UsersDir)
+}
 
 // TokensUncopied is UsersUncopied for tokens.
-func (a *Accounts) TokensUncopied() bool { return a.config.Copy.Uncopied(tokensDir) }
+func (a *Accounts) TokensUncopied() bool {
+	return a.config.Copy != nil && a.config.Copy.Uncopied(TokensDir)
+}
 
 func (a *Accounts) noteUsers(found bool) bool {
 	a.census.Lock()
@@ -131,7 +151,7 @@ func (a *Accounts) noteUsers(found bool) bool {
 
 func (a *Accounts) session(ctx context.Context) (cluster.Session, error) {
 	session, err := a.config.Coordinator.Session(ctx)
-	if err != nil && !errors.Is(err, safecopy.ErrChecking) && !errors.Is(err, safecopy.ErrHealing) {
+	if err != nil && !errors.Is(err, ErrChecking) && !errors.Is(err, ErrHealing) {
 		err = fmt.Errorf("the coordinator, which keeps the users, is out of reach: %w", err)
 	}
 	return session, err

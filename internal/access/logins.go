@@ -15,7 +15,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
-	"github.com/muster-metrics/muster/internal/safecopy"
 )
 
 const (
@@ -49,7 +48,7 @@ func loginKey(secret string) (key string, expires time.Time) {
 		return "", expires
 	}
 	micros, _ := strconv.ParseInt(parts[1], 10, 64)
-	return loginsDir + "/" + parts[0] + digest(secret), time.UnixMicro(micros)
+	return LoginsDir + "/" + parts[0] + digest(secret), time.UnixMicro(micros)
 }
 
 // LogIn returns ErrNoLogin for a wrong name or password, or a TooManyGuesses.
@@ -86,7 +85,7 @@ func (a *Accounts) open(ctx context.Context, stored storedLogin) (Login, error) 
 
 // prune removes expired logins, and the owner's oldest. What it fails to, the next does.
 func prune(ctx context.Context, session cluster.Session, owner string) {
-	names, _ := session.List(ctx, loginsDir)
+	names, _ := session.List(ctx, LoginsDir)
 	var ops []cluster.Op
 	for i, own := len(names)-1, 0; i >= 0; i-- {
 		mine := strings.Contains(names[i], owner)
@@ -94,7 +93,7 @@ func prune(ctx context.Context, session cluster.Session, owner string) {
 			own++
 		}
 		if _, expires := loginKey(names[i]); expires.Before(time.Now()) || mine && own > maxLogins {
-			ops = append(ops, cluster.Delete(loginsDir+"/"+names[i], cluster.AnyVersion))
+			ops = append(ops, cluster.Delete(LoginsDir+"/"+names[i], cluster.AnyVersion))
 		}
 	}
 	_ = cluster.CommitAll(ctx, session, ops)
@@ -155,7 +154,7 @@ func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error)
 	case err == nil:
 		seen.at = time.Now()
 		a.recent.remember(secret, seen)
-	case known && !errors.Is(err, ErrNoLogin) && !errors.Is(err, safecopy.ErrHealing) && a.stillHolds(last):
+	case known && !errors.Is(err, ErrNoLogin) && !errors.Is(err, ErrHealing) && a.stillHolds(last):
 		seen = last
 	default:
 		a.recent.forget(secret)
@@ -170,7 +169,7 @@ func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error)
 // stillHolds is false for a caller who was revoked or changed, through any node, before the coordinator went away.
 func (a *Accounts) stillHolds(s sighting) bool {
 	for key, data := range s.keys {
-		if a.config.Copy.Superseded(key, data) {
+		if a.config.Copy != nil && a.config.Copy.Superseded(key, data) {
 			return false
 		}
 	}

@@ -40,7 +40,7 @@ func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, sec
 	id, _, _ := strings.Cut(strings.TrimPrefix(secret, tokenPrefix), "_")
 	token, err := record[storedToken]{}, ErrNotFound
 	if len(id) == len(tokenID("")) {
-		token, err = read[storedToken](ctx, session, tokensDir+"/"+cluster.Escape(id))
+		token, err = read[storedToken](ctx, session, TokensDir+"/"+cluster.Escape(id))
 	}
 	if errors.Is(err, ErrNotFound) || err == nil && token.value.Digest != digest(secret) {
 		err = fmt.Errorf("%w: the token is revoked, or was never made here", ErrNoLogin)
@@ -55,7 +55,7 @@ func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := readAll[storedToken](ctx, session, tokensDir, nil)
+	records, err := readAll[storedToken](ctx, session, TokensDir, nil)
 	tokens := []Token{}
 	for _, r := range records {
 		if CallerOf(ctx).Grants.administer(r.value.Grants) {
@@ -81,7 +81,7 @@ func (a *Accounts) AddToken(ctx context.Context, token Token, reason string) (_ 
 	if err != nil {
 		return token, "", err
 	}
-	if names, err := session.List(ctx, tokensDir); err != nil {
+	if names, err := session.List(ctx, TokensDir); err != nil {
 		return token, "", err
 	} else if len(names) >= maxTokens {
 		return token, "", Refusal(fmt.Sprintf("there are %d tokens, which is the limit: revoke some", maxTokens))
@@ -89,7 +89,7 @@ func (a *Accounts) AddToken(ctx context.Context, token Token, reason string) (_ 
 	secret = tokenPrefix + tokenID(token.Name) + "_" + rand.Text()
 	entry, err := audit.Op[*Token](audit.Entry{Actor: token.Creator, Action: "tokens.add", Subject: token.Name, Reason: reason}, nil, token)
 	if err == nil {
-		err = session.Commit(ctx, cluster.Create(tokensDir+"/"+tokenID(token.Name), encode(storedToken{token, digest(secret)})), entry)
+		err = session.Commit(ctx, cluster.Create(TokensDir+"/"+tokenID(token.Name), encode(storedToken{token, digest(secret)})), entry)
 	}
 	if errors.Is(err, cluster.ErrExists) {
 		err = fmt.Errorf("token %q: %w", token.Name, ErrExists)
@@ -103,7 +103,7 @@ func (a *Accounts) RevokeToken(ctx context.Context, name, reason string) error {
 	if err != nil {
 		return err
 	}
-	token, err := read[storedToken](ctx, session, tokensDir+"/"+tokenID(foldName(name)))
+	token, err := read[storedToken](ctx, session, TokensDir+"/"+tokenID(foldName(name)))
 	if err == nil && !CallerOf(ctx).Grants.administer(token.value.Grants) {
 		err = ErrNotFound
 	}

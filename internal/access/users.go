@@ -48,7 +48,7 @@ type storedUser struct {
 
 func (u storedUser) caller() Caller { return Caller{u.Name, ByPassword, u.Grants} }
 
-func userKey(name string) string { return usersDir + "/" + cluster.Escape(name) }
+func userKey(name string) string { return UsersDir + "/" + cluster.Escape(name) }
 
 func (a *Accounts) user(ctx context.Context, name string) (record[storedUser], error) {
 	if checkName(name) != nil {
@@ -67,7 +67,7 @@ func (a *Accounts) Users(ctx context.Context) ([]User, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := readAll[storedUser](ctx, session, usersDir, nil)
+	records, err := readAll[storedUser](ctx, session, UsersDir, nil)
 	users := make([]User, len(records))
 	for i, r := range records {
 		users[i] = r.value.User
@@ -181,7 +181,7 @@ func (a *Accounts) changeUser(ctx context.Context, action string, change UserCha
 	session, err := a.session(ctx)
 	for err == nil {
 		var users []record[storedUser]
-		if users, err = readAll[storedUser](ctx, session, usersDir, nil); err != nil {
+		if users, err = readAll[storedUser](ctx, session, UsersDir, nil); err != nil {
 			break
 		}
 		edit := newUserEdit(users, name)

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/util/buildinfo"
 )
 
@@ -42,7 +43,7 @@ func (n *node) consoleConfig() console.Config {
 		}),
 
 		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
-		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store}.Save,
+		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store, Copy: safecopy.Stored{Documents: n.Store}}.Save,
 		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
@@ -28,7 +29,7 @@ func accountOf(kind string, data []byte) account {
 }
 
 func (r record) account() account {
-	if r.Unit.in(UsersDir) {
+	if r.Unit.in(access.UsersDir) {
 		return accountOf("users", r.top())
 	}
 	return accountOf("tokens", r.top())

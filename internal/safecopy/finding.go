@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
@@ -113,7 +114,7 @@ func (f finding) accept(ctx context.Context, session cluster.Session) (record, e
 func (f finding) putBack(ctx context.Context, session cluster.Session, r record) (err error) {
 	ops := []cluster.Op{f.stampSlot.set(r.encode())}
 	switch {
-	case f.Unit == LoginsDir:
+	case f.Unit == access.LoginsDir:
 		err = endLogins(ctx, session)
 	case r.Digest == "" && f.topSlot.exists:
 		ops = append(ops, cluster.Delete(f.topSlot.path, f.topSlot.Version))
@@ -132,13 +133,13 @@ func (f finding) putBack(ctx context.Context, session cluster.Session, r record)
 }
 
 func endLogins(ctx context.Context, session cluster.Session) error {
-	names, err := session.List(ctx, LoginsDir)
+	names, err := session.List(ctx, access.LoginsDir)
 	if err != nil {
 		return err
 	}
 	ops := make([]cluster.Op, len(names))
 	for i, name := range names {
-		ops[i] = cluster.Delete(LoginsDir+"/"+name, cluster.AnyVersion)
+		ops[i] = cluster.Delete(access.LoginsDir+"/"+name, cluster.AnyVersion)
 	}
 	return cluster.CommitAll(ctx, session, ops)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 )
 
 const (
@@ -39,7 +40,7 @@ func (k *Keeper) guard(ctx context.Context, session cluster.Session) error {
 	g := &guard{Keeper: k, session: session, checked: true, patience: time.Now().Add(storePatience), postponed: map[unit]bool{}}
 	defer func() {
 		if g.checked {
-			k.shut(ErrChecking)
+			k.shut(access.ErrChecking)
 		}
 	}()
 	if volatile, is := session.(cluster.Volatile); is {
@@ -126,7 +127,7 @@ func (g *guard) round(ctx context.Context) (informed bool, err error) {
 	}
 	g.update(func() {
 		if g.open == nil {
-			g.open, g.closedBy = newSession(ctx, g.Keeper, g.session), ErrChecking
+			g.open, g.closedBy = newSession(ctx, g.Keeper, g.session), access.ErrChecking
 		}
 	})
 	return true, nil
@@ -134,7 +135,7 @@ func (g *guard) round(ctx context.Context) (informed bool, err error) {
 
 // distrust stops the use of the coordinator on this node.
 func (g *guard) distrust() {
-	g.shut(ErrHealing)
+	g.shut(access.ErrHealing)
 	g.update(func() {
 		g.checked = false
 		g.doubtAll()

@@ -12,7 +12,6 @@ package safecopy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/store"
 )
@@ -30,12 +30,6 @@ const (
 	stampsDir = "/copy"
 	// checkedKey holds the server's incarnation, if it has any.
 	checkedKey = stampsDir + "/checked"
-)
-
-// Why a Keeper gives no session though the coordinator is in reach.
-var (
-	ErrChecking = errors.New("the coordinator is being compared with the copy in the store")
-	ErrHealing  = errors.New("the coordinator is new or may have lost data, so logins and rules wait for the copy in the store")
 )
 
 // A Keeper is one node's part in keeping the copy. It is also a cluster.Coordinator that gives a
@@ -50,7 +44,7 @@ type Keeper struct {
 	// changed is closed and replaced after each change of what follows.
 	changed chan struct{}
 	known   map[unit]record
-	// logins is the sorted keys in LoginsDir, as last seen.
+	// logins is the sorted keys in access.LoginsDir, as last seen.
 	logins []cluster.Entry
 	// due has the units that are to be examined, and unlisted counts the watches that have yet to report.
 	due      map[unit]bool
@@ -71,7 +65,7 @@ type Keeper struct {
 func New(coordinator cluster.Coordinator, documents store.Documents, log *zap.Logger) *Keeper {
 	return &Keeper{
 		coordinator: coordinator, documents: documents, audit: audit.Log{Coordinator: coordinator, Documents: documents}, log: log,
-		changed: make(chan struct{}), known: map[unit]record{}, due: map[unit]bool{}, stored: map[unit]int64{}, closedBy: ErrChecking,
+		changed: make(chan struct{}), known: map[unit]record{}, due: map[unit]bool{}, stored: map[unit]int64{}, closedBy: access.ErrChecking,
 	}
 }
 
@@ -127,11 +121,7 @@ func (k *Keeper) latest(u unit) record {
 }
 
 // Uncopied reports whether the store lacks a change of the key, or of any below it.
-// A nil Keeper keeps no copy, and reports false.
 func (k *Keeper) Uncopied(key string) bool {
-	if k == nil {
-		return false
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if u := unitOf(key); u != "" {
@@ -143,14 +133,11 @@ func (k *Keeper) Uncopied(key string) bool {
 func (k *Keeper) uncopied(u unit) bool { return k.known[u].Serial > k.stored[u] }
 
 // Superseded reports whether a user's, token's or login's key held other data, or none,
-// when this node last saw it. It needs no coordinator. A nil Keeper reports false.
+// when this node last saw it. It needs no coordinator.
 func (k *Keeper) Superseded(key string, data []byte) bool {
-	if k == nil {
-		return false
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if name, isLogin := strings.CutPrefix(key, LoginsDir+"/"); isLogin {
+	if name, isLogin := strings.CutPrefix(key, access.LoginsDir+"/"); isLogin {
 		_, found := slices.BinarySearchFunc(k.logins, name, func(e cluster.Entry, name string) int { return strings.Compare(e.Name, name) })
 		return !found
 	}
@@ -158,7 +145,7 @@ func (k *Keeper) Superseded(key string, data []byte) bool {
 }
 
 // Session implements cluster.Coordinator. If ctx ends while the coordinator is in reach,
-// the error wraps ErrChecking or ErrHealing.
+// the error wraps access.ErrChecking or access.ErrHealing.
 func (k *Keeper) Session(ctx context.Context) (cluster.Session, error) {
 	if _, err := k.coordinator.Session(ctx); err != nil {
 		return nil, err

@@ -9,15 +9,18 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
+// Stored is the copy in a store, as seen by a program that need not be a node.
+type Stored struct{ Documents store.Documents }
+
 // Exists reports whether the store holds a copy.
-func Exists(ctx context.Context, documents store.Documents) (bool, error) {
-	found, err := documents.List(ctx, collection, store.DocumentFilter{Limit: 1})
+func (s Stored) Exists(ctx context.Context) (bool, error) {
+	found, err := s.Documents.List(ctx, collection, store.DocumentFilter{Limit: 1})
 	return len(found) > 0, err
 }
 
-// Compare fails if the coordinator lacks something that the copy has. It needs no node.
-func Compare(ctx context.Context, session cluster.Session, documents store.Documents) error {
-	records, err := readCopy(ctx, documents)
+// Compare fails if the coordinator lacks something that the copy has.
+func (s Stored) Compare(ctx context.Context, session cluster.Session) error {
+	records, err := readCopy(ctx, s.Documents)
 	if err != nil {
 		return err
 	}
@@ -34,8 +37,8 @@ func Compare(ctx context.Context, session cluster.Session, documents store.Docum
 // are older than the copy's become its next version. Logins end, and the first node removes the
 // accounts that the audit log shows as removed. No node may be running, since each
 // remembers the copy. After an error it can be run again.
-func Discard(ctx context.Context, session cluster.Session, documents store.Documents) error {
-	records, err := readCopy(ctx, documents)
+func (s Stored) Discard(ctx context.Context, session cluster.Session) error {
+	records, err := readCopy(ctx, s.Documents)
 	ids := make([]string, len(records))
 	for i := 0; err == nil && i < len(records); i++ {
 		if ids[i] = records[i].Unit.documentID(); records[i].Unit.in(rulebook.Dir) {
@@ -51,5 +54,5 @@ func Discard(ctx context.Context, session cluster.Session, documents store.Docum
 	if err := session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); err != nil && !isConflict(err) {
 		return err
 	}
-	return documents.Delete(ctx, collection, ids)
+	return s.Documents.Delete(ctx, collection, ids)
 }

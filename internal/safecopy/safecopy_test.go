@@ -286,10 +286,10 @@ func TestADeliberateRestoreKeepsTheOlderRulesUnderANewNumber(t *testing.T) {
 		settle()
 		n.stop()
 		w.replace(old)
-		if err := safecopy.Compare(w.ctx, w.direct(), w.store); err == nil {
+		if err := (safecopy.Stored{Documents: w.store}).Compare(w.ctx, w.direct()); err == nil {
 			w.t.Error("an old snapshot passed for whole")
 		}
-		w.must(safecopy.Discard(w.ctx, w.direct(), w.store))
+		w.must(safecopy.Stored{Documents: w.store}.Discard(w.ctx, w.direct()))
 		n = w.start("")
 		current, err := n.book.Current(w.ctx, "shop", shopsFlow.Kind)
 		if current.Number != 4 || !strings.Contains(rule.Encode(current.Rules), `"v2"`) {

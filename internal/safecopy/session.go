@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 )
 
 // copyPatience is how long a change waits to be copied before it is answered all the same.
@@ -125,7 +126,7 @@ func (s *session) commitChecked(ctx context.Context, ops []cluster.Op) error {
 		if mark, err := readSlot(ctx, s.inner, checkedKey); err != nil {
 			return err
 		} else if !mark.exists {
-			return errors.Join(cluster.ErrLost, ErrHealing)
+			return errors.Join(cluster.ErrLost, access.ErrHealing)
 		}
 		if !slices.ContainsFunc(removals, func(f finding) bool {
 			now, err := readSlot(ctx, s.inner, f.stampSlot.path)
@@ -144,7 +145,7 @@ func (s *session) stamp(ctx context.Context, u unit) error {
 		case err != nil:
 			return err
 		case f.isLost():
-			return ErrHealing
+			return access.ErrHealing
 		case f.verdict == vanished:
 			return nil
 		case f.verdict == changed:

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/muster-metrics/muster/internal/access"
 )
 
 // settle acts on the findings. It reports whether the store's say still stands, and whether all are dealt with.
@@ -70,7 +72,7 @@ func (g *guard) oldestUser() int64 {
 	defer g.mu.Unlock()
 	oldest := int64(math.MaxInt64)
 	for u, r := range g.known {
-		if !g.checked && u.in(UsersDir) && r.Digest != "" {
+		if !g.checked && u.in(access.UsersDir) && r.Digest != "" {
 			oldest = min(oldest, r.account().created)
 		}
 	}

@@ -10,36 +10,31 @@ import (
 	"strings"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
-// The directories of what is copied.
 const (
-	UsersDir  = "/access/users"
-	TokensDir = "/access/tokens"
-	// LoginsDir is one unit, of which only a digest is copied. If the coordinator has
-	// missed a change of it, all logins end.
-	LoginsDir = "/access/logins"
-
 	jobsDir = "/jobs"
 	jobKey  = "config"
 )
 
 // A unit is what is copied and put back as a whole: a user, a token, a job's settings, an
-// app's wanted rules, or the logins. It is named by its topmost key.
+// app's wanted rules, or the logins. It is named by its topmost key. Of the logins only a
+// digest is copied: if the coordinator has missed a change of them, all logins end.
 type unit string
 
 // unitOf returns the unit that a key is part of, or "".
 func unitOf(key string) unit {
-	for _, dir := range [...]string{rulebook.Dir, UsersDir, TokensDir} {
+	for _, dir := range [...]string{rulebook.Dir, access.UsersDir, access.TokensDir} {
 		if rest, inside := strings.CutPrefix(key, dir+"/"); inside {
 			name, _, _ := strings.Cut(rest, "/")
 			return unit(dir + "/" + name)
 		}
 	}
 	switch dir := path.Dir(key); {
-	case dir == LoginsDir:
-		return LoginsDir
+	case dir == access.LoginsDir:
+		return access.LoginsDir
 	case path.Dir(dir) == jobsDir && path.Base(key) == jobKey:
 		return unit(key)
 	}
@@ -48,7 +43,7 @@ func unitOf(key string) unit {
 
 func (u unit) in(dir string) bool { return path.Dir(string(u)) == dir }
 
-func (u unit) isAccount() bool { return u.in(UsersDir) || u.in(TokensDir) }
+func (u unit) isAccount() bool { return u.in(access.UsersDir) || u.in(access.TokensDir) }
 
 func (u unit) stampKey() string { return stampsDir + "/" + cluster.Escape(string(u)) }
 
@@ -103,9 +98,9 @@ func (s slot) set(data []byte) cluster.Op {
 
 // read takes an empty key for none, since creating a key makes its missing parents empty.
 func (u unit) read(ctx context.Context, session cluster.Session) (top slot, c content, err error) {
-	if u == LoginsDir {
-		names, err := session.List(ctx, LoginsDir)
-		return top, content{LoginsDir: []byte(digest([]byte(strings.Join(names, "/"))))}, err
+	if u == access.LoginsDir {
+		names, err := session.List(ctx, access.LoginsDir)
+		return top, content{access.LoginsDir: []byte(digest([]byte(strings.Join(names, "/"))))}, err
 	}
 	if top, err = readSlot(ctx, session, string(u)); err != nil || len(top.Data) == 0 {
 		return top, nil, err

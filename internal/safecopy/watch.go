@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
@@ -15,7 +16,7 @@ const checkedUnit unit = ""
 
 // watchAll makes each unit due at once, and again whenever it or its stamp changes.
 func (k *Keeper) watchAll(ctx context.Context, group *errgroup.Group, session cluster.Session) {
-	for _, dir := range [...]string{stampsDir, rulebook.Dir, UsersDir, TokensDir, LoginsDir, jobsDir} {
+	for _, dir := range [...]string{stampsDir, rulebook.Dir, access.UsersDir, access.TokensDir, access.LoginsDir, jobsDir} {
 		k.unlisted++
 		group.Go(func() error { return k.watch(ctx, group, session, dir) })
 	}
@@ -49,8 +50,8 @@ func (k *Keeper) watch(ctx context.Context, group *errgroup.Group, session clust
 					k.touch(key)
 				}
 			}
-			if dir == LoginsDir {
-				k.logins, k.due[LoginsDir] = entries, true
+			if dir == access.LoginsDir {
+				k.logins, k.due[access.LoginsDir] = entries, true
 			}
 			if before == nil {
 				k.unlisted--
@@ -65,7 +66,7 @@ func (k *Keeper) watch(ctx context.Context, group *errgroup.Group, session clust
 func (k *Keeper) touch(key string) {
 	u := unitOf(key)
 	if path.Dir(key) == stampsDir {
-		if name, _ := cluster.Unescape(path.Base(key)); name == LoginsDir || unitOf(name) == unit(name) {
+		if name, _ := cluster.Unescape(path.Base(key)); name == access.LoginsDir || unitOf(name) == unit(name) {
 			u = unit(name)
 		}
 	}

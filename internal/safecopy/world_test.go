@@ -271,7 +271,7 @@ func (n *node) wantClosed() {
 	defer cancel()
 	_, rulesErr := n.book.App(ctx, "shop")
 	for _, err := range []error{tokenErr, censusErr, loginErr, rulesErr} {
-		if !errors.Is(err, safecopy.ErrHealing) {
+		if !errors.Is(err, access.ErrHealing) {
 			w.t.Errorf("got %v, want to be told to wait for the copy", err)
 		}
 	}

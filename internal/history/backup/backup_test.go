@@ -35,11 +35,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func installation(coordinator cluster.Coordinator, kept store.Store) Installation {
+	return Installation{coordinator, kept, safecopy.Stored{Documents: kept}}
+}
+
 func empty(t *testing.T) Installation {
 	tree, err := standalone.Open("")
 	must(t, err)
 	t.Cleanup(func() { must(t, tree.Close()) })
-	return Installation{tree, memstore.New()}
+	return installation(tree, memstore.New())
 }
 
 func (i Installation) commit(t *testing.T, ops ...cluster.Op) {
@@ -157,7 +161,7 @@ func TestAFailedBackupSaysWhyToItsReader(t *testing.T) {
 
 func TestOnlyTheSameFileContinuesAFailedRestore(t *testing.T) {
 	file, target := saved(t, filled(t)), empty(t)
-	if err := restore(t, Installation{target.Coordinator, broken{target.Store}}, file); !errors.Is(err, errBroken) {
+	if err := restore(t, installation(target.Coordinator, broken{target.Store}), file); !errors.Is(err, errBroken) {
 		t.Fatal(err)
 	}
 	if err := restore(t, target, saved(t, filled(t))); err == nil || !strings.Contains(err.Error(), "another backup is unfinished") {
@@ -183,7 +187,7 @@ func (i Installation) copyKeys(t *testing.T, ops ...cluster.Op) {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { keeper.Run(ctx) })
-	Installation{keeper, i.Store}.commit(t, ops...)
+	installation(keeper, i.Store).commit(t, ops...)
 }
 
 func TestTheStoresCopyIsNeitherSavedNorOverridesARestore(t *testing.T) {
@@ -202,7 +206,7 @@ func TestTheStoresCopyIsNeitherSavedNorOverridesARestore(t *testing.T) {
 
 	used := empty(t)
 	used.copyKeys(t, cluster.Create(job, []byte("another's")))
-	if err := restore(t, Installation{empty(t).Coordinator, used.Store}, file); err == nil || !strings.Contains(err.Error(), "the store holds") {
+	if err := restore(t, installation(empty(t).Coordinator, used.Store), file); err == nil || !strings.Contains(err.Error(), "the store holds") {
 		t.Errorf("a restore beside another installation's copy gave %v", err)
 	}
 }
@@ -210,7 +214,7 @@ func TestTheStoresCopyIsNeitherSavedNorOverridesARestore(t *testing.T) {
 func TestACoordinatorThatLostDataIsBackedUpOnlyOnceItIsTrusted(t *testing.T) {
 	source := filled(t)
 	source.copyKeys(t, cluster.Create("/access/users/ada", []byte("{}")))
-	wiped := Installation{empty(t).Coordinator, source.Store}
+	wiped := installation(empty(t).Coordinator, source.Store)
 	if err := wiped.Save(t.Context(), new(bytes.Buffer)); err == nil || !strings.Contains(err.Error(), "start a node") {
 		t.Errorf("a backup without the users gave %v", err)
 	}

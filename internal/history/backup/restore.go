@@ -12,7 +12,6 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/history/rollup"
-	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -95,7 +94,7 @@ func (i Installation) claim(ctx context.Context, session cluster.Session, digest
 		}
 	}
 	epoch, epochErr := names.StoredEpoch(ctx, i.Store)
-	copied, err := safecopy.Exists(ctx, i.Store)
+	copied, err := i.Copy.Exists(ctx)
 	if err := errors.Join(epochErr, err); err != nil {
 		return err
 	} else if epoch != 0 || copied {
@@ -115,12 +114,12 @@ func (i Installation) TrustCoordinator(ctx context.Context) error {
 	} else if len(nodes) > 0 {
 		return fmt.Errorf("%s is running, and would put the later state back: stop every node, and wait for --session-timeout", nodes[0])
 	}
-	if copied, err := safecopy.Exists(ctx, i.Store); err != nil {
+	if copied, err := i.Copy.Exists(ctx); err != nil {
 		return err
 	} else if !copied {
 		return errors.New("the store holds no copy, so the coordinator counts as it is: if that is a surprise, check --data-dir, --elasticsearch and --appname")
 	}
-	return safecopy.Discard(ctx, session, i.Store)
+	return i.Copy.Discard(ctx, session)
 }
 
 func putKeys(ctx context.Context, session cluster.Session, keys []key) error {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/history/names"
-	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -23,6 +22,16 @@ import (
 type Installation struct {
 	Coordinator cluster.Coordinator
 	Store       store.Store
+	Copy        Copy
+}
+
+// A Copy is the store's copy of the coordinator's keys, which nodes put back if the coordinator loses them.
+type Copy interface {
+	Exists(context.Context) (bool, error)
+	// Compare fails if the coordinator lacks something that the copy has.
+	Compare(context.Context, cluster.Session) error
+	// Discard deletes the copy, so that the coordinator counts as it is.
+	Discard(context.Context, cluster.Session) error
 }
 
 const (
@@ -118,7 +127,7 @@ func (s *saver) keys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := safecopy.Compare(ctx, session, s.Store); err != nil {
+	if err := s.Copy.Compare(ctx, session); err != nil {
 		return err
 	}
 	var roots []string
