@@ -4,7 +4,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -26,7 +25,6 @@ import (
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/registry/skywalking"
 	"github.com/muster-metrics/muster/scheduler"
-	"github.com/muster-metrics/muster/shard"
 	"github.com/muster-metrics/muster/store"
 )
 
@@ -37,8 +35,10 @@ type Config struct {
 	HeartbeatListener net.Listener
 	// GRPCListener, if set, is for SkyWalking agents.
 	GRPCListener net.Listener
-	Coordinator  cluster.Coordinator
-	Store        store.Store
+	// Dial, if set, reaches machines and other nodes in place of the system's network.
+	Dial        sentinel.Dialer
+	Coordinator cluster.Coordinator
+	Store       store.Store
 	// SharedStore says that other nodes can open the same store.
 	SharedStore bool
 	Appname     string
@@ -93,54 +93,11 @@ func wire(config Config) (*node, error) {
 		Config: config, metrics: prometheus.NewRegistry(), clock: wallclock.New(),
 		network: peer.New(config.Advertise.String(), config.Roles, config.Log.Named("nodes")),
 	}
+	n.network.UseDialer(config.Dial)
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.health = newHealth(config, n.network, n.metrics)
 	n.wireAccess()
 	n.wireRegistry()
 	n.wireDiscovery()
 	return n, n.wireJobs()
-}
-
-func (n *node) wireDiscovery() {
-	heard := peer.Define(n.network, "heard", func(_ context.Context, question discovery.Question) (discovery.Answer, error) {
-		return n.discovery.Answer(question), nil
-	})
-	n.discovery = discovery.New(discovery.Config{
-		Coordinator: n.Coordinator, Documents: n.Store, Node: n.Advertise.String(), Log: n.Log.Named("transport"),
-		Timeout: n.HeartbeatTimeout, MaxApps: n.MaxApps, MaxMachines: n.MaxMachines, Routes: n.Routes, Dashboard: n.Dashboard,
-		Poll: func(ctx context.Context, question discovery.Question) ([]discovery.Answer, error) {
-			return heard.CallAll(ctx, question, peer.Roles()...)
-		},
-		Departed: func(ctx context.Context, stay store.Stay) error {
-			return fetcher.RecordTail(ctx, n.Store, n.names, stay)
-		},
-		FirstReads: func(ctx context.Context, stays []store.Stay) ([]store.Stay, error) {
-			return fetcher.FirstReads(ctx, n.Store, n.names, stays)
-		},
-		Ready: func() bool { return n.health.ready() == nil },
-	})
-}
-
-func (n *node) wireJobs() (err error) {
-	guard := sentinel.Guard{Allowed: n.AllowTargets, Reserved: func(address netip.AddrPort) bool {
-		return n.network.Has(address.String()) || n.Reserved != nil && n.Reserved(address)
-	}}
-	client := sentinel.NewClient(guard, 0).WithToken(n.CommandToken)
-	n.fetcher = fetcher.New(fetcher.Config{
-		Store: rollup.Marking(n.Store), Registry: n.names, Client: client, Backfill: n.Backfill,
-		Vouch: n.discovery.Vouch, Clock: n.clock, Ruled: n.ruledResources, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
-	})
-	fetch := n.fetcher.Job(n.discovery.Shards)
-	n.wireRules(client, fetch.Idempotent)
-	var jobs []scheduler.Job
-	if n.has(peer.Fetcher) {
-		jobs = append([]scheduler.Job{fetch}, n.historyJobs()...)
-	}
-	n.scheduler, err = scheduler.New(scheduler.Config{
-		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),
-	}, jobs...)
-	if err != nil {
-		return fmt.Errorf("set up the jobs: %w", err)
-	}
-	return nil
 }

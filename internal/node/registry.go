@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"net/http"
 	"time"
@@ -70,8 +69,5 @@ func (n *node) serveAgents(ctx context.Context, budget *bodies.Budget) error {
 	server.Protocols.SetUnencryptedHTTP2(true)
 	defer server.Close() // agents ask again
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(n.GRPCListener); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("serve gRPC on %s: %w", n.GRPCListener.Addr(), err)
-	}
-	return nil
+	return serve(server, n.GRPCListener)
 }

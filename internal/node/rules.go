@@ -2,7 +2,8 @@ package node
 
 import (
 	"context"
-	"sync"
+
+	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/rules/publish"
@@ -36,12 +37,11 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	fetch.Owned, fetch.Released = n.rules.publisher.Own, func(name string) { forget(name); n.rules.publisher.Release(name) }
 }
 
-func (n *node) runRules(ctx context.Context) {
-	var parts sync.WaitGroup
-	parts.Go(func() { n.rules.kept.Run(ctx) })
-	parts.Go(func() { n.rules.book.Audit.Run(ctx, n.Log.Named("audit")) })
-	parts.Go(func() { n.rules.book.KeepTime(ctx, n.Log.Named("rules")) })
-	parts.Go(func() { n.rules.znodes.Run(ctx) })
-	n.rules.publisher.Run(ctx)
-	parts.Wait()
+// loops each run until their context ends.
+func (r rules) loops(log *zap.Logger) []func(context.Context) {
+	return []func(context.Context){
+		r.kept.Run, r.znodes.Run, r.publisher.Run,
+		func(ctx context.Context) { r.book.Audit.Run(ctx, log.Named("audit")) },
+		func(ctx context.Context) { r.book.KeepTime(ctx, log.Named("rules")) },
+	}
 }

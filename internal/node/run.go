@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
@@ -51,30 +51,25 @@ func Run(ctx context.Context, config Config) error {
 		n.Listener = tls.NewListener(n.Listener, settings)
 	}
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	// The first part to fail stops the node. What the jobs need runs on until they have handed their shards over.
+	parts, ctx := errgroup.WithContext(ctx)
 	support, stopSupport := context.WithCancel(context.WithoutCancel(ctx))
-	var parts sync.WaitGroup
-	var conflict, agentsErr, plainErr error
-	if n.HeartbeatListener != nil {
-		parts.Go(func() { plainErr = serve(server, n.HeartbeatListener); stop() })
+	start := func(ctx context.Context, runs ...func(context.Context)) {
+		for _, run := range runs {
+			parts.Go(func() error { run(ctx); return nil })
+		}
 	}
-	if n.GRPCListener != nil {
-		parts.Go(func() { agentsErr = n.serveAgents(ctx, budget); stop() })
-	}
-	parts.Go(func() { conflict = n.compareStores(ctx); stop() })
-	parts.Go(func() { err = serve(server, n.Listener); stop() })
-	parts.Go(func() { n.prepareAccounts(ctx) })
-	parts.Go(func() { n.health.run(ctx) })
-	parts.Go(func() { n.discovery.Run(ctx) })
-	parts.Go(func() { n.runRules(ctx) })
-	parts.Go(func() { n.network.Run(support, n.Coordinator) })
-	parts.Go(func() { n.names.Run(support) })
-	parts.Go(func() { n.fetcher.Run(support) })
+	parts.Go(func() error { return serve(server, n.Listener) })
+	parts.Go(func() error { return serve(server, n.HeartbeatListener) })
+	parts.Go(func() error { return n.serveAgents(ctx, budget) })
+	parts.Go(func() error { return n.compareStores(ctx) })
+	start(ctx, n.prepareAccounts, n.health.run, n.discovery.Run)
+	start(ctx, n.rules.loops(n.Log)...)
+	start(support, func(ctx context.Context) { n.network.Run(ctx, n.Coordinator) }, n.names.Run, n.fetcher.Run)
 	n.Log.Info("serving", zap.Stringer("listen", n.Listener.Addr()), zap.String("worker", n.WorkerID), zap.Stringers("allow_targets", n.AllowTargets))
 
 	drained := make(chan struct{})
-	parts.Go(func() { n.drain(ctx); close(drained) })
+	go func() { n.drain(ctx); close(drained) }()
 	n.scheduler.Run(ctx)
 	<-drained
 	n.Log.Info("stopping")
@@ -84,8 +79,7 @@ func Run(ctx context.Context, config Config) error {
 	if server.Shutdown(deadline) != nil {
 		_ = server.Close()
 	}
-	parts.Wait()
-	return errors.Join(err, plainErr, conflict, agentsErr)
+	return parts.Wait()
 }
 
 // drain waits until ctx ends. If there are other nodes, it then gives the load balancer
@@ -97,7 +91,11 @@ func (n *node) drain(ctx context.Context) {
 	}
 }
 
+// serve returns at once if there is no listener.
 func serve(server *http.Server, listener net.Listener) error {
+	if listener == nil {
+		return nil
+	}
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
 	}

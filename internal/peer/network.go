@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -73,6 +74,11 @@ func New(self string, roles []Role, log *zap.Logger) *Network {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return n
+}
+
+// UseDialer replaces the system's network for calls without TLS, unless dial is nil. Call it before Run.
+func (n *Network) UseDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	n.client.Transport.(*http.Transport).DialContext = dial
 }
 
 // Run keeps the node registered under its roles, and follows the others, until

@@ -33,9 +33,12 @@ type Client struct {
 
 // NewClient returns a client that dials only what guard allows, and gives each
 // call the time-out, or DefaultTimeout if that is 0.
-func NewClient(guard Guard, timeout time.Duration) *Client {
+func NewClient(guard Guard, timeout time.Duration) *Client { return NewClientOn(nil, guard, timeout) }
+
+// NewClientOn is NewClient on another network than the system's, unless dial is nil.
+func NewClientOn(dial Dialer, guard Guard, timeout time.Duration) *Client {
 	client := resty.NewWithClient(&http.Client{
-		Transport:     commandTransport{guard: guard, timeout: cmp.Or(timeout, DefaultTimeout)},
+		Transport:     commandTransport{guard: guard, timeout: cmp.Or(timeout, DefaultTimeout), dial: dial},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	client.SetDoNotParseResponse(true).SetHeader("User-Agent", "muster")

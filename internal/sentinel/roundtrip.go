@@ -27,6 +27,18 @@ const (
 type commandTransport struct {
 	guard   Guard
 	timeout time.Duration
+	dial    Dialer
+}
+
+// A Dialer opens connections as net.Dialer.DialContext does.
+type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (t commandTransport) connect(ctx context.Context, target netip.AddrPort) (net.Conn, error) {
+	if t.dial != nil {
+		return t.dial(ctx, "tcp", target.String())
+	}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
+	return dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
 }
 
 var connReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
@@ -39,8 +51,7 @@ func (t commandTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err := t.guard.Check(target); err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	conn, err := dialer.DialTCP(request.Context(), "tcp", netip.AddrPort{}, target)
+	conn, err := t.connect(request.Context(), target)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}

@@ -1,0 +1,60 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/muster-metrics/muster/fetcher"
+	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/sentinel"
+	"github.com/muster-metrics/muster/scheduler"
+	"github.com/muster-metrics/muster/shard"
+	"github.com/muster-metrics/muster/store"
+)
+
+func (n *node) wireDiscovery() {
+	heard := peer.Define(n.network, "heard", func(_ context.Context, question discovery.Question) (discovery.Answer, error) {
+		return n.discovery.Answer(question), nil
+	})
+	n.discovery = discovery.New(discovery.Config{
+		Coordinator: n.Coordinator, Documents: n.Store, Node: n.Advertise.String(), Log: n.Log.Named("transport"),
+		Timeout: n.HeartbeatTimeout, MaxApps: n.MaxApps, MaxMachines: n.MaxMachines, Routes: n.Routes, Dashboard: n.Dashboard,
+		Poll: func(ctx context.Context, question discovery.Question) ([]discovery.Answer, error) {
+			return heard.CallAll(ctx, question, peer.Roles()...)
+		},
+		Departed: func(ctx context.Context, stay store.Stay) error {
+			return fetcher.RecordTail(ctx, n.Store, n.names, stay)
+		},
+		FirstReads: func(ctx context.Context, stays []store.Stay) ([]store.Stay, error) {
+			return fetcher.FirstReads(ctx, n.Store, n.names, stays)
+		},
+		Ready: func() bool { return n.health.ready() == nil },
+	})
+}
+
+func (n *node) wireJobs() (err error) {
+	guard := sentinel.Guard{Allowed: n.AllowTargets, Reserved: func(address netip.AddrPort) bool {
+		return n.network.Has(address.String()) || n.Reserved != nil && n.Reserved(address)
+	}}
+	client := sentinel.NewClientOn(n.Dial, guard, 0).WithToken(n.CommandToken)
+	n.fetcher = fetcher.New(fetcher.Config{
+		Store: rollup.Marking(n.Store), Registry: n.names, Client: client, Backfill: n.Backfill,
+		Vouch: n.discovery.Vouch, Clock: n.clock, Ruled: n.ruledResources, Metrics: n.metrics, Log: n.Log.Named("fetcher"),
+	})
+	fetch := n.fetcher.Job(n.discovery.Shards)
+	n.wireRules(client, fetch.Idempotent)
+	var jobs []scheduler.Job
+	if n.has(peer.Fetcher) {
+		jobs = append([]scheduler.Job{fetch}, n.historyJobs()...)
+	}
+	n.scheduler, err = scheduler.New(scheduler.Config{
+		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),
+	}, jobs...)
+	if err != nil {
+		return fmt.Errorf("set up the jobs: %w", err)
+	}
+	return nil
+}
