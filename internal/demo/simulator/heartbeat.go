@@ -17,8 +17,6 @@ import (
 // HeartbeatInterval is that of Sentinel's simple-http transport.
 const HeartbeatInterval = 10 * time.Second
 
-var heartbeatClient = &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-
 // Announce sends one heartbeat to the console at host:port. Unlike a real
 // service, it reads the reply, and returns a refusal as an error.
 func (m *Machine) Announce(ctx context.Context, console string) error {
@@ -39,7 +37,8 @@ func (m *Machine) Announce(ctx context.Context, console string) error {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded; charset=UTF-8")
-	response, err := heartbeatClient.Do(request)
+	client := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DialContext: m.Network.DialContext}}
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}

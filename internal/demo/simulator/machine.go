@@ -31,6 +31,8 @@ type Spec struct {
 	Commands func(name string, parameters url.Values) []byte
 	// Listen is a loopback address; the default is any port of 127.0.0.1.
 	Listen string
+	// Network, if set, takes the place of the system's.
+	Network Network
 	// Skew is how far its clock is ahead.
 	Skew time.Duration
 	// Old answers as Sentinel 1.6.0: no gauges, no Content-Length, and "No metrics".
@@ -38,6 +40,17 @@ type Spec struct {
 	// Netty sends heartbeats by GET and answers in HTTP/1.1, as that transport does.
 	Netty bool
 }
+
+// A Network is one host's means to take and make connections.
+type Network interface {
+	Listen(ctx context.Context, network, address string) (net.Listener, error)
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+var systemNetwork = &struct {
+	net.ListenConfig
+	net.Dialer
+}{ListenConfig: net.ListenConfig{KeepAlive: -1}}
 
 // A Machine is a running service with a command port.
 type Machine struct {
@@ -55,7 +68,8 @@ type Machine struct {
 
 // Start opens the command port. The machine announces itself only when told to.
 func Start(spec Spec) (*Machine, error) {
-	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", cmp.Or(spec.Listen, "127.0.0.1:0"))
+	spec.Network = cmp.Or[Network](spec.Network, systemNetwork)
+	listener, err := spec.Network.Listen(context.Background(), "tcp", cmp.Or(spec.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("start a simulated machine: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
+	"github.com/muster-metrics/muster/internal/test/testbed/workload"
 	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
@@ -41,7 +42,7 @@ func TestHeartbeatsDiscoveryAndRulesGoOnWhileTheStoreIsDown(t *testing.T) {
 	change(t, r, r.Nodes[0], "POST", "/api/v1/rules/adopt?app=shop", `{"kinds":["flow"]}`)
 	balancer, err := r.Balancer()
 	must(t, err)
-	stopWatching := r.WatchCompleteness(t.Context())
+	stopWatching := r.Watch(t.Context())
 
 	r.Store.Cut()
 	began := time.Now()
@@ -57,7 +58,7 @@ func TestHeartbeatsDiscoveryAndRulesGoOnWhileTheStoreIsDown(t *testing.T) {
 	var visits errgroup.Group
 	for i := range 3 {
 		visits.Go(func() error {
-			return r.Visit(t.Context(), rig.Visitor{App: "shop", Number: i, Runs: []time.Duration{15 * time.Second}, OwnItem: i == 0})
+			return r.Visit(t.Context(), workload.Visitor{App: "shop", Number: i, Runs: []time.Duration{15 * time.Second}, OwnItem: i == 0})
 		})
 	}
 	must(t, visits.Wait())

@@ -52,7 +52,7 @@ func TestAClusterOfTheLastReleaseIsUpgradedNodeByNode(t *testing.T) {
 			}))
 		}
 	}
-	stopWatching := r.WatchCompleteness(ctx)
+	stopWatching := r.Watch(ctx)
 	for _, node := range r.Nodes {
 		must(t, node.Upgrade(ctx, binary))
 		must(t, r.Await(ctx, func() error { return r.Balanced(ctx, r.Nodes...) }))

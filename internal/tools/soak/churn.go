@@ -12,6 +12,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
+	"github.com/muster-metrics/muster/internal/test/testbed/workload"
 )
 
 const (
@@ -37,9 +38,9 @@ func (s *soak) churn(ctx context.Context, r *rig.Rig) error {
 		group, both = errgroup.WithContext(ctx)
 	)
 	group.Go(func() error { return s.watchGauges(both, r) })
-	stopWatching := r.WatchCompleteness(ctx)
+	stopWatching := r.Watch(ctx)
 	for ; time.Since(began) < s.For && daemon.Pause(both, arrivalEvery) == nil; visitors++ {
-		visitor := rig.Visitor{App: visitorApp, Number: visitors, Runs: []time.Duration{stayFor}, Quiet: stayFor / 2, OwnItem: visitors%4 == 0}
+		visitor := workload.Visitor{App: visitorApp, Number: visitors, Runs: []time.Duration{stayFor}, Quiet: stayFor / 2, OwnItem: visitors%4 == 0}
 		group.Go(func() error { return r.Visit(both, visitor) })
 	}
 	if err := errors.Join(group.Wait(), stopWatching()); err != nil {

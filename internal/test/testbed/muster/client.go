@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,8 @@ type Client struct {
 	Addr string
 	// Token is for a node with a login.
 	Token string
+	// HTTP, if set, reaches a node that is not on the system's network.
+	HTTP *http.Client
 }
 
 // Get returns the body of a successful reply.
@@ -44,7 +47,7 @@ func (c Client) Send(ctx context.Context, method, path, contentType, payload str
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	response, err := httpClient.Do(request)
+	response, err := cmp.Or(c.HTTP, httpClient).Do(request)
 	if err != nil {
 		return nil, err
 	}

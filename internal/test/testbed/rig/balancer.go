@@ -27,30 +27,26 @@ type balancer struct {
 	turn     atomic.Uint32
 }
 
-// Balancer returns the ip:port of a load balancer in front of all nodes, which it starts at first use.
-func (r *Rig) Balancer() (string, error) {
-	if r.balancer == nil {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return "", err
-		}
-		b := &balancer{listener: listener, ready: make([]atomic.Bool, len(r.Nodes))}
-		for i, node := range r.Nodes {
-			b.nodes = append(b.nodes, node.Addr)
-			b.ready[i].Store(node.Running())
-			client := node.Client // a test may give the node's own a token later
-			r.background(func(ctx context.Context) {
-				for daemon.Pause(ctx, probeInterval) == nil {
-					probe, cancel := context.WithTimeout(ctx, probeTimeout)
-					b.ready[i].Store(client.Ready(probe) == nil)
-					cancel()
-				}
-			})
-		}
-		r.background(b.serve)
-		r.balancer = b
+func (r *Rig) startBalancer() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
 	}
-	return r.balancer.listener.Addr().String(), nil
+	b := &balancer{listener: listener, ready: make([]atomic.Bool, len(r.Nodes))}
+	for i, node := range r.Nodes {
+		b.nodes = append(b.nodes, node.Addr)
+		b.ready[i].Store(node.Running())
+		client := node.Client // a test may give the node's own a token later
+		r.background(func(ctx context.Context) {
+			for daemon.Pause(ctx, probeInterval) == nil {
+				probe, cancel := context.WithTimeout(ctx, probeTimeout)
+				b.ready[i].Store(client.Ready(probe) == nil)
+				cancel()
+			}
+		})
+	}
+	r.background(b.serve)
+	return listener.Addr().String(), nil
 }
 
 func (b *balancer) serve(ctx context.Context) {

@@ -27,7 +27,7 @@ func (r *Rig) Survive(ctx context.Context, faults ...Fault) (err error) {
 	if _, err := r.Balancer(); err != nil {
 		return err
 	}
-	stopWatching, stopVisitors := r.WatchCompleteness(ctx), r.startVisitors(ctx)
+	stopWatching, stopVisitors := r.Watch(ctx), r.StartVisitors(ctx)
 	r.visiting = true
 	for i := 0; i < len(faults) && err == nil; i++ {
 		err = r.survive(ctx, faults[i])

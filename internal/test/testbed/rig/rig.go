@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,6 +24,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/link"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/redisserver"
+	"github.com/muster-metrics/muster/internal/test/testbed/workload"
 	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
@@ -49,6 +50,7 @@ type Options struct {
 // A Rig is a running cluster. It is not safe for concurrent use.
 type Rig struct {
 	Options
+	*workload.Workload
 	Nodes    []*Node
 	Store    *StoreProxy
 	Services []*Service
@@ -64,14 +66,10 @@ type Rig struct {
 	began, verified int64
 	baseline        *footprint
 
-	balancer *balancer
-	logged   logs
-	// visitors counts those that there have been, and visiting says that more are coming.
-	visitors atomic.Int64
+	// Balancer returns the ip:port of a load balancer in front of all nodes, which it starts at first use.
+	Balancer func() (string, error)
+	// visiting says that visitors are coming and going.
 	visiting bool
-	// completePoints counts the answers that said "complete" and were checked, since watchedSince.
-	completePoints atomic.Int64
-	watchedSince   int64
 }
 
 // A Node reaches the coordinator through links of its own.
@@ -91,6 +89,8 @@ func Start(ctx context.Context, options Options) (*Rig, error) {
 		options.Logf = func(string, ...any) {}
 	}
 	r := &Rig{Options: options, Appname: strings.ToLower(rand.Text()), began: time.Now().Add(-history).Unix()}
+	r.Balancer = sync.OnceValues(r.startBalancer)
+	r.Workload = workload.New(workload.Config{Connect: r.connect, Balancer: r.Balancer, HeartbeatInterval: r.HeartbeatTimeout / 6, Logf: r.Logf})
 	if err := r.start(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}

@@ -6,10 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/muster-metrics/muster/internal/demo/simulator"
-	"github.com/muster-metrics/muster/transport"
 )
 
 // history is how long before the rig's start every log begins.
@@ -30,7 +27,7 @@ func (r *Rig) Add(app, listen string, traffic simulator.Traffic) (*Service, erro
 		return nil, err
 	}
 	service := &Service{machine, traffic}
-	r.logged.add(app, traffic)
+	r.Expect(app, traffic)
 	r.Services, r.closers = append(r.Services, service), append(r.closers, func() error { machine.Close(); return nil })
 	return service, nil
 }
@@ -46,8 +43,8 @@ func (r *Rig) Populate(count int) error {
 		}
 		if i%4 > 0 {
 			beating = append(beating, service.Machine)
-		} else if err := r.hold(service); err != nil {
-			return err
+		} else {
+			r.background(func(ctx context.Context) { _ = r.HoldItem(ctx, service.Machine) }) // a missing item fails Verify
 		}
 	}
 	balancer, err := r.Balancer()
@@ -69,23 +66,6 @@ func (r *Rig) Beat(services []*Service, nodes ...*Node) (stop func()) {
 		consoles = append(consoles, node.Addr)
 	}
 	return r.background(func(ctx context.Context) { machines.Beat(ctx, r.HeartbeatTimeout/6, consoles...) })
-}
-
-// hold keeps the service's item in a session of its own.
-func (r *Rig) hold(service *Service) error {
-	coordinator, err := r.connect()
-	if err != nil {
-		return err
-	}
-	r.closers = append(r.closers, coordinator.Close)
-	r.background(func(ctx context.Context) {
-		_ = transport.Announce(ctx, coordinator, itemOf(service.Machine), zap.NewNop())
-	})
-	return nil
-}
-
-func itemOf(m *simulator.Machine) transport.Machine {
-	return transport.Machine{App: m.App, IP: m.Address.Addr(), Port: m.Address.Port(), Hostname: m.Hostname}
 }
 
 func (r *Rig) background(work func(context.Context)) (stop func()) {

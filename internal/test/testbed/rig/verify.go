@@ -6,13 +6,13 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
+	"github.com/muster-metrics/muster/internal/test/testbed/workload"
 )
 
 // patience is for a loaded machine. A check that passes never uses it up.
@@ -36,7 +36,7 @@ func (r *Rig) Verify(ctx context.Context) error {
 	}
 	for _, node := range r.Nodes {
 		for _, line := range expiry.FindAllString(node.Output(), -1) {
-			if !strings.Contains(line, visitorPrefix) {
+			if !workload.NamesVisitor(line) {
 				return fmt.Errorf("node %s expired a live machine: %s", node.Addr, line)
 			}
 		}
@@ -80,7 +80,16 @@ func (r *Rig) VerifyAll(ctx context.Context) error {
 	if err := r.Verify(ctx); err != nil {
 		return err
 	}
-	return r.askAll(ctx)
+	return r.CheckAll(ctx, &r.Nodes[0].Client)
+}
+
+// Watch is WatchCompleteness for all nodes, each asked every second.
+func (r *Rig) Watch(ctx context.Context) (stop func() error) {
+	clients := make([]*muster.Client, len(r.Nodes))
+	for i, node := range r.Nodes {
+		clients[i] = &node.Client
+	}
+	return r.WatchCompleteness(ctx, time.Second, clients...)
 }
 
 // Balanced returns nil if the nodes agree that they alone pull all services,
@@ -92,7 +101,7 @@ func (r *Rig) Balanced(ctx context.Context, nodes ...*Node) error {
 		if err != nil {
 			return err
 		}
-		targets = slices.DeleteFunc(targets, func(t muster.Target) bool { return r.visiting && isVisitor(t.App) })
+		targets = slices.DeleteFunc(targets, func(t muster.Target) bool { return r.visiting && workload.NamesVisitor(t.App) })
 		owners, shares := map[uint16]string{}, map[string]int{}
 		for _, worker := range nodes {
 			shares[worker.WorkerID()] = 0

@@ -1,19 +1,17 @@
-package rig
+package workload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
-	"github.com/muster-metrics/muster/transport"
 )
 
 const (
@@ -29,7 +27,8 @@ const (
 	unnoticedRestart = 20 * time.Second
 )
 
-func isVisitor(app string) bool { return strings.HasPrefix(app, visitorPrefix) }
+// NamesVisitor reports whether the text has the name of an app of StartVisitors.
+func NamesVisitor(text string) bool { return strings.Contains(text, visitorPrefix) }
 
 // A Visitor is a machine that runs for a while, on an address of its own.
 type Visitor struct {
@@ -46,9 +45,9 @@ type Visitor struct {
 	KeepsLog bool
 }
 
-// Visit returns when the visitor has left. It may run concurrently once Balancer has been called.
+// Visit returns when the visitor has left. It may run concurrently.
 // What the visitor logs counts in WatchCompleteness, whether or not a node hears of it.
-func (r *Rig) Visit(ctx context.Context, v Visitor) error {
+func (w *Workload) Visit(ctx context.Context, v Visitor) error {
 	starts := []time.Time{time.Now()}
 	for i, run := range v.Runs {
 		next := run + 2*time.Second
@@ -65,10 +64,11 @@ func (r *Rig) Visit(ctx context.Context, v Visitor) error {
 		}
 		return false
 	})
-	r.logged.add(v.App, traffic)
-	spec := simulator.Spec{
-		App: v.App, Hostname: fmt.Sprint("visitor-", v.Number),
-		Listen: fmt.Sprintf("127.2.%d.%d:0", v.Number/250%256, 1+v.Number%250),
+	w.Expect(v.App, traffic)
+	ip := netip.AddrFrom4([4]byte{127, 2, byte(v.Number / 250), byte(1 + v.Number%250)})
+	spec := simulator.Spec{App: v.App, Hostname: fmt.Sprint("visitor-", v.Number), Listen: ip.String() + ":0"}
+	if w.config.Network != nil {
+		spec.Network = w.config.Network(ip)
 	}
 	for i, run := range v.Runs {
 		if err := daemon.Pause(ctx, time.Until(starts[i])); err != nil {
@@ -82,7 +82,7 @@ func (r *Rig) Visit(ctx context.Context, v Visitor) error {
 			return err
 		}
 		spec.Listen = machine.Address.String()
-		err = r.announceUntil(ctx, machine, v.OwnItem, starts[i].Add(run))
+		err = w.announceUntil(ctx, machine, v.OwnItem, starts[i].Add(run))
 		machine.Close()
 		if err != nil {
 			return err
@@ -91,31 +91,27 @@ func (r *Rig) Visit(ctx context.Context, v Visitor) error {
 	return nil
 }
 
-func (r *Rig) announceUntil(ctx context.Context, machine *simulator.Machine, ownItem bool, end time.Time) error {
+func (w *Workload) announceUntil(ctx context.Context, machine *simulator.Machine, ownItem bool, end time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, end)
 	defer cancel()
 	if ownItem {
-		coordinator, err := r.connect()
-		if err != nil {
-			return err
-		}
-		return errors.Join(transport.Announce(ctx, coordinator, itemOf(machine), zap.NewNop()), coordinator.Close())
+		return w.HoldItem(ctx, machine)
 	}
-	balancer, err := r.Balancer()
+	balancer, err := w.config.Balancer()
 	if err == nil && daemon.Pause(ctx, firstHeartbeat) == nil {
-		simulator.Fleet{machine}.Beat(ctx, r.HeartbeatTimeout/6, balancer)
+		simulator.Fleet{machine}.Beat(ctx, w.config.HeartbeatInterval, balancer)
 	}
 	return err
 }
 
-// startVisitors has machines arrive, restart and leave until stop is called, which waits for the last.
-func (r *Rig) startVisitors(ctx context.Context) (stop func() error) {
+// StartVisitors has machines arrive, restart and leave until stop is called, which waits for the last.
+func (w *Workload) StartVisitors(ctx context.Context) (stop func() error) {
 	arriving, last := context.WithCancel(ctx)
 	var visits errgroup.Group
 	for app := range visitorApps {
 		visits.Go(func() error {
 			for pause := time.Duration(app) * 2 * time.Second; daemon.Pause(arriving, pause) == nil; pause = 10 * time.Second {
-				if err := r.Visit(ctx, randomVisitor(fmt.Sprint(visitorPrefix, app), int(r.visitors.Add(1)))); err != nil {
+				if err := w.Visit(ctx, randomVisitor(fmt.Sprint(visitorPrefix, app), int(w.visitors.Add(1)), w.config.Seed)); err != nil {
 					return err
 				}
 			}
@@ -126,8 +122,8 @@ func (r *Rig) startVisitors(ctx context.Context) (stop func() error) {
 }
 
 // randomVisitor depends only on its arguments. The shortest lives for one heartbeat.
-func randomVisitor(app string, number int) Visitor {
-	random := rand.New(rand.NewPCG(uint64(number), 0))
+func randomVisitor(app string, number int, seed uint64) Visitor {
+	random := rand.New(rand.NewPCG(uint64(number), seed))
 	v := Visitor{App: app, Number: number, OwnItem: number%3 == 0, KeepsLog: random.IntN(2) == 0}
 	for range 1 + number%2 {
 		v.Runs = append(v.Runs, 6*time.Second+time.Duration(random.Int64N(int64(14*time.Second))))

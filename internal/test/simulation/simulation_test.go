@@ -1,0 +1,131 @@
+package simulation
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
+	"github.com/muster-metrics/muster/internal/test/testbed/muster"
+	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
+	"github.com/muster-metrics/muster/internal/util/sleep"
+)
+
+var seeds = flag.Uint64("seeds", 12, "how many fault schedules to run")
+
+const (
+	faultsPerSeed = 2
+	// recoveryTime is what the cluster gets, after the last fault, to make everything right.
+	recoveryTime = 100 * time.Second
+	shopsFlow    = "?app=shop&kind=flow"
+)
+
+// A seed fixes the faults and their times. The order of goroutines within one instant is not fixed.
+func TestTheClusterKeepsItsPromisesThroughRandomFaults(t *testing.T) {
+	count := *seeds
+	if testing.Short() {
+		count = 1
+	}
+	for seed := range count {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { simulate(t, seed) })
+		})
+	}
+}
+
+func simulate(t *testing.T, seed uint64) {
+	ctx, random, w := t.Context(), rand.New(rand.NewPCG(seed, 0)), newWorld(t, seed)
+	began := time.Now().Unix()
+	shop := w.startServices("shop", 3)
+	time.Sleep(25 * time.Second)
+	_, err := w.nodes[0].client.Do(ctx, http.MethodPost, "/api/v1/rules/adopt?app=shop", `{"kinds":["flow"]}`)
+	w.must(err)
+
+	stopWatching := w.WatchCompleteness(ctx, 7*time.Second, &w.nodes[0].client, &w.nodes[1].client, &w.nodes[2].client)
+	stopVisitors, stopEditing := w.StartVisitors(ctx), w.startEditing()
+	for range faultsPerSeed {
+		w.inject(random)
+	}
+	saved := stopEditing()
+	w.must(stopVisitors())
+	time.Sleep(recoveryTime)
+	w.must(stopWatching())
+
+	client, seconds := w.nodes[random.IntN(nodeCount)].client, oracle.Range{First: began, Last: time.Now().Unix() - 20}
+	w.must(w.CheckAll(ctx, &client))
+	w.must(client.Holds(ctx, "shop", seconds, w.Logged("shop", seconds)))
+	if gaps, err := client.Gaps(ctx, "shop"); err != nil || len(gaps) > 0 {
+		t.Errorf("services that ran throughout have the gaps %v (%v)", gaps, err)
+	}
+	if coverage, err := client.Coverage(ctx, "shop", oracle.Range{First: seconds.Last - 10, Last: seconds.Last}); err != nil || coverage.State != "complete" {
+		t.Errorf("after the faults the coverage is %+v (%v)", coverage, err)
+	}
+	w.checkRules(client, shop, saved)
+}
+
+// startServices runs machines that outlast the test. The first holds an item of its own.
+func (w *world) startServices(app string, count int) (machines simulator.Fleet) {
+	for i := range count {
+		ip, traffic := netip.AddrFrom4([4]byte{127, 3, 0, byte(i + 1)}), simulator.Named(uint64(i), "GET:/a", "查询")
+		machine, err := simulator.Start(simulator.Spec{
+			App: app, Hostname: ip.String(), Listen: ip.String() + ":8719", Network: w.serviceHost(ip), Log: simulator.NewLog(traffic, time.Now().Add(-time.Minute)),
+		})
+		w.must(err)
+		w.Expect(app, traffic)
+		machines = append(machines, machine)
+	}
+	w.t.Cleanup(machines.Close)
+	w.running.Go(func() { _ = w.HoldItem(w.t.Context(), machines[0]) }) // a missing item fails the checks
+	w.running.Go(func() { machines[1:].Beat(w.t.Context(), simulator.HeartbeatInterval, balancerAddress) })
+	return machines
+}
+
+// startEditing changes the shop's rules through one node after another. Stop returns the last version that was acknowledged.
+func (w *world) startEditing() (stop func() int64) {
+	ctx, cancel := context.WithCancel(w.t.Context())
+	last := make(chan int64, 1)
+	w.running.Go(func() {
+		saved := int64(1)
+		for turn := 0; sleep.For(ctx, 13*time.Second); turn++ {
+			client := w.nodes[turn%nodeCount].client
+			rules, err := muster.JSON[api.Rules](ctx, client, "/api/v1/rules"+shopsFlow)
+			if err != nil {
+				continue
+			}
+			seen := rules.Kinds[0].Number
+			body := fmt.Sprintf(`{"ifVersion":%d,"rules":[{"resource":"version-%d","count":1}]}`, seen, seen+1)
+			if _, err := client.Do(ctx, http.MethodPut, "/api/v1/rules"+shopsFlow, body); err != nil {
+				continue
+			}
+			if seen < saved {
+				w.t.Errorf("version %d was acknowledged twice", seen+1)
+			}
+			saved = seen + 1
+		}
+		last <- saved
+	})
+	return func() int64 { cancel(); return <-last }
+}
+
+// checkRules wants the last version, which is no older than the one that was acknowledged, in force everywhere.
+func (w *world) checkRules(client muster.Client, machines simulator.Fleet, saved int64) {
+	status, err := muster.JSON[api.RuleStatus](w.t.Context(), client, "/api/v1/rules/status"+shopsFlow)
+	w.must(err)
+	if len(status.Kinds) != 1 || status.Kinds[0].Version < saved || status.Kinds[0].Verified != len(machines) {
+		w.t.Fatalf("version %d was acknowledged, and the status is %+v", saved, status)
+	}
+	for _, m := range machines {
+		if version, held := status.Kinds[0].Version, m.Rules.Get("flow"); version > 1 && !strings.Contains(held, fmt.Sprintf(`"version-%d"`, version)) {
+			w.t.Errorf("%s is verified at version %d, and holds %s", m.Address, version, held)
+		}
+	}
+}
