@@ -10,10 +10,9 @@ import { Difference } from "../rules/Diff";
 import { VersionDiff } from "../rules/History";
 import { isRule, KINDS, listIn } from "../rules/rule";
 import { Page } from "../shell/Page";
-import type { Subject } from "../shell/routes";
 import { dateTime } from "../text/format";
 import { t } from "../text/translate";
-import { href, hrefWith, iso, params, range, secondOf, setParams } from "../view/location";
+import { href, hrefWith, iso, params, range, type Subject, secondOf, setParams } from "../view/location";
 import { actionText, actorText, subjectText } from "./actions";
 
 type Entry = Schemas["AuditEntry"];

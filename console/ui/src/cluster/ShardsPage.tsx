@@ -6,10 +6,9 @@ import { Loaded } from "../parts/Loaded";
 import { Badge, Empty, Notice, type Tone } from "../parts/Notice";
 import { Table } from "../parts/Table";
 import { Page } from "../shell/Page";
-import type { Subject } from "../shell/routes";
 import { milliseconds, moment } from "../text/format";
 import { t, wordFor } from "../text/translate";
-import { params, setParams } from "../view/location";
+import { params, type Subject, setParams } from "../view/location";
 import { clusterTabs } from "./tabs";
 
 type Shard = Schemas["Shard"];

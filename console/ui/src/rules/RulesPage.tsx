@@ -5,9 +5,8 @@ import { isGateway, type Target, useNaming, useTargets } from "../machines/targe
 import { Loaded } from "../parts/Loaded";
 import { Tabs } from "../parts/Tabs";
 import { Page } from "../shell/Page";
-import type { Subject } from "../shell/routes";
 import { t } from "../text/translate";
-import { href, params } from "../view/location";
+import { href, params, type Subject } from "../view/location";
 import { Adopted } from "./Adopted";
 import { History } from "./History";
 import { Observed } from "./Observed";

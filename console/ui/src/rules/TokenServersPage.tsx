@@ -10,9 +10,9 @@ import { Loaded } from "../parts/Loaded";
 import { Badge, Empty, Notice } from "../parts/Notice";
 import { Table } from "../parts/Table";
 import { Page } from "../shell/Page";
-import type { Subject } from "../shell/routes";
 import { amount } from "../text/format";
 import { t } from "../text/translate";
+import type { Subject } from "../view/location";
 
 type Machine = Schemas["TokenMachine"];
 

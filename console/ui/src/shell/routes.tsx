@@ -15,11 +15,8 @@ import { Empty, Notice } from "../parts/Notice";
 import { RulesPage } from "../rules/RulesPage";
 import { TokenServersPage } from "../rules/TokenServersPage";
 import { t } from "../text/translate";
-import { href, page, params } from "../view/location";
+import { href, page, params, type Subject } from "../view/location";
 import { Page } from "./Page";
-
-/** The parameters that say what a page is about. One that the link lacks is empty. */
-export type Subject = Record<"app" | "resource" | "machine" | "job", string>;
 
 const ROUTES = new Map<string, [page: ComponentType<Subject>, ...required: (keyof Subject)[]]>([
   ["", [FleetPage]],

@@ -12,6 +12,9 @@ export interface Range {
 
 export type Params = Record<string, string | undefined>;
 
+/** The URL parameters that say what a page shows. A parameter that is not in the URL is "". */
+export type Subject = Record<"app" | "resource" | "machine" | "job", string>;
+
 const DEFAULT_SPAN = 900;
 
 export const page = signal("");
