@@ -4,7 +4,7 @@ import { test as base, expect, type Locator, type Page } from "@playwright/test"
 export { expect };
 
 interface Fixtures {
-  /** Matches the console errors that the test brings about itself. A browser logs each refused request as one. */
+  /** Matches the console errors that the test causes on purpose. A browser logs each refused request as one. */
   expected: RegExp[];
 }
 
@@ -73,7 +73,7 @@ export async function logIn(page: Page, name: string, password = PASSWORD) {
   await button(page, "Log in").click();
 }
 
-/** Fills in a form by its labels. A list is a choice, and true a tick. */
+/** Fills in a form by its labels. An array selects an option, and true ticks a checkbox. */
 export async function fill(page: Page, answers: Record<string, string | [string] | true>) {
   for (const [label, answer] of Object.entries(answers)) {
     const control = field(dialog(page), label).last();

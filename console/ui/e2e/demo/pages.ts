@@ -3,7 +3,7 @@ import { addressOf, api, expect } from "../fixture";
 
 export const ORDERS = "#/resource?app=shop&resource=POST:/orders";
 
-/** Waits until the demo has adopted the shop's rules, and has tried its sick machine. */
+/** Waits until the demo has adopted the shop's rules, and has tried to fetch from its failing machine. */
 export async function demoStarted(page: Page) {
   await expect.poll(async () => JSON.stringify(await api(page, "rules/status?app=shop&kind=flow"))).toContain("4 of 4 verified");
   await expect.poll(async () => JSON.stringify(await api(page, "targets?app=payments"))).toContain("hung_up");

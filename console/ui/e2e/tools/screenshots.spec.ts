@@ -1,4 +1,4 @@
-// Makes the README's picture, and one of every page in each look for a person to check.
+// Makes the README's picture, and a screenshot of every page in each style, for a person to check.
 import { demoStarted, everyPage, ORDERS } from "../demo/pages";
 import { pointAt, settled, test } from "../fixture";
 

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { caller, may } from "../api/session";
-import { Notice } from "../parts/Notice";
+import { Notice } from "../components/Notice";
 import { Page, tabTo } from "../shell/Page";
 import { t } from "../text/translate";
 
-/** The frame of the users' and the tokens' page. */
+/** The layout that the users page and the tokens page share. */
 export function AccessPage({ children, ...page }: { title: string; actions: ComponentChildren; children: ComponentChildren }) {
   return (
     <Page {...page} tabs={[may("admin") && tabTo(t("Users"), ["users"]), tabTo(t("API tokens"), ["tokens"])]}>

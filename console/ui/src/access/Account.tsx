@@ -2,9 +2,9 @@ import { useState } from "preact/hooks";
 import { api, type Schemas } from "../api/client";
 import { useAction } from "../api/remote";
 import { caller } from "../api/session";
-import { ChangeDialog, Dialog, Opener } from "../parts/Dialog";
-import { Input } from "../parts/fields";
-import { ProblemNotice } from "../parts/Loaded";
+import { ChangeDialog, Dialog, DialogOpener } from "../components/Dialog";
+import { Input } from "../components/fields";
+import { ProblemNotice } from "../components/Loaded";
 import { t } from "../text/translate";
 import { grantsText } from "./Grants";
 
@@ -28,7 +28,7 @@ function PasswordDialog({ name, onClose }: { name: string; onClose: () => void }
   const [password, setPassword] = useState("");
   const save = async () => {
     await api.PUT("/session/password", { body: { current, password } });
-    // That has ended all the user's logins, this one too.
+    // A new password ends all of the user's logins, so log in again.
     await api.POST("/session", { body: { name, password } });
   };
   return (
@@ -66,5 +66,5 @@ function AccountDialog({ of, onClose }: { of: Schemas["Caller"]; onClose: () => 
 
 export function Account() {
   const me = caller.value;
-  return me && me.means !== "none" && <Opener label={me.name}>{(close) => <AccountDialog of={me} onClose={close} />}</Opener>;
+  return me && me.means !== "none" && <DialogOpener label={me.name}>{(close) => <AccountDialog of={me} onClose={close} />}</DialogOpener>;
 }

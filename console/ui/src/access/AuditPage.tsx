@@ -1,11 +1,11 @@
-import { api, body, during, type Schemas } from "../api/client";
+import { api, body, rangeQuery, type Schemas } from "../api/client";
 import { useRanged, useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { Filter, Pager } from "../parts/Filter";
-import { Check, Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Filter, Pager } from "../components/Filter";
+import { Check, Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Empty } from "../components/Notice";
+import { Table } from "../components/Table";
 import { Difference } from "../rules/Diff";
 import { VersionDiff } from "../rules/History";
 import { isRule, KINDS, listIn } from "../rules/rule";
@@ -19,10 +19,10 @@ type Entry = Schemas["AuditEntry"];
 
 const kindOf = (entry: Entry) => KINDS.find((kind) => entry.action.startsWith("rules.") && kind === entry.subject);
 
-/** The list is brief, so an entry's before and after are asked for apart. */
-function Bodies({ entry }: { entry: Entry }) {
+/** The list leaves out each entry's before and after, so this fetches the full entry. */
+function BeforeAndAfter({ entry }: { entry: Entry }) {
   const query = { app: entry.app, action: entry.action, from: entry.time, to: iso(Math.floor(secondOf(entry.time)) + 1), limit: 1000 };
-  const whole = useRemote(
+  const fullEntry = useRemote(
     async (signal) => (await body(api.GET("/audit", { params: { query }, signal }))).entries.find(({ id }) => id === entry.id) ?? entry,
     { subject: [entry.id], every: Infinity },
   );
@@ -35,7 +35,7 @@ function Bodies({ entry }: { entry: Entry }) {
     </div>
   );
   return (
-    <Loaded of={whole}>
+    <Loaded of={fullEntry}>
       {({ before, after }) =>
         kind && entry.action === "rules.drift" ? (
           <Difference kind={kind} of={{ missing: rulesIn(before), extra: rulesIn(after) }} />
@@ -52,10 +52,10 @@ function Bodies({ entry }: { entry: Entry }) {
 
 function Details({ entry }: { entry: Entry }) {
   const [kind, { app, version }] = [kindOf(entry), entry];
-  if (!kind || !app || !version) return <Bodies entry={entry} />;
+  if (!kind || !app || !version) return <BeforeAndAfter entry={entry} />;
   return (
     <div class="stack">
-      <VersionDiff book={{ app, kind }} version={version} />
+      <VersionDiff ruleSet={{ app, kind }} version={version} />
       <div class="row">
         <a class="button" href={href("rules", { app, kind })}>
           {t("The rules now")}
@@ -89,11 +89,11 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
       rowKey={(entry) => entry.id}
       detail={(entry) => isOpen(entry) && <Details entry={entry} />}
       columns={[
-        { title: t("Time"), cell: (entry) => dateTime(entry.time), look: "when" },
-        { title: t("Who"), cell: (entry) => actorText(entry.actor), look: "minor" },
-        withApp && { title: t("App"), cell: ({ app }) => app && <a href={href("audit", { app })}>{app}</a>, look: "minor" },
-        { title: t("What"), cell: what, look: "prose" },
-        { title: t("Reason"), cell: (entry) => entry.reason, look: "prose minor" },
+        { title: t("Time"), cell: (entry) => dateTime(entry.time), className: "when" },
+        { title: t("Who"), cell: (entry) => actorText(entry.actor), className: "minor" },
+        withApp && { title: t("App"), cell: ({ app }) => app && <a href={href("audit", { app })}>{app}</a>, className: "minor" },
+        { title: t("What"), cell: what, className: "prose" },
+        { title: t("Reason"), cell: (entry) => entry.reason, className: "prose minor" },
       ]}
     />
   );
@@ -104,7 +104,7 @@ export function AuditPage({ app }: Subject) {
   const filters = { app, actor: actor.trim(), action };
   const log = useRanged(
     (range, signal) =>
-      body(api.GET("/audit", { params: { query: { ...filters, ...(within && during(range)), cursor, brief: true } }, signal })),
+      body(api.GET("/audit", { params: { query: { ...filters, ...(within && rangeQuery(range)), cursor, brief: true } }, signal })),
     {
       subject: [app],
       variant: [filters, cursor, within],
@@ -112,7 +112,7 @@ export function AuditPage({ app }: Subject) {
   );
   const csv = new URLSearchParams({
     ...filters,
-    ...(within && during(range.value)),
+    ...(within && rangeQuery(range.value)),
     ...(cursor && { cursor }),
     limit: "1000",
     format: "csv",
@@ -131,7 +131,7 @@ export function AuditPage({ app }: Subject) {
     <Page title={t("Audit log")} app={app} ranged={Boolean(within)}>
       <div class="row">
         <Select<string>
-          bare
+          hideLabel
           label={t("Kind of change")}
           value={action}
           choices={topics}

@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
 import { caller, may, ROLES, type Role } from "../api/session";
-import { Input, Select } from "../parts/fields";
+import { Input, Select } from "../components/fields";
 import { t } from "../text/translate";
 
 export type Grant = Schemas["Grant"];
@@ -14,11 +14,11 @@ export function grantsText(grants: Grant[]): string {
   return texts.join(t(", ")) || t("No role");
 }
 
-const administered = () => (caller.value?.roles ?? []).flatMap(({ role, app }) => (role === "admin" && app ? [app] : []));
+const adminApps = () => (caller.value?.roles ?? []).flatMap(({ role, app }) => (role === "admin" && app ? [app] : []));
 
-export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? undefined : administered()[0] });
+export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? undefined : adminApps()[0] });
 
-/** Offers only what the caller may give. */
+/** Offers only the roles that the logged-in user may grant. */
 export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (grants: Grant[]) => void }) {
   const row = (grant: Grant, i: number) => {
     const app = {
@@ -38,7 +38,7 @@ export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (gr
           {may("admin") ? (
             <Input {...app} placeholder={t("All apps")} />
           ) : (
-            <Select {...app} choices={administered().map((name) => [name, name])} />
+            <Select {...app} choices={adminApps().map((name) => [name, name])} />
           )}
         </div>
         <button type="button" onClick={() => onChange(value.toSpliced(i, 1))}>

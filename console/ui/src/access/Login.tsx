@@ -2,10 +2,10 @@ import { useState } from "preact/hooks";
 import { api, body, loginEnded } from "../api/client";
 import { useAction } from "../api/remote";
 import { caller } from "../api/session";
-import { Dialog } from "../parts/Dialog";
-import { Input, submitting } from "../parts/fields";
-import { ProblemNotice } from "../parts/Loaded";
-import { Notice } from "../parts/Notice";
+import { Dialog } from "../components/Dialog";
+import { Input, preventingDefault } from "../components/fields";
+import { ProblemNotice } from "../components/Loaded";
+import { Notice } from "../components/Notice";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { hrefWith } from "../view/location";
@@ -16,13 +16,13 @@ function LoginForm({ oidc }: { oidc: boolean }) {
   const action = useAction();
   const logIn = async () => {
     const session = await body(api.POST("/session", { body: { name, password } }));
-    // What is on the page was for someone else's eyes.
+    // Another user has logged in, who may not be allowed to see what is on the page.
     if (caller.value && caller.value.name !== session.caller?.name) location.reload();
     caller.value = session.caller;
     loginEnded.value = false;
   };
   return (
-    <form class="stack" onSubmit={submitting(() => action.run(logIn))}>
+    <form class="stack" onSubmit={preventingDefault(() => action.run(logIn))}>
       <Input required autoFocus autoComplete="username" label={t("User name")} value={name} onChange={setName} />
       <Input required type="password" autoComplete="current-password" label={t("Password")} value={password} onChange={setPassword} />
       {action.problem?.status === 401 ? (
@@ -52,7 +52,7 @@ export function LoginPage(props: { oidc: boolean }) {
   );
 }
 
-/** Lies over the page, so that nothing typed there is lost. */
+/** Opens over the current page, so that text typed into a form is not lost. */
 export function LoginDialog(props: { oidc: boolean }) {
   return (
     <Dialog title={t("Your login has ended")}>

@@ -2,30 +2,30 @@ import { useState } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { mayAnywhere } from "../api/session";
-import { Copyable } from "../parts/Copyable";
-import { ChangeButton, ChangeDialog, Opener } from "../parts/Dialog";
-import { Input, Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Empty, Notice } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Copyable } from "../components/Copyable";
+import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
+import { Input, Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
+import { Table } from "../components/Table";
 import { dateTime, duration } from "../text/format";
 import { t } from "../text/translate";
 import { AccessPage } from "./AccessPage";
 import { actorText } from "./actions";
 import { firstGrant, GrantsInput, grantsText } from "./Grants";
 
-type Made = Schemas["MadeToken"];
+type NewToken = Schemas["MadeToken"];
 
 const LIFETIME_DAYS = [7, 30, 90, 365];
 
-function TokenDialog({ onMade, onClose }: { onMade: (token: Made) => void; onClose: () => void }) {
+function TokenDialog({ onCreated, onClose }: { onCreated: (token: NewToken) => void; onClose: () => void }) {
   const [name, setName] = useState("");
   const [roles, setRoles] = useState([firstGrant()]);
   const [days, setDays] = useState(90);
-  const make = async (reason: string) =>
-    onMade(await body(api.POST("/tokens", { body: { name, roles, reason, expiresIn: days ? `${days}d` : undefined } })));
+  const create = async (reason: string) =>
+    onCreated(await body(api.POST("/tokens", { body: { name, roles, reason, expiresIn: days ? `${days}d` : undefined } })));
   return (
-    <ChangeDialog title={t("Make a token")} change={make} onClose={onClose}>
+    <ChangeDialog title={t("Make a token")} change={create} onClose={onClose}>
       <div class="fields">
         <Input required label={t("Name")} value={name} onChange={setName} />
         <Select
@@ -58,11 +58,11 @@ function Tokens({ tokens }: Schemas["Tokens"]) {
       rows={tokens}
       rowKey={(token) => token.name}
       columns={[
-        { title: t("Name"), cell: (token) => token.name, look: "name" },
-        { title: t("Roles"), cell: (token) => grantsText(token.roles), look: "prose" },
-        { title: t("Made"), cell: (token) => `${dateTime(token.created)}, ${actorText(token.creator)}`, look: "minor" },
-        { title: t("Expires"), cell: ({ expires }) => (expires ? dateTime(expires) : t("Never")), look: "minor" },
-        { title: t("Actions"), cell: revoke, look: "actions" },
+        { title: t("Name"), cell: (token) => token.name, className: "name" },
+        { title: t("Roles"), cell: (token) => grantsText(token.roles), className: "prose" },
+        { title: t("Made"), cell: (token) => `${dateTime(token.created)}, ${actorText(token.creator)}`, className: "minor" },
+        { title: t("Expires"), cell: ({ expires }) => (expires ? dateTime(expires) : t("Never")), className: "minor" },
+        { title: t("Actions"), cell: revoke, className: "actions" },
       ]}
     />
   );
@@ -70,17 +70,17 @@ function Tokens({ tokens }: Schemas["Tokens"]) {
 
 export function TokensPage() {
   const list = useRemote((signal) => body(api.GET("/tokens", { signal })), { subject: [], every: 30 });
-  const [made, setMade] = useState<Made>();
-  const making = mayAnywhere("admin") && (
-    <Opener primary label={t("Make a token")}>
-      {(close) => <TokenDialog onMade={setMade} onClose={close} />}
-    </Opener>
+  const [created, setCreated] = useState<NewToken>();
+  const createButton = mayAnywhere("admin") && (
+    <DialogOpener primary label={t("Make a token")}>
+      {(close) => <TokenDialog onCreated={setCreated} onClose={close} />}
+    </DialogOpener>
   );
   return (
-    <AccessPage title={t("API tokens")} actions={making}>
-      {made && (
-        <Notice tone="good" title={t("Copy the token {name} now: it is shown only once", { name: made.name })}>
-          <Copyable key={made.secret} text={made.secret} />
+    <AccessPage title={t("API tokens")} actions={createButton}>
+      {created && (
+        <Notice tone="good" title={t("Copy the token {name} now: it is shown only once", { name: created.name })}>
+          <Copyable key={created.secret} text={created.secret} />
         </Notice>
       )}
       <Loaded of={list}>{(loaded) => <Tokens {...loaded} />}</Loaded>

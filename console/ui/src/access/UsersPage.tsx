@@ -2,11 +2,11 @@ import { useState } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { ChangeButton, ChangeDialog, Opener } from "../parts/Dialog";
-import { Input } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
+import { Input } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Empty } from "../components/Notice";
+import { Table } from "../components/Table";
 import { dateTime } from "../text/format";
 import { t } from "../text/translate";
 import { AccessPage } from "./AccessPage";
@@ -38,7 +38,7 @@ function Actions({ user }: { user: User }) {
   const { name } = user;
   return (
     <>
-      <Opener label={t("Edit")}>{(close) => <UserDialog user={user} onClose={close} />}</Opener>
+      <DialogOpener label={t("Edit")}>{(close) => <UserDialog user={user} onClose={close} />}</DialogOpener>
       <ChangeButton
         danger
         label={t("Remove")}
@@ -53,13 +53,13 @@ function Actions({ user }: { user: User }) {
 
 export function UsersPage() {
   const list = useRemote((signal) => body(api.GET("/users", { signal })), { subject: [], every: 30 });
-  const addition = may("admin") && (
-    <Opener primary label={t("Add a user")}>
+  const addButton = may("admin") && (
+    <DialogOpener primary label={t("Add a user")}>
       {(close) => <UserDialog onClose={close} />}
-    </Opener>
+    </DialogOpener>
   );
   return (
-    <AccessPage title={t("Users")} actions={addition}>
+    <AccessPage title={t("Users")} actions={addButton}>
       <Loaded of={list}>
         {({ users }) =>
           users.length === 0 ? (
@@ -70,10 +70,10 @@ export function UsersPage() {
               rows={users}
               rowKey={(user) => user.name}
               columns={[
-                { title: t("Name"), cell: (user) => user.name, look: "name" },
-                { title: t("Roles"), cell: (user) => grantsText(user.roles), look: "prose" },
-                { title: t("Made"), cell: (user) => dateTime(user.created), look: "minor" },
-                { title: t("Actions"), cell: (user) => <Actions user={user} />, look: "actions" },
+                { title: t("Name"), cell: (user) => user.name, className: "name" },
+                { title: t("Roles"), cell: (user) => grantsText(user.roles), className: "prose" },
+                { title: t("Made"), cell: (user) => dateTime(user.created), className: "minor" },
+                { title: t("Actions"), cell: (user) => <Actions user={user} />, className: "actions" },
               ]}
             />
           )

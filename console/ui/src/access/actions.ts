@@ -1,9 +1,9 @@
 import type { Schemas } from "../api/client";
-import { kindText } from "../rules/words";
-import { t, wordFor } from "../text/translate";
+import { kindText } from "../rules/describe";
+import { labelFor, t } from "../text/translate";
 
 export function actionText(action: string): string {
-  return wordFor(action, {
+  return labelFor(action, {
     "rules.adopt": t("Adopted"),
     "rules.change": t("Changed"),
     "rules.rollback": t("Rolled back"),
@@ -36,7 +36,7 @@ export function actionText(action: string): string {
   });
 }
 
-export const actorText = (actor: string) => wordFor(actor, { "@muster": "Muster", "@anonymous": t("anonymous") });
+export const actorText = (actor: string) => labelFor(actor, { "@muster": "Muster", "@anonymous": t("anonymous") });
 
 export function subjectText({ action, subject = "", version, machine }: Schemas["AuditEntry"]): string {
   return [action.startsWith("rules.") ? kindText(subject) : subject, version && `v${version}`, machine].filter(Boolean).join(" ");

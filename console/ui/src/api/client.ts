@@ -19,7 +19,7 @@ export class Problem extends Error {
 
 export const asProblem = (error: unknown) => (error instanceof Problem ? error : new Problem(0, { detail: String(error) }));
 
-/** Set when an answer says that the login has ended. */
+/** True once a response has shown that the user is no longer logged in. */
 export const loginEnded = signal(false);
 
 export const api = createClient<paths>({ baseUrl: new URL("api/v1", location.href).href, bodySerializer: stringify });
@@ -29,23 +29,23 @@ api.use({
     noteServerDate(response.headers.get("Date"));
     if (response.ok) return;
     if (response.status === 401 && !schemaPath.startsWith("/session")) loginEnded.value = true;
-    // A proxy answers in its own words.
+    // An error from a proxy is not problem+json, and means that Muster did not answer.
     const ours = response.headers.get("Content-Type")?.includes("problem+json");
     throw ours ? new Problem(response.status, await response.json()) : new Problem(0, { detail: `HTTP ${response.status}` });
   },
 });
 
-/** The JSON body of an answer. A failure has been thrown as a Problem. */
+/** The JSON body of a response. It throws a Problem if the request failed. */
 export async function body<T>(answer: Promise<{ data?: T }>) {
   return (await answer).data as Exclude<T, string>;
 }
 
-/** A number, or its digits if JavaScript would round it. */
+/** Parses a number, keeping its digits in a LosslessNumber if JavaScript would round it. */
 export const exactNumber = (digits: string) => (isSafeNumber(digits) ? Number(digits) : new LosslessNumber(digits));
 
-/** Like body, for rules: a 64-bit flowId must go back as it came. */
+/** Like body, but rounds no number: a rule's 64-bit flowId must be saved again unchanged. */
 export async function exactBody<T>(answer: Promise<{ data?: string }>): Promise<T> {
   return parse((await answer).data ?? "", null, exactNumber) as T;
 }
 
-export const during = ({ from, to }: Range) => ({ from: iso(from), to: iso(to) });
+export const rangeQuery = ({ from, to }: Range) => ({ from: iso(from), to: iso(to) });

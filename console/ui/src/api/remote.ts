@@ -4,21 +4,21 @@ import { now, serverNow, TICK_SECONDS } from "../view/clock";
 import { liveSpan, type Range, range } from "../view/location";
 import { asProblem, Problem } from "./client";
 
-/** With both data and a problem, the data is stale. */
+/** Data from the API. If both data and problem are set, the last reload failed and the data is stale. */
 export interface Remote<T> {
   data?: T;
   problem?: Problem;
-  /** When the data came. */
+  /** When the data arrived, in Unix seconds. */
   at?: number;
-  /** The data is of the view before, and its successor is on the way. */
+  /** The data is for the previous variant, and the new data is still loading. */
   outdated?: boolean;
   reload: () => void;
 }
 
 interface Options {
-  /** Another one drops the data at once. */
+  /** What is loaded, such as an app. When it changes, the old data is dropped at once. */
   subject: unknown[];
-  /** Another one keeps it until the new data is there. */
+  /** How it is viewed, such as a filter. When it changes, the old data is shown until the new data arrives. */
   variant?: unknown[];
   /** Seconds between loads. */
   every?: number;
@@ -26,21 +26,21 @@ interface Options {
 
 type Load<T> = (signal: AbortSignal) => Promise<T>;
 
-/** After so many seconds without an answer, what is shown counts as stale. */
-const PATIENCE = 15;
-/** A request waits that many times as long as it took before it is repeated. */
-const REST = 8;
+/** When a request has had no response for this long, the data on show is marked as stale. */
+const STALE_AFTER_SECONDS = 15;
+/** The reload interval is at least this many times the request's duration, so slow queries do not overload the node. */
+const SLOW_REQUEST_FACTOR = 8;
 
 const revision = signal(0);
 
-/** Loads again all that is on the page. */
+/** Reloads all data on the page. */
 export function refresh() {
   revision.value++;
 }
 
-const isWorthRepeating = ({ status }: Problem) => status !== 400 && status !== 401 && status !== 403;
+const isRetryable = ({ status }: Problem) => status !== 400 && status !== 401 && status !== 403;
 
-/** Loads something and keeps it fresh, with one request under way at most. */
+/** Loads data and reloads it on the clock's ticks, with at most one request in flight. */
 export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
   const [subject, variant] = [JSON.stringify(options.subject), JSON.stringify(options.variant)];
   const [state, setState] = useState<Omit<Remote<T>, "reload"> & { subject?: string; variant?: string }>({});
@@ -49,37 +49,37 @@ export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
   const restart = useRef(() => {});
 
   useEffect(() => {
-    let flight: AbortController | undefined;
-    let [began, due] = [0, 0];
+    let inFlight: AbortController | undefined;
+    let [startedAt, dueAt] = [0, 0];
     const fail = (problem: Problem) =>
       setState((old) => ({ ...(old.subject === subject && old.variant === variant && old), subject, variant, problem }));
     const start = async () => {
-      flight?.abort();
-      const mine = new AbortController();
-      [flight, began] = [mine, performance.now() / 1000];
-      let rest = latest.current.options.every ?? TICK_SECONDS;
+      inFlight?.abort();
+      const request = new AbortController();
+      [inFlight, startedAt] = [request, performance.now() / 1000];
+      let interval = latest.current.options.every ?? TICK_SECONDS;
       try {
-        const data = await latest.current.load(mine.signal);
-        if (mine.signal.aborted) return;
+        const data = await latest.current.load(request.signal);
+        if (request.signal.aborted) return;
         setState({ subject, variant, data, at: serverNow() });
-        rest = Math.max(rest, REST * (performance.now() / 1000 - began));
+        interval = Math.max(interval, SLOW_REQUEST_FACTOR * (performance.now() / 1000 - startedAt));
       } catch (error) {
-        if (mine.signal.aborted) return;
+        if (request.signal.aborted) return;
         fail(asProblem(error));
-        rest = isWorthRepeating(asProblem(error)) ? TICK_SECONDS : Infinity;
+        interval = isRetryable(asProblem(error)) ? TICK_SECONDS : Infinity;
       }
-      [flight, due] = [undefined, began + rest - 1];
+      [inFlight, dueAt] = [undefined, startedAt + interval - 1];
     };
     restart.current = start;
-    // Subscribing calls this at once.
+    // subscribe also calls the function immediately, which starts the first load.
     const unsubscribe = now.subscribe(() => {
       const time = performance.now() / 1000;
-      if (flight && time - began > PATIENCE) fail(new Problem(0));
-      if (!flight && time >= due) void start();
+      if (inFlight && time - startedAt > STALE_AFTER_SECONDS) fail(new Problem(0));
+      if (!inFlight && time >= dueAt) void start();
     });
     return () => {
       unsubscribe();
-      flight?.abort();
+      inFlight?.abort();
     };
   }, [subject, variant, revision.value]);
 
@@ -88,15 +88,15 @@ export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
   return state.variant === variant ? { ...state, reload } : { data: state.data, outdated: true, reload };
 }
 
-/** Like useRemote, for a question about the range in view. */
+/** Like useRemote, for data that depends on the selected time range. */
 export function useRanged<T>(load: (range: Range, signal: AbortSignal) => Promise<T>, options: Options): Remote<T> {
   const span = liveSpan.value;
-  // A past range can still fill in, and a long one barely moves.
+  // A past range is reloaded too, since late data can arrive. A long live range changes little, so it is reloaded less often.
   const every = Math.max(options.every ?? 0, span ? Math.min(Math.max(span / 720, TICK_SECONDS), 60) : 30);
   return useRemote((signal) => load(range.peek(), signal), { ...options, variant: [span || range.value, options.variant], every });
 }
 
-/** Runs a change, and refreshes the page once it is made. `run` reports whether it was. */
+/** `run` sends a change, reloads the page's data if it succeeds, and returns whether it did. */
 export function useAction() {
   const [state, setState] = useState<{ busy?: boolean; problem?: Problem }>({});
   async function run(change: () => Promise<unknown>): Promise<boolean> {

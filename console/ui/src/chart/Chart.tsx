@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { Card } from "../parts/Card";
+import { Card } from "../components/Card";
 import { amount } from "../text/format";
-import { type Naming, reasonsIn } from "./coverage";
+import { type MachineNames, reasonsIn } from "./coverage";
 import { type Line, Plot } from "./Plot";
-import { type Answer, type Grid, gridOf, indexAt, lackingRanges, pointOf, statesOf } from "./points";
+import { type Answer, type Grid, gridOf, incompleteRanges, indexAt, pointOf, statesOf } from "./points";
 import { cursor, Hatching, type Mark, Reasons, Timeline } from "./Timeline";
 
 function Swatch({ of }: { of: Line }) {
@@ -14,17 +14,17 @@ function Swatch({ of }: { of: Line }) {
   );
 }
 
-const shown = (value?: number | null) => (value == null ? "–" : amount(value));
+const valueText = (value?: number | null) => (value == null ? "–" : amount(value));
 
 interface LegendProps {
   grid: Grid;
   lines: Line[];
-  alone?: string;
+  isolated?: string;
   onChoose: (label?: string) => void;
 }
 
-/** Has each line's value at the cursor, or else its last. A click shows one line alone. */
-function Legend({ grid, lines, alone, onChoose }: LegendProps) {
+/** Shows each line's value at the cursor, or its last value. A click on a line hides the others. */
+function Legend({ grid, lines, isolated, onChoose }: LegendProps) {
   const time = cursor.value;
   return (
     <div class="legend">
@@ -32,12 +32,12 @@ function Legend({ grid, lines, alone, onChoose }: LegendProps) {
         <button
           type="button"
           key={line.label}
-          aria-pressed={line.label === alone}
-          onClick={() => onChoose(line.label === alone ? undefined : line.label)}
+          aria-pressed={line.label === isolated}
+          onClick={() => onChoose(line.label === isolated ? undefined : line.label)}
         >
           <Swatch of={line} />
           <span class="cut">{line.label}</span>
-          <b>{shown(time === undefined ? line.values.findLast((value) => value !== null) : line.values[indexAt(grid, time)])}</b>
+          <b>{valueText(time === undefined ? line.values.findLast((value) => value !== null) : line.values[indexAt(grid, time)])}</b>
         </button>
       ))}
     </div>
@@ -50,13 +50,13 @@ interface ChartProps {
   answer: Answer;
   lines: Line[];
   marks?: Mark[];
-  nameOf?: Naming;
+  nameOf?: MachineNames;
 }
 
 export function Chart({ title, unit, answer, lines, marks, nameOf }: ChartProps) {
   const [chosen, setChosen] = useState<string>();
-  const alone = lines.find((line) => line.label === chosen);
-  const drawn = alone ? [alone] : lines;
+  const isolated = lines.find((line) => line.label === chosen);
+  const drawn = isolated ? [isolated] : lines;
   const grid = gridOf(answer);
   const describe = (index: number) => (
     <>
@@ -64,7 +64,7 @@ export function Chart({ title, unit, answer, lines, marks, nameOf }: ChartProps)
         <p class="value">
           <Swatch of={line} />
           <span class="cut grow">{line.label}</span>
-          <b>{shown(line.values[index])}</b>
+          <b>{valueText(line.values[index])}</b>
         </p>
       ))}
       <Reasons of={reasonsIn(answer.coverage, pointOf(grid, index), nameOf)} />
@@ -75,11 +75,11 @@ export function Chart({ title, unit, answer, lines, marks, nameOf }: ChartProps)
       <div class="plot">
         <Plot grid={grid} lines={drawn} />
         <div class="area">
-          <Hatching grid={grid} ranges={lackingRanges(grid, statesOf(answer))} />
+          <Hatching grid={grid} ranges={incompleteRanges(grid, statesOf(answer))} />
           <Timeline name={title} grid={grid} marks={marks} describe={describe} />
         </div>
       </div>
-      <Legend grid={grid} lines={lines} alone={alone?.label} onChoose={setChosen} />
+      <Legend grid={grid} lines={lines} isolated={isolated?.label} onChoose={setChosen} />
     </Card>
   );
 }

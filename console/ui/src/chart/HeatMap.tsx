@@ -1,10 +1,10 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { amount, count, milliseconds, moment } from "../text/format";
+import { amount, count, milliseconds, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { isDark } from "../view/preferences";
-import { type Naming, reasonsIn } from "./coverage";
+import { type MachineNames, reasonsIn } from "./coverage";
 import { colourOf } from "./Plot";
-import { type Answer, type Grid, gridOf, highest, lackingRanges, pointOf, statesOf, type Values, valuesOf } from "./points";
+import { type Answer, type Grid, gridOf, highest, incompleteRanges, pointOf, statesOf, type Values, valuesOf } from "./points";
 import { Hatching, Reasons, Timeline } from "./Timeline";
 
 const FIRST_ROWS = 12;
@@ -13,33 +13,33 @@ const STRIP_PIXELS = 1200;
 function Strip({ grid, values, top, colour }: { grid: Grid; values: Values; top: number; colour: string }) {
   const canvas = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => {
-    const pen = canvas.current?.getContext("2d");
-    if (!pen) return;
+    const context = canvas.current?.getContext("2d");
+    if (!context) return;
     const x = (time: number) => Math.round((STRIP_PIXELS * (time - grid.from)) / (grid.to - grid.from));
-    pen.clearRect(0, 0, STRIP_PIXELS, 1);
-    pen.fillStyle = colourOf(colour);
+    context.clearRect(0, 0, STRIP_PIXELS, 1);
+    context.fillStyle = colourOf(colour);
     values.forEach((value, i) => {
       if (!value) return;
       const { from, to } = pointOf(grid, i);
-      pen.globalAlpha = 0.12 + 0.88 * (value / top) ** 1.5;
-      pen.fillRect(x(from), 0, x(to) - x(from), 1);
+      context.globalAlpha = 0.12 + 0.88 * (value / top) ** 1.5;
+      context.fillRect(x(from), 0, x(to) - x(from), 1);
     });
   }, [values, top, colour, isDark.value]);
   return <canvas ref={canvas} width={STRIP_PIXELS} height={1} />;
 }
 
 interface HeatMapProps {
-  /** By machine. */
+  /** Has one series for each machine. */
   answer: Answer;
-  /** Is also the name of its colour. */
+  /** The measure to draw. theme.css has a colour of the same name. */
   measure: string;
   unit: string;
-  nameOf: Naming;
+  nameOf: MachineNames;
   linkTo: (machine: string) => string;
   chosen?: string;
 }
 
-/** A row for each machine, the highest first, with its total in figures. */
+/** One row for each machine, with its total, sorted by that total. */
 export function HeatMap({ answer, measure, unit, nameOf, linkTo, chosen }: HeatMapProps) {
   const [all, setAll] = useState(false);
   const grid = gridOf(answer);
@@ -89,17 +89,17 @@ export function HeatMap({ answer, measure, unit, nameOf, linkTo, chosen }: HeatM
           {rows.map(({ machine, series, values }) => (
             <div key={machine} class="strip">
               <Strip grid={grid} values={values} top={top} colour={measure} />
-              <Hatching grid={grid} ranges={lackingRanges(grid, statesOf(answer, series))} />
+              <Hatching grid={grid} ranges={incompleteRanges(grid, statesOf(answer, series))} />
             </div>
           ))}
           <Timeline name={t("By machine")} grid={grid} describe={describe} />
         </div>
         <div class="scale muted">
-          <span>{moment(grid.from)}</span>
+          <span>{shortTime(grid.from)}</span>
           <span class="row">
             0 <i style={{ "--colour": `var(--${measure})` }} /> {amount(top)} {unit}
           </span>
-          <span>{moment(grid.to)}</span>
+          <span>{shortTime(grid.to)}</span>
         </div>
       </div>
       {rows.length < ranked.length && (

@@ -3,7 +3,7 @@ import uPlot from "uplot";
 import { amount, dateTime } from "../text/format";
 import { zone } from "../view/location";
 import { isDark } from "../view/preferences";
-import { type Grid, highest, middles, type Values } from "./points";
+import { type Grid, highest, midpoints, type Values } from "./points";
 
 export interface Line {
   label: string;
@@ -16,9 +16,9 @@ export interface Line {
   limit?: boolean;
 }
 
-/** As in charts.css, which lays the timeline over the plotting area. */
+/** These must match charts.css, which places the timeline over the plotting area. */
 const [HEIGHT, TOP, RIGHT, BOTTOM, LEFT] = [190, 14, 8, 26, 48];
-const LIMIT_REACH = 4;
+const MAX_LIMIT_TO_TRAFFIC = 4;
 
 export const colourOf = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
@@ -30,7 +30,7 @@ function tickLabel(second: number, interval: number): string {
 }
 
 /** A value between two unknown ones has no line, so it needs a dot. */
-function lonePoints(plot: uPlot, series: number): number[] {
+function isolatedPoints(plot: uPlot, series: number): number[] {
   const values = Array.from(plot.data[series] ?? []);
   return values.flatMap((value, i) => (value != null && values[i - 1] == null && values[i + 1] == null ? [i] : []));
 }
@@ -38,7 +38,7 @@ function lonePoints(plot: uPlot, series: number): number[] {
 function axisTop(lines: Line[]): number {
   const top = (limit: boolean) => highest(lines.filter((line) => Boolean(line.limit) === limit).map((line) => highest(line.values)));
   const [traffic, limit] = [top(false), top(true)];
-  return 1.08 * (limit <= LIMIT_REACH * traffic ? Math.max(traffic, limit) : traffic) || 1;
+  return 1.08 * (limit <= MAX_LIMIT_TO_TRAFFIC * traffic ? Math.max(traffic, limit) : traffic) || 1;
 }
 
 function options(lines: Line[], width: number, latest: () => { grid: Grid; lines: Line[] }): uPlot.Options {
@@ -69,38 +69,38 @@ function options(lines: Line[], width: number, latest: () => { grid: Grid; lines
         width: 1.5,
         dash: line.dash?.map((length) => length * devicePixelRatio),
         paths: line.limit ? uPlot.paths.stepped?.({ align: 1 }) : undefined,
-        points: { show: false, filter: lonePoints, size: 4, fill: colourOf(line.colour) },
+        points: { show: false, filter: isolatedPoints, size: 4, fill: colourOf(line.colour) },
       })),
     ],
   };
 }
 
-/** Draws lines and axes. All that answers the user is in Timeline. */
+/** Draws lines and axes. Timeline handles the mouse and the keyboard. */
 export function Plot({ grid, lines }: { grid: Grid; lines: Line[] }) {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
   const latest = useRef({ grid, lines });
   latest.current = { grid, lines };
-  const looks = JSON.stringify([isDark.value, zone.value, lines.map(({ colour, dash }) => [colour, dash])]);
+  const styleKey = JSON.stringify([isDark.value, zone.value, lines.map(({ colour, dash }) => [colour, dash])]);
 
   useLayoutEffect(() => {
     const element = box.current;
     if (!element) return;
-    const made = new uPlot(
+    const created = new uPlot(
       options(lines, element.clientWidth, () => latest.current),
       undefined,
       element,
     );
     const resizing = new ResizeObserver(
-      () => made.width !== element.clientWidth && made.setSize({ width: element.clientWidth, height: HEIGHT }),
+      () => created.width !== element.clientWidth && created.setSize({ width: element.clientWidth, height: HEIGHT }),
     );
     resizing.observe(element);
-    plot.current = made;
+    plot.current = created;
     return () => {
       resizing.disconnect();
-      made.destroy();
+      created.destroy();
     };
-  }, [looks]);
-  useLayoutEffect(() => plot.current?.setData([middles(grid), ...lines.map((line) => line.values)]), [looks, grid, lines]);
+  }, [styleKey]);
+  useLayoutEffect(() => plot.current?.setData([midpoints(grid), ...lines.map((line) => line.values)]), [styleKey, grid, lines]);
   return <div ref={box} class="canvas" />;
 }

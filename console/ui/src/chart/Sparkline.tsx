@@ -1,7 +1,7 @@
-import { type Answer, gridOf, highest, lackingRanges, type Series, statesOf, type Values, valuesOf } from "./points";
+import { type Answer, gridOf, highest, incompleteRanges, type Series, statesOf, type Values, valuesOf } from "./points";
 import { Hatching } from "./Timeline";
 
-/** What to ask the API for. */
+/** The query parameters for a sparkline's series. */
 export const SPARK = { points: 60, measures: ["pass", "block"] };
 
 function path(values: Values, top: number): string {
@@ -11,7 +11,7 @@ function path(values: Values, top: number): string {
     .join("");
 }
 
-/** Passed calls as a line, and blocked ones as bars. The figures beside it say the same in words. */
+/** Draws passed calls as a line and blocked calls as bars. Screen readers skip it, since the row has the numbers. */
 export function Sparkline({ answer, series }: { answer?: Answer; series?: Series }) {
   if (!answer || !series) return <div class="sparkline" />;
   const [passed, blocked] = [valuesOf(answer, series, "pass"), valuesOf(answer, series, "block")];
@@ -23,7 +23,7 @@ export function Sparkline({ answer, series }: { answer?: Answer; series?: Series
   const grid = gridOf(answer);
   return (
     <div class="sparkline">
-      <Hatching grid={grid} ranges={lackingRanges(grid, statesOf(answer))} />
+      <Hatching grid={grid} ranges={incompleteRanges(grid, statesOf(answer))} />
       <svg viewBox="0 0 100 24" preserveAspectRatio="none" aria-hidden="true">
         <path class="blocked" d={bars.join("")} />
         <path class="passed" d={path(passed, top)} />

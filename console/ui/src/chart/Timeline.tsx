@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { dateTime, moment, period } from "../text/format";
+import { dateTime, period, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import type { Range } from "../view/location";
 import { zoomOut, zoomTo } from "../view/zoom";
@@ -21,7 +21,7 @@ export const GLYPHS = { rule: "◆", start: "▲", stop: "▼" };
 
 const SHORTEST_DRAG_PIXELS = 6;
 /** A mark counts as under the cursor within this share of the width. */
-const MARK_REACH = 0.012;
+const MARK_HOVER_SHARE = 0.012;
 
 const share = ({ from, to }: Range, time: number) => Math.min(Math.max((time - from) / (to - from), 0), 1);
 const left = (grid: Range, time: number) => ({ left: `${100 * share(grid, time)}%` });
@@ -41,11 +41,11 @@ interface TimelineProps {
   name: string;
   grid: Grid;
   marks?: Mark[];
-  /** What the tooltip says of a point. The height is the pointer's, from 0 at the top to 1. */
+  /** Returns the tooltip for a point. height is the pointer's position, from 0 at the top to 1 at the bottom. */
   describe: (index: number, height: number) => ComponentChildren;
 }
 
-/** Lies over a plot, and gives it the cursor, the tooltip, the marks and zooming. */
+/** A transparent layer over a plot, with the cursor, the tooltip, the marks and zooming. */
 export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
   const [height, setHeight] = useState<number>();
   const [dragFrom, setDragFrom] = useState<number>();
@@ -132,10 +132,10 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
               <b>{point.to - point.from > 1 ? period(point.from, point.to) : dateTime(point.from)}</b>
               {describe(index, height)}
               {inRange
-                .filter((mark) => Math.abs(mark.time - time) < span * MARK_REACH)
+                .filter((mark) => Math.abs(mark.time - time) < span * MARK_HOVER_SHARE)
                 .slice(0, 5)
                 .map((mark) => (
-                  <p>{`${GLYPHS[mark.kind]} ${moment(mark.time)} ${mark.text}`}</p>
+                  <p>{`${GLYPHS[mark.kind]} ${shortTime(mark.time)} ${mark.text}`}</p>
                 ))}
             </div>
           )}

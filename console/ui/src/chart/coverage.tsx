@@ -1,16 +1,16 @@
 import type { Schemas } from "../api/client";
-import { Badge, Notice } from "../parts/Notice";
+import { Badge, Notice } from "../components/Notice";
 import { period } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import { type Range, secondOf } from "../view/location";
 
 type Missing = Schemas["Missing"];
 
 /** Gives a machine's host name by its address. */
-export type Naming = (address: string) => string;
+export type MachineNames = (address: string) => string;
 
 export function causeText(cause: string): string {
-  return wordFor(cause, {
+  return labelFor(cause, {
     not_collected: t("not collected yet; it can still fill in"),
     not_listening: t("Muster may have missed a heartbeat"),
     expired: t("older than this detail is kept"),
@@ -27,10 +27,11 @@ export function causeText(cause: string): string {
   });
 }
 
-const reason = ({ machine, cause }: Missing, nameOf?: Naming) => `${machine ? `${nameOf?.(machine) ?? machine}: ` : ""}${causeText(cause)}`;
+const reason = ({ machine, cause }: Missing, nameOf?: MachineNames) =>
+  `${machine ? `${nameOf?.(machine) ?? machine}: ` : ""}${causeText(cause)}`;
 
-/** Why a range lacks seconds, each reason once. */
-export function reasonsIn(coverage: Schemas["Coverage"], { from, to }: Range, nameOf?: Naming, machine?: string): string[] {
+/** The distinct reasons why data is missing in a range. */
+export function reasonsIn(coverage: Schemas["Coverage"], { from, to }: Range, nameOf?: MachineNames, machine?: string): string[] {
   const touching = coverage.missing.filter(
     (missing) =>
       secondOf(missing.from) < to && secondOf(missing.to) > from && (!machine || !missing.machine || missing.machine === machine),
@@ -44,16 +45,16 @@ export function Completeness({ state, collected, expected }: Schemas["Tally"]) {
   return <Badge tone="warn">{t("{collected} of {expected} complete", { collected, expected })}</Badge>;
 }
 
-const LISTED = 3;
+const MAX_LISTED = 3;
 
-/** Says in words what the hatching means. */
-export function CoverageNotice({ of, nameOf }: { of: Schemas["Coverage"]; nameOf?: Naming }) {
+/** Lists the latest ranges with missing data, and their causes. */
+export function CoverageNotice({ of, nameOf }: { of: Schemas["Coverage"]; nameOf?: MachineNames }) {
   if (of.missing.length === 0) return null;
-  const others = of.missing.length - LISTED + (of.missingOmitted ?? 0);
+  const others = of.missing.length - MAX_LISTED + (of.missingOmitted ?? 0);
   return (
     <Notice tone={of.state === "incomplete" ? "warn" : "info"} title={t("Hatched time is incomplete")}>
       <ul>
-        {of.missing.slice(-LISTED).map((missing) => (
+        {of.missing.slice(-MAX_LISTED).map((missing) => (
           <li>
             <span class="time">{period(missing.from, missing.to)}</span> {reason(missing, nameOf)}
           </li>

@@ -6,7 +6,7 @@ export type Series = Schemas["Series"];
 /** null is "not known", and is never drawn. */
 export type Values = (number | null)[];
 
-/** Where an answer's points lie in time. */
+/** The start and end of each point of an answer, in Unix seconds. */
 export interface Grid extends Range {
   starts: number[];
   ends: number[];
@@ -18,41 +18,41 @@ export function gridOf(answer: Answer): Grid {
 }
 
 export const pointOf = (grid: Grid, i: number): Range => ({ from: grid.starts[i] ?? grid.from, to: grid.ends[i] ?? grid.to });
-export const middles = (grid: Grid) => grid.starts.map((start, i) => (start + pointOf(grid, i).to) / 2);
+export const midpoints = (grid: Grid) => grid.starts.map((start, i) => (start + pointOf(grid, i).to) / 2);
 
-/** The point that holds a time, or -1. */
+/** The index of the point that contains the time, or -1. */
 export const indexAt = (grid: Grid, time: number) => (time < grid.to ? grid.starts.findLastIndex((start) => start <= time) : -1);
 
-export const isLacking = (state?: string) => state === "incomplete" || state === "unknown";
+export const isIncomplete = (state?: string) => state === "incomplete" || state === "unknown";
 export const statesOf = (answer: Answer, series?: Series) => series?.states ?? answer.points.map((point) => point.state);
 
 const SUMS = new Set(["pass", "block", "success", "exception"]);
-/** A point of which a larger share is still being collected would show as a dip. */
-const UNSETTLED_SHARE = 0.05;
+/** A point is not drawn while more than this share of it is still being collected, since it would look like a dip. */
+const MAX_PROVISIONAL_SHARE = 0.05;
 
-/** A measure as it is drawn: sums per second, and no zero where it could mean "not collected". */
+/** The values to draw. Counts become rates per second, and a zero that may mean "not collected" becomes null. */
 export function valuesOf(answer: Answer, series: Series | undefined, measure: string): Values {
   const grid = gridOf(answer);
-  const settled = answer.coverage.provisionalFrom ? secondOf(answer.coverage.provisionalFrom) : Infinity;
+  const provisionalFrom = answer.coverage.provisionalFrom ? secondOf(answer.coverage.provisionalFrom) : Infinity;
   return statesOf(answer, series).map((state, i) => {
     const { from, to } = pointOf(grid, i);
     const value = series?.values[measure]?.[i] ?? null;
-    if (value === null || (value === 0 && isLacking(state)) || to - settled > UNSETTLED_SHARE * (to - from)) return null;
+    if (value === null || (value === 0 && isIncomplete(state)) || to - provisionalFrom > MAX_PROVISIONAL_SHARE * (to - from)) return null;
     if (measure === "rt" && series?.values.success?.[i] === 0) return null;
     return SUMS.has(measure) ? value / (to - from) : value;
   });
 }
 
-/** Lays the values of an earlier grid, whose step may be longer, over a later one. */
-export function laidOver(grid: Grid, earlier: Grid, values: Values, offset: number): Values {
-  return middles(grid).map((time) => values[indexAt(earlier, time - offset)] ?? null);
+/** Maps values from a grid that is offset seconds earlier onto this grid. The steps of the two may differ. */
+export function overlay(grid: Grid, earlier: Grid, values: Values, offset: number): Values {
+  return midpoints(grid).map((time) => values[indexAt(earlier, time - offset)] ?? null);
 }
 
-/** Joins neighbouring points that lack seconds. */
-export function lackingRanges(grid: Grid, states: string[]): Range[] {
+/** The time ranges of the incomplete points, with adjacent ones merged. */
+export function incompleteRanges(grid: Grid, states: string[]): Range[] {
   const ranges: Range[] = [];
   states.forEach((state, i) => {
-    if (!isLacking(state)) return;
+    if (!isIncomplete(state)) return;
     const [point, last] = [pointOf(grid, i), ranges.at(-1)];
     if (last?.to === point.from) last.to = point.to;
     else ranges.push(point);
@@ -60,4 +60,4 @@ export function lackingRanges(grid: Grid, states: string[]): Range[] {
   return ranges;
 }
 
-export const highest = (values: Values) => values.reduce<number>((most, value) => Math.max(most, value ?? 0), 0);
+export const highest = (values: Values) => values.reduce<number>((max, value) => Math.max(max, value ?? 0), 0);

@@ -1,11 +1,11 @@
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import { Card } from "../parts/Card";
-import { Loaded } from "../parts/Loaded";
-import { Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Card } from "../components/Card";
+import { Loaded } from "../components/Loaded";
+import { Empty } from "../components/Notice";
+import { Table } from "../components/Table";
 import { Page } from "../shell/Page";
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import { JobCard } from "./JobCard";
 import { clusterTabs } from "./tabs";
 
@@ -23,9 +23,9 @@ function Nodes({ nodes, self, version }: Schemas["NodeList"]) {
         rows={nodes}
         rowKey={(node) => node.address}
         columns={[
-          { title: t("Address"), cell: name, look: "prose" },
-          { title: t("Roles"), cell: (node) => node.roles.join(", "), look: "prose" },
-          { title: t("Leader of"), cell: (node) => node.leads.map((duty) => wordFor(duty, duties)).join("; ") || "–", look: "prose" },
+          { title: t("Address"), cell: name, className: "prose" },
+          { title: t("Roles"), cell: (node) => node.roles.join(", "), className: "prose" },
+          { title: t("Leader of"), cell: (node) => node.leads.map((duty) => labelFor(duty, duties)).join("; ") || "–", className: "prose" },
         ]}
       />
     </Card>

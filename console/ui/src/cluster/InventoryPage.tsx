@@ -1,10 +1,10 @@
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import { Filter, Pager } from "../parts/Filter";
-import { Loaded } from "../parts/Loaded";
-import { Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
-import { Tabs } from "../parts/Tabs";
+import { Filter, Pager } from "../components/Filter";
+import { Loaded } from "../components/Loaded";
+import { Empty } from "../components/Notice";
+import { Table } from "../components/Table";
+import { Tabs } from "../components/Tabs";
 import { Page } from "../shell/Page";
 import { dateTime, relative } from "../text/format";
 import { t } from "../text/translate";
@@ -29,16 +29,16 @@ function Records({ kind, records }: { kind: string; records: Schemas["Record"][]
       rows={records}
       rowKey={(record) => record.id}
       columns={[
-        { title: "ID", cell: (record) => record.id, look: "number" },
-        { title: t("Name"), cell: (record) => record.displayName || record.name, look: "prose" },
-        (kind === "instance" || kind === "endpoint") && { title: t("App"), cell: (record) => record.serviceName, look: "prose" },
-        records.some(properties) && { title: t("Properties"), cell: properties, look: "prose minor" },
+        { title: "ID", cell: (record) => record.id, className: "number" },
+        { title: t("Name"), cell: (record) => record.displayName || record.name, className: "prose" },
+        (kind === "instance" || kind === "endpoint") && { title: t("App"), cell: (record) => record.serviceName, className: "prose" },
+        records.some(properties) && { title: t("Properties"), cell: properties, className: "prose minor" },
         records.some((record) => record.heartbeat) && {
           title: t("Last seen"),
           cell: ({ heartbeat }) => heartbeat && relative(heartbeat),
-          look: "number minor",
+          className: "number minor",
         },
-        { title: t("First seen"), cell: ({ registered }) => registered && dateTime(registered), look: "number minor" },
+        { title: t("First seen"), cell: ({ registered }) => registered && dateTime(registered), className: "number minor" },
       ]}
     />
   );
@@ -57,7 +57,7 @@ export function InventoryPage() {
     <Page title={t("Inventory")} tabs={clusterTabs()}>
       <div class="row">
         <Tabs
-          look="pills"
+          className="pills"
           name={t("List")}
           tabs={Object.entries(kinds).map(([name, label]) => ({ label, href: href("inventory", { kind: name }), current: name === kind }))}
         />

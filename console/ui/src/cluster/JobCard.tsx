@@ -1,11 +1,11 @@
 import { api, type Schemas } from "../api/client";
 import { may } from "../api/session";
-import { Card, Figures } from "../parts/Card";
-import { ChangeButton } from "../parts/Dialog";
-import { Badge, Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
-import { count, moment } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { Card, Figures } from "../components/Card";
+import { ChangeButton } from "../components/Dialog";
+import { Badge, Empty } from "../components/Notice";
+import { Table } from "../components/Table";
+import { count, shortTime } from "../text/format";
+import { labelFor, t } from "../text/translate";
 import { href } from "../view/location";
 
 type Job = Schemas["Job"];
@@ -17,10 +17,10 @@ function purpose(job: string): string {
     rollup: t("sums seconds into minutes and hours"),
     retention: t("drops old data"),
   };
-  return job in words ? wordFor(job, words) : "";
+  return job in words ? labelFor(job, words) : "";
 }
 
-function Steering({ job: { name, paused } }: { job: Job }) {
+function JobActions({ job: { name, paused } }: { job: Job }) {
   const button = (verb: "trigger" | "pause" | "resume", label: string, effect: string) => (
     <ChangeButton
       withoutReason
@@ -75,10 +75,10 @@ function Workers({ job }: { job: Job }) {
       rowKey={(worker) => worker.id}
       columns={[
         { title: t("Worker"), cell: name },
-        { title: t("Shards"), cell: (worker) => count(worker.shards), look: "number" },
-        { title: t("Spread"), cell: spread, look: "main minor" },
-        { title: t("May dial"), cell: (worker) => worker.networks?.join(", ") || "–", look: "minor prose" },
-        may("admin") && { title: t("Actions"), cell: drain, look: "actions" },
+        { title: t("Shards"), cell: (worker) => count(worker.shards), className: "number" },
+        { title: t("Spread"), cell: spread, className: "main minor" },
+        { title: t("May dial"), cell: (worker) => worker.networks?.join(", ") || "–", className: "minor prose" },
+        may("admin") && { title: t("Actions"), cell: drain, className: "actions" },
       ]}
     />
   );
@@ -92,14 +92,14 @@ function State({ job }: { job: Job }) {
 
 export function JobCard({ job }: { job: Job }) {
   return (
-    <Card title={job.name} note={purpose(job.name)} actions={may("admin") && <Steering job={job} />}>
+    <Card title={job.name} note={purpose(job.name)} actions={may("admin") && <JobActions job={job} />}>
       <Figures
         plain
         of={[
           { label: t("State"), value: <State job={job} /> },
           { label: t("Schedule"), value: <code>{job.cron}</code> },
-          { label: t("Next run"), value: job.next ? moment(job.next) : "–" },
-          { label: t("Last run by hand"), value: job.triggered ? moment(job.triggered) : "–" },
+          { label: t("Next run"), value: job.next ? shortTime(job.next) : "–" },
+          { label: t("Last run by hand"), value: job.triggered ? shortTime(job.triggered) : "–" },
           { label: t("Last runs"), value: <a href={href("shards", { job: job.name })}>{t("{n} {n|shard|shards}", { n: job.shards })}</a> },
         ]}
       />

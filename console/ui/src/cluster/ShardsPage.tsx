@@ -1,13 +1,13 @@
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import { Pager } from "../parts/Filter";
-import { Check } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Badge, Empty, Notice, type Tone } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Pager } from "../components/Filter";
+import { Check } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Badge, Empty, Notice, type Tone } from "../components/Notice";
+import { Table } from "../components/Table";
 import { Page } from "../shell/Page";
-import { milliseconds, moment } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { milliseconds, shortTime } from "../text/format";
+import { labelFor, t } from "../text/translate";
 import { params, type Subject, setParams } from "../view/location";
 import { clusterTabs } from "./tabs";
 
@@ -24,7 +24,7 @@ function State({ of: { state } }: { of: Shard }) {
     waiting: t("Not run yet"),
     unknown: t("Unknown"),
   };
-  return <Badge tone={TONES[state] ?? "quiet"}>{wordFor(state, words)}</Badge>;
+  return <Badge tone={TONES[state] ?? "quiet"}>{labelFor(state, words)}</Badge>;
 }
 
 const took = ({ lastRun }: Shard) =>
@@ -41,11 +41,11 @@ function ShardTable({ shards }: { shards: Shard[] }) {
       rowKey={(shard) => shard.name}
       detail={detail}
       columns={[
-        { title: t("Shard"), cell: (shard) => shard.name, look: "name" },
+        { title: t("Shard"), cell: (shard) => shard.name, className: "name" },
         { title: t("State"), cell: (shard) => <State of={shard} /> },
-        { title: t("Worker"), cell: (shard) => shard.worker || "–", look: "minor" },
-        { title: t("Last run"), cell: ({ lastRun }) => (lastRun ? moment(lastRun.started ?? lastRun.due) : "–"), look: "number" },
-        { title: t("Took"), cell: took, look: "number minor" },
+        { title: t("Worker"), cell: (shard) => shard.worker || "–", className: "minor" },
+        { title: t("Last run"), cell: ({ lastRun }) => (lastRun ? shortTime(lastRun.started ?? lastRun.due) : "–"), className: "number" },
+        { title: t("Took"), cell: took, className: "number minor" },
       ]}
     />
   );

@@ -1,21 +1,21 @@
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { Card } from "../parts/Card";
-import { contains, Filter } from "../parts/Filter";
-import { Loaded } from "../parts/Loaded";
-import { Empty, Notice } from "../parts/Notice";
-import { type Column, Table } from "../parts/Table";
+import { Card } from "../components/Card";
+import { contains, Filter } from "../components/Filter";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
+import { type Column, Table } from "../components/Table";
 import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
-import { addressOf, isGateway, type Target } from "./targets";
+import { addressOf, flowKind, type Target } from "./targets";
 
 type Call = Schemas["Call"] & { depth: number };
 
-/** Constants of Sentinel for Java. Past them, new names are neither protected nor logged. */
+/** Fixed limits of Sentinel for Java. It neither protects nor logs new names beyond them. */
 const [MAX_RESOURCES, MAX_CONTEXTS] = [6000, 2000];
-const NEAR = 0.8;
+const WARNING_SHARE = 0.8;
 
 function withDepths(calls: Schemas["Call"][]): Call[] {
   const depths = new Map<string, number>();
@@ -29,7 +29,7 @@ function withDepths(calls: Schemas["Call"][]): Call[] {
 function NearLimits({ calls }: { calls: Call[] }) {
   const contexts = calls.filter((call) => call.depth === 0).length;
   const resources = new Set(calls.filter((call) => call.depth > 0).map((call) => call.resource)).size;
-  if (resources < NEAR * MAX_RESOURCES && contexts < NEAR * MAX_CONTEXTS) return null;
+  if (resources < WARNING_SHARE * MAX_RESOURCES && contexts < WARNING_SHARE * MAX_CONTEXTS) return null;
   return (
     <Notice
       tone="warn"
@@ -45,10 +45,10 @@ function Calls({ target, calls }: { target: Target; calls: Call[] }) {
   const rows = calls.filter((call) => contains(call.resource, params.value.q));
   if (calls.length === 0) return <Empty title={t("It has had no call yet. Send the service a request.")} />;
   if (rows.length === 0) return <Empty title={t("Nothing matches. Try a shorter text.")} />;
-  const figure = (title: string, name: Exclude<keyof Call, "id" | "parentId" | "resource">, look = "number minor"): Column<Call> => ({
+  const figure = (title: string, name: Exclude<keyof Call, "id" | "parentId" | "resource">, className = "number minor"): Column<Call> => ({
     title,
     cell: (call) => count(call[name]),
-    look,
+    className,
   });
   const name = ({ resource, depth }: Call) => (
     <span class="branch" style={{ "--depth": depth }}>
@@ -56,7 +56,7 @@ function Calls({ target, calls }: { target: Target; calls: Call[] }) {
     </span>
   );
   const addRule = ({ resource }: Call) => (
-    <a class="button" href={href("rules", { app, kind: isGateway([target]) ? "gateway-flow" : "flow", edit: "new", resource })}>
+    <a class="button" href={href("rules", { app, kind: flowKind([target]), edit: "new", resource })}>
       {t("Add a rule")}
     </a>
   );
@@ -66,14 +66,14 @@ function Calls({ target, calls }: { target: Target; calls: Call[] }) {
       rows={rows}
       rowKey={(call) => call.id}
       columns={[
-        { title: t("Resource"), cell: name, look: "main" },
+        { title: t("Resource"), cell: name, className: "main" },
         figure(t("Passed/s"), "passQps", "number"),
         figure(t("Blocked/s"), "blockQps", "number"),
         figure(t("Concurrent"), "threadNum"),
         figure(t("Response, ms"), "averageRt"),
         figure(t("Passed in 1 min"), "oneMinutePass"),
         figure(t("Blocked in 1 min"), "oneMinuteBlock"),
-        may("editor", app) && { title: t("Actions"), cell: addRule, look: "actions" },
+        may("editor", app) && { title: t("Actions"), cell: addRule, className: "actions" },
       ]}
     />
   );

@@ -1,9 +1,9 @@
 import { may } from "../api/session";
-import { Copyable } from "../parts/Copyable";
-import { Empty } from "../parts/Notice";
+import { Copyable } from "../components/Copyable";
+import { Empty } from "../components/Notice";
 import { t } from "../text/translate";
 
-/** A name that a shell would act on is left for the user to fill in. */
+/** Whether an app's name is safe to put in a shell command without quotes. */
 const isPlain = (name: string) => /^[\p{L}\p{N}._-]+$/u.test(name);
 
 /** Shows the options that point a service at this node. Heartbeats are taken at the root, whatever the base path. */

@@ -1,32 +1,32 @@
 import { Problem } from "../api/client";
 import { may } from "../api/session";
+import { Figures } from "../components/Card";
+import { ChangeButton } from "../components/Dialog";
+import { Loaded } from "../components/Loaded";
+import { Notice } from "../components/Notice";
 import { resourceText } from "../metrics/measures";
 import { LimitLink, ResourceCharts } from "../metrics/ResourceCharts";
-import { Figures } from "../parts/Card";
-import { ChangeButton } from "../parts/Dialog";
-import { Loaded } from "../parts/Loaded";
-import { Notice } from "../parts/Notice";
 import { Page } from "../shell/Page";
 import { dateTime } from "../text/format";
 import { t } from "../text/translate";
-import { go, href, type Subject } from "../view/location";
+import { href, navigate, type Subject } from "../view/location";
 import { CallTree } from "./CallTree";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
-import { addressOf, ailment, type Target, useNaming, useTargets } from "./targets";
+import { addressOf, severity, type Target, useMachineNames, useTargets } from "./targets";
 
-/** Only the stock dashboard's route does this, and it answers in that dashboard's shape. */
+/** /api/v1 has no route to remove a machine, so this calls the stock dashboard's route. */
 async function remove({ app, ip, port }: Target) {
   const query = new URLSearchParams({ ip, port: String(port) });
   const response = await fetch(`app/${encodeURIComponent(app)}/machine/remove.json?${query}`, { method: "POST" });
   const answer: { success?: boolean; msg?: string } = await response.json();
   if (!answer.success) throw new Problem(response.ok ? 409 : response.status, { detail: answer.msg });
-  go(href("machines", { app }));
+  navigate(href("machines", { app }));
 }
 
 function Health({ of }: { of: Target }) {
   return (
     <>
-      {ailment(of) > 0 && <Diagnosis of={of} />}
+      {severity(of) > 0 && <Diagnosis of={of} />}
       <Figures
         plain
         of={[
@@ -49,15 +49,15 @@ function Health({ of }: { of: Target }) {
 export function MachinePage({ app, machine, resource }: Subject) {
   const machines = useTargets(app);
   const targets = machines.data?.targets;
-  const nameOf = useNaming(targets);
+  const nameOf = useMachineNames(targets);
   const target = targets?.find((candidate) => addressOf(candidate) === machine);
-  const removal = target && ailment(target) > 1 && may("admin", app) && (
+  const removeButton = target && severity(target) > 1 && may("admin", app) && (
     <ChangeButton title={t("Remove machine")} danger withoutReason change={() => remove(target)}>
       <p>{t("What is unread of its log becomes a gap. It comes back with its next heartbeat.")}</p>
     </ChangeButton>
   );
   return (
-    <Page title={nameOf(machine)} app={app} ranged actions={removal}>
+    <Page title={nameOf(machine)} app={app} ranged actions={removeButton}>
       <Loaded of={machines}>
         {() =>
           target ? (

@@ -1,30 +1,30 @@
-import { contains, Filter } from "../parts/Filter";
-import { Loaded } from "../parts/Loaded";
-import { Empty, Notice } from "../parts/Notice";
-import { Table } from "../parts/Table";
-import { Tabs } from "../parts/Tabs";
+import { contains, Filter } from "../components/Filter";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
+import { Table } from "../components/Table";
+import { Tabs } from "../components/Tabs";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, hrefWith, params, type Subject } from "../view/location";
 import { FirstService } from "./FirstService";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
-import { addressOf, ailment, nameOfTarget, type Target, useTargets } from "./targets";
+import { addressOf, nameOfTarget, severity, type Target, useTargets } from "./targets";
 
 function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolean }) {
   const { q, only } = params.value;
-  const ailing = targets.filter(ailment);
-  const rows = (only ? ailing : targets)
+  const unhealthy = targets.filter(severity);
+  const rows = (only ? unhealthy : targets)
     .filter((row) => contains(`${row.app} ${row.hostname} ${addressOf(row)} ${row.worker} ${row.errorCode}`, q))
     .sort((a, b) => a.app.localeCompare(b.app) || a.hostname.localeCompare(b.hostname, "en", { numeric: true }));
   return (
     <>
       <div class="row">
         <Tabs
-          look="pills"
+          className="pills"
           name={t("Which machines")}
           tabs={[
             { label: t("All {n}", { n: targets.length }), href: hrefWith({ only: undefined }), current: !only },
-            { label: t("In trouble {n}", { n: ailing.length }), href: hrefWith({ only: "trouble" }), current: Boolean(only) },
+            { label: t("In trouble {n}", { n: unhealthy.length }), href: hrefWith({ only: "trouble" }), current: Boolean(only) },
           ]}
         />
         <Filter label={t("Filter by name or address")} />
@@ -37,7 +37,7 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
           rows={rows}
           rowKey={(row) => `${row.app}@${addressOf(row)}`}
           sortedBy="health"
-          detail={(row) => ailment(row) > 0 && <Diagnosis of={row} />}
+          detail={(row) => severity(row) > 0 && <Diagnosis of={row} />}
           columns={[
             {
               title: t("Machine"),
@@ -48,28 +48,28 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
               title: t("App"),
               cell: (row) => <a href={href("app", { app: row.app })}>{row.app}</a>,
               sort: { name: "app", by: (row) => row.app },
-              look: "minor",
+              className: "minor",
             },
-            { title: t("Address"), cell: addressOf, sort: { name: "address", by: addressOf }, look: "minor" },
+            { title: t("Address"), cell: addressOf, sort: { name: "address", by: addressOf }, className: "minor" },
             {
               title: t("Heartbeat"),
               cell: (row) => <Heartbeat of={row} />,
               sort: { name: "heartbeat", by: (row) => Number(!row.announcing) },
             },
-            { title: t("Pull"), cell: (row) => <Pull of={row} />, sort: { name: "health", by: ailment } },
-            { title: t("Lag"), cell: lagText, sort: { name: "lag", by: (row) => row.lagSeconds }, look: "number" },
+            { title: t("Pull"), cell: (row) => <Pull of={row} />, sort: { name: "health", by: severity } },
+            { title: t("Lag"), cell: lagText, sort: { name: "lag", by: (row) => row.lagSeconds }, className: "number" },
             {
               title: t("Clock skew"),
               cell: skewText,
               sort: { name: "skew", by: (row) => Math.abs(row.skewSeconds) },
-              look: "number minor",
+              className: "number minor",
             },
-            { title: t("Worker"), cell: (row) => row.worker || "–", sort: { name: "worker", by: (row) => row.worker }, look: "minor" },
+            { title: t("Worker"), cell: (row) => row.worker || "–", sort: { name: "worker", by: (row) => row.worker }, className: "minor" },
             {
               title: t("Sentinel version"),
               cell: (row) => row.version,
               sort: { name: "version", by: (row) => row.version },
-              look: "minor",
+              className: "minor",
             },
           ]}
         />

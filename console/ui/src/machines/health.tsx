@@ -1,7 +1,7 @@
 import { causeText } from "../chart/coverage";
-import { Badge, Notice } from "../parts/Notice";
+import { Badge, Notice } from "../components/Notice";
 import { amount, duration, relative } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import type { Target } from "./targets";
 
 export function Heartbeat({ of }: { of: Target }) {
@@ -21,7 +21,7 @@ export const skewText = ({ skewSeconds }: Target) =>
   t("{n} s", { n: `${skewSeconds < 0 ? "−" : skewSeconds > 0 ? "+" : ""}${amount(Math.abs(skewSeconds))}` });
 
 function meaning(code: string): string {
-  return wordFor(code, {
+  return labelFor(code, {
     unreachable: t("Nothing listens at the dialled address"),
     same_destination: t("Another machine is dialled at the same address"),
     forbidden: t("No worker may dial this address"),

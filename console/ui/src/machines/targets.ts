@@ -1,11 +1,11 @@
 import { useMemo } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import type { Naming } from "../chart/coverage";
+import type { MachineNames } from "../chart/coverage";
 
 export type Target = Schemas["Target"];
 
-/** The machines that announce themselves now. This needs no store. */
+/** The machines that are announced now. This works while the store is down. */
 export function useTargets(app: string, every?: number) {
   return useRemote(
     async (signal) => {
@@ -22,8 +22,11 @@ export const nameOfTarget = (target: Target) => target.hostname || addressOf(tar
 const GATEWAY_TYPES = [1, 11, 12];
 export const isGateway = (targets: Target[] = []) => targets.some((target) => GATEWAY_TYPES.includes(target.appType));
 
-/** 0 if nothing is wrong. */
-export function ailment(target: Target): number {
+/** The kind of rule that limits an app's rate of calls. */
+export const flowKind = (targets?: Target[]) => (isGateway(targets) ? "gateway-flow" : "flow");
+
+/** How unhealthy a machine is: 0 if it is healthy, 1 for a warning, and more if it is silent or failing. */
+export function severity(target: Target): number {
   return (
     4 * Number(target.state === "failing") +
     2 * Number(!target.announcing) +
@@ -32,7 +35,7 @@ export function ailment(target: Target): number {
 }
 
 /** Names machines by their hosts, with the port where a host has several. */
-export function useNaming(targets: Target[] = []): Naming {
+export function useMachineNames(targets: Target[] = []): MachineNames {
   const known = JSON.stringify(targets.map((target) => [addressOf(target), target.hostname]));
   return useMemo(() => {
     const hosts = Map.groupBy(targets, (target) => target.hostname);

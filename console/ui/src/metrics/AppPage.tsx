@@ -1,13 +1,13 @@
 import { useRanged } from "../api/remote";
 import { Chart } from "../chart/Chart";
-import { CoverageNotice, type Naming } from "../chart/coverage";
+import { CoverageNotice, type MachineNames } from "../chart/coverage";
 import { type Answer, valuesOf } from "../chart/points";
-import { addressOf, useNaming, useTargets } from "../machines/targets";
-import { Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
+import { Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { addressOf, useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
-import { go, hrefWith, params, type Subject } from "../view/location";
+import { hrefWith, navigate, params, type Subject } from "../view/location";
 import { useMarks } from "./marks";
 import { resourceText, Totals } from "./measures";
 import { Resources } from "./Resources";
@@ -16,7 +16,7 @@ import { loadSeries } from "./series";
 /** Each line has its own dashes as well as its own colour. */
 const DASHES = [undefined, [7, 2], [2, 2], [9, 2, 2, 2], [4, 4], [1, 4]];
 
-function TopCharts({ answer, machine, nameOf }: { answer: Answer; machine: string; nameOf: Naming }) {
+function TopCharts({ answer, machine, nameOf }: { answer: Answer; machine: string; nameOf: MachineNames }) {
   const marks = useMarks(answer.app, machine);
   // By name, so that a line keeps its colour when ranks change.
   const series = answer.series.toSorted((a, b) => a.resource.localeCompare(b.resource, "en"));
@@ -41,7 +41,7 @@ function TopCharts({ answer, machine, nameOf }: { answer: Answer; machine: strin
 
 export function AppPage({ app, machine }: Subject) {
   const targets = useTargets(app, 30).data?.targets;
-  const nameOf = useNaming(targets);
+  const nameOf = useMachineNames(targets);
   const { q } = params.value;
   const sum = useRanged((range, signal) => loadSeries(range, { app, machine, resource: [""], points: 1, measures: ["pass"] }, signal), {
     subject: [app, machine],
@@ -58,11 +58,11 @@ export function AppPage({ app, machine }: Subject) {
     .sort((a, b) => a[1].localeCompare(b[1]));
   const chooser = (
     <Select
-      bare
+      hideLabel
       label={t("Machine")}
       value={machine}
       choices={[["", t("All machines")], ...choices]}
-      onChange={(chosen) => go(hrefWith({ machine: chosen }))}
+      onChange={(chosen) => navigate(hrefWith({ machine: chosen }))}
     />
   );
   return (

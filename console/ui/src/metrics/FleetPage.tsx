@@ -1,24 +1,24 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { api, body, during } from "../api/client";
+import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
 import { Completeness } from "../chart/coverage";
 import { SPARK, Sparkline } from "../chart/Sparkline";
+import { Figures } from "../components/Card";
+import { contains, Filter } from "../components/Filter";
+import { Loading, LoadProblem } from "../components/Loaded";
+import { Badge, Empty } from "../components/Notice";
+import { Table } from "../components/Table";
+import { Tabs } from "../components/Tabs";
 import { FirstService } from "../machines/FirstService";
 import { isGateway, useTargets } from "../machines/targets";
-import { Figures } from "../parts/Card";
-import { contains, Filter } from "../parts/Filter";
-import { Loading, Trouble } from "../parts/Loaded";
-import { Badge, Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
-import { Tabs } from "../parts/Tabs";
 import { Page } from "../shell/Page";
 import { amount, count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
+import { type AppHealth, healthOfApps } from "./appHealth";
 import { measureColumns } from "./measures";
 import { Resources } from "./Resources";
 import { loadSeries } from "./series";
-import { type Standing, standings } from "./standing";
 
 function LoadedSpark({ app }: { app: string }) {
   const { data } = useRanged((range, signal) => loadSeries(range, { app, resource: [""], ...SPARK }, signal), {
@@ -28,37 +28,37 @@ function LoadedSpark({ app }: { app: string }) {
   return <Sparkline answer={data} series={data?.series[0]} />;
 }
 
-/** Each costs a request, so it is asked for only while it is in view. */
+/** Each sparkline costs a request, so it is loaded only while it is on screen. */
 function AppSpark({ app }: { app: string }) {
   const box = useRef<HTMLDivElement>(null);
   const [inView, setInView] = useState(false);
   useEffect(() => {
-    const watch = new IntersectionObserver((changes) => setInView(changes.at(-1)?.isIntersecting ?? false), { rootMargin: "200px" });
-    if (box.current) watch.observe(box.current);
-    return () => watch.disconnect();
+    const observer = new IntersectionObserver((changes) => setInView(changes.at(-1)?.isIntersecting ?? false), { rootMargin: "200px" });
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
   }, []);
   return <div ref={box}>{inView ? <LoadedSpark app={app} /> : <Sparkline />}</div>;
 }
 
-function Troubles({ of }: { of: Standing }) {
-  if (of.troubles.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
+function Issues({ of }: { of: AppHealth }) {
+  if (of.issues.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
   return (
     <div class="row">
-      {of.troubles.map(({ tone, text }) => (
+      {of.issues.map(({ tone, text }) => (
         <Badge tone={tone}>{text}</Badge>
       ))}
     </div>
   );
 }
 
-function AppTable({ rows }: { rows: Standing[] }) {
+function AppTable({ rows }: { rows: AppHealth[] }) {
   if (rows.length === 0) return <Empty title={t("Nothing matches. Try a shorter text.")} />;
-  const name = ({ app, targets }: Standing) => (
+  const name = ({ app, targets }: AppHealth) => (
     <>
       <a href={href("app", { app })}>{app}</a> {isGateway(targets) && <small class="tag">{t("gateway")}</small>}
     </>
   );
-  const machines = ({ app, targets }: Standing) => (
+  const machines = ({ app, targets }: AppHealth) => (
     <a href={href("machines", { app })}>
       {t("{n} of {all}", { n: targets.filter((target) => target.state !== "failing").length, all: targets.length })}
     </a>
@@ -70,18 +70,23 @@ function AppTable({ rows }: { rows: Standing[] }) {
       rowKey={(row) => row.app}
       sortedBy="worst"
       columns={[
-        { title: t("App"), cell: name, sort: { name: "name", by: (row) => row.app }, look: "name" },
-        { title: t("State"), cell: (row) => <Troubles of={row} />, sort: { name: "worst", by: (row) => row.rank } },
-        { title: t("Trend"), cell: (row) => row.measures && <AppSpark app={row.app} />, look: "spark minor" },
-        ...measureColumns<Standing>("number minor"),
-        { title: t("Machines pulled"), cell: machines, sort: { name: "machines", by: (row) => row.targets.length }, look: "number minor" },
-        { title: t("Data"), cell: (row) => row.tally && <Completeness {...row.tally} />, look: "minor" },
+        { title: t("App"), cell: name, sort: { name: "name", by: (row) => row.app }, className: "name" },
+        { title: t("State"), cell: (row) => <Issues of={row} />, sort: { name: "worst", by: (row) => row.rank } },
+        { title: t("Trend"), cell: (row) => row.measures && <AppSpark app={row.app} />, className: "spark minor" },
+        ...measureColumns<AppHealth>("number minor"),
+        {
+          title: t("Machines pulled"),
+          cell: machines,
+          sort: { name: "machines", by: (row) => row.targets.length },
+          className: "number minor",
+        },
+        { title: t("Data"), cell: (row) => row.tally && <Completeness {...row.tally} />, className: "minor" },
       ]}
     />
   );
 }
 
-function FleetTotals({ rows }: { rows: Standing[] }) {
+function FleetTotals({ rows }: { rows: AppHealth[] }) {
   const sum = (name: string, format: (value: number) => string) =>
     rows.some((row) => row.measures) ? format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)) : "–";
   const targets = rows.flatMap((row) => row.targets);
@@ -102,16 +107,19 @@ function FleetTotals({ rows }: { rows: Standing[] }) {
 }
 
 function Apps() {
-  const traffic = useRanged((range, signal) => body(api.GET("/apps", { params: { query: { ...during(range), limit: 10000 } }, signal })), {
-    subject: [],
-  });
+  const traffic = useRanged(
+    (range, signal) => body(api.GET("/apps", { params: { query: { ...rangeQuery(range), limit: 10000 } }, signal })),
+    {
+      subject: [],
+    },
+  );
   const machines = useTargets("");
-  const rows = standings(traffic.data?.apps, machines.data?.targets);
+  const rows = healthOfApps(traffic.data?.apps, machines.data?.targets);
   const waiting = [traffic, machines].some((remote) => !remote.data && !remote.problem);
   return (
     <>
-      <Trouble of={traffic} />
-      {machines.problem?.status !== traffic.problem?.status && <Trouble of={machines} />}
+      <LoadProblem of={traffic} />
+      {machines.problem?.status !== traffic.problem?.status && <LoadProblem of={machines} />}
       {rows.length === 0 && (waiting ? <Loading /> : machines.data && <FirstService app="" />)}
       {rows.length > 0 && (
         <div class={machines.problem ? "stack stale" : "stack"} aria-busy={traffic.outdated}>
@@ -131,7 +139,7 @@ export function FleetPage() {
     { label: t("Resources"), href: href("", { list: "resources" }), current: byResource },
   ];
   return (
-    <Page title={t("Fleet")} ranged actions={<Tabs look="pills" name={t("List")} tabs={lists} />}>
+    <Page title={t("Fleet")} ranged actions={<Tabs className="pills" name={t("List")} tabs={lists} />}>
       {byResource ? <Resources /> : <Apps />}
     </Page>
   );

@@ -4,14 +4,14 @@ import { may } from "../api/session";
 import { Chart } from "../chart/Chart";
 import { CoverageNotice } from "../chart/coverage";
 import type { Line } from "../chart/Plot";
-import { type Answer, gridOf, laidOver, valuesOf } from "../chart/points";
+import { type Answer, gridOf, overlay, valuesOf } from "../chart/points";
 import { GLYPHS } from "../chart/Timeline";
-import { isGateway, type Target, useNaming } from "../machines/targets";
-import { Check } from "../parts/fields";
-import { Loaded, Trouble } from "../parts/Loaded";
+import { Check } from "../components/fields";
+import { Loaded, LoadProblem } from "../components/Loaded";
+import { flowKind, type Target, useMachineNames } from "../machines/targets";
 import { t } from "../text/translate";
 import { href, params, setParams } from "../view/location";
-import { limitsOver, useEras } from "./limits";
+import { limitsOver, useRulePeriods } from "./limits";
 import { useMarks } from "./marks";
 import { OVERFLOW, Totals } from "./measures";
 import { loadSeries } from "./series";
@@ -27,18 +27,16 @@ interface Props {
 const WEEK = 7 * 86400;
 const MEASURES = ["pass", "block", "success", "exception", "rt", "machine_peak_pass"];
 
-const limitKind = (targets?: Target[]) => (isGateway(targets) ? "gateway-flow" : "flow");
-
 export function LimitLink({ app, resource, targets }: Props) {
   if (!resource || resource === OVERFLOW || !may("editor", app)) return null;
   return (
-    <a class="button primary" href={href("rules", { app, kind: limitKind(targets), edit: "limit", resource })}>
+    <a class="button primary" href={href("rules", { app, kind: flowKind(targets), edit: "limit", resource })}>
       {t("Change the limit")}
     </a>
   );
 }
 
-function Key() {
+function ChartKey() {
   return (
     <div class="row muted">
       <Check
@@ -61,7 +59,7 @@ function Key() {
   );
 }
 
-/** A resource's four charts, on one machine or all. Children stand between the totals and the charts. */
+/** A resource's four charts, for one machine or all. Children are shown between the totals and the charts. */
 export function ResourceCharts({ app, resource, machine, targets, children }: Props & { machine: string; children?: ComponentChildren }) {
   const query = { app, machine, resource: [resource], measures: MEASURES, points: 480 };
   const comparing = Boolean(params.value.compare);
@@ -72,14 +70,14 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
       subject: [query, comparing],
     },
   );
-  const eras = useEras(app, resource && targets?.length ? limitKind(targets) : undefined);
+  const periods = useRulePeriods(app, resource && targets?.length ? flowKind(targets) : undefined);
   const marks = useMarks(app, machine);
-  const nameOf = useNaming(targets);
+  const nameOf = useMachineNames(targets);
 
   const charts = (answer: Answer) => {
     const grid = gridOf(answer);
     const values = (of: Answer, measure: string) => valuesOf(of, of.series[0], measure);
-    const limits = limitsOver(grid, eras, resource, machine);
+    const limits = limitsOver(grid, periods, resource, machine);
     const limited: Line[] = limits.some((limit) => limit !== null)
       ? [
           ...(machine
@@ -91,7 +89,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
     const chart = (title: string, measure: string, unit: string, more: Line[] = []) => {
       const earlier = lastWeek.data && {
         label: t("Last week"),
-        values: laidOver(grid, gridOf(lastWeek.data), values(lastWeek.data, measure), WEEK),
+        values: overlay(grid, gridOf(lastWeek.data), values(lastWeek.data, measure), WEEK),
         colour: "muted",
         dash: [4, 4],
       };
@@ -115,8 +113,8 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
           <Totals of={answer.series[0]?.total ?? {}} />
           <CoverageNotice of={answer.coverage} nameOf={nameOf} />
           {children}
-          <Key />
-          {!current.problem && <Trouble of={lastWeek} />}
+          <ChartKey />
+          {!current.problem && <LoadProblem of={lastWeek} />}
           {charts(answer)}
         </>
       )}

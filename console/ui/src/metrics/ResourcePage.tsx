@@ -1,11 +1,11 @@
 import { useRanged } from "../api/remote";
-import type { Naming } from "../chart/coverage";
+import type { MachineNames } from "../chart/coverage";
 import { HeatMap } from "../chart/HeatMap";
-import { useNaming, useTargets } from "../machines/targets";
-import { Card } from "../parts/Card";
-import { Loaded } from "../parts/Loaded";
-import { Empty } from "../parts/Notice";
-import { Tabs } from "../parts/Tabs";
+import { Card } from "../components/Card";
+import { Loaded } from "../components/Loaded";
+import { Empty } from "../components/Notice";
+import { Tabs } from "../components/Tabs";
+import { useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, hrefWith, params, type Subject } from "../view/location";
@@ -13,12 +13,12 @@ import { resourceText } from "./measures";
 import { LimitLink, ResourceCharts } from "./ResourceCharts";
 import { loadSeries } from "./series";
 
-/** Half of what one answer may hold, since departed machines have rows too. */
-const MOST_CELLS = 50_000;
+/** Half of the API's limit on points, to leave room for the rows of machines that have left. */
+const MAX_CELLS = 50_000;
 
-function ByMachine({ app, resource, machines, nameOf }: { app: string; resource: string; machines: number; nameOf: Naming }) {
+function ByMachine({ app, resource, machines, nameOf }: { app: string; resource: string; machines: number; nameOf: MachineNames }) {
   const measures = { block: t("Blocked"), pass: t("Passed"), exception: t("Errors"), rt: t("Response time") };
-  const points = Math.max(1, Math.min(180, Math.floor(MOST_CELLS / machines)));
+  const points = Math.max(1, Math.min(180, Math.floor(MAX_CELLS / machines)));
   const query = { app, resource: [resource], by: "machine" as const, points, measures: [...Object.keys(measures), "success"] };
   const heat = useRanged((range, signal) => loadSeries(range, query, signal), { subject: [app, resource], variant: [points] });
   const anyBlocked = heat.data?.series.some((series) => series.total.block);
@@ -43,7 +43,7 @@ function ByMachine({ app, resource, machines, nameOf }: { app: string; resource:
     <Card
       title={t("By machine")}
       note={heat.data?.coverage.missing.some(({ cause }) => cause === "expired") && t("Only recent time is kept by machine.")}
-      actions={<Tabs look="pills" name={t("Measure")} tabs={tabs} />}
+      actions={<Tabs className="pills" name={t("Measure")} tabs={tabs} />}
     >
       {heat.problem?.details.code === "limit" ? <p class="muted">{t("Zoom in to see single machines.")}</p> : content()}
     </Card>
@@ -52,7 +52,7 @@ function ByMachine({ app, resource, machines, nameOf }: { app: string; resource:
 
 export function ResourcePage({ app, resource }: Subject) {
   const targets = useTargets(app, 30).data?.targets;
-  const nameOf = useNaming(targets);
+  const nameOf = useMachineNames(targets);
   return (
     <Page title={resourceText(resource)} app={app} ranged actions={<LimitLink app={app} resource={resource} targets={targets} />}>
       <ResourceCharts app={app} resource={resource} machine="" targets={targets}>

@@ -1,11 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
-import { api, body, during, type Schemas } from "../api/client";
+import { api, body, rangeQuery, type Schemas } from "../api/client";
 import { useRanged } from "../api/remote";
 import { Completeness } from "../chart/coverage";
 import { SPARK, Sparkline } from "../chart/Sparkline";
-import { Loaded } from "../parts/Loaded";
-import { Empty, Notice } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
+import { Table } from "../components/Table";
 import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params, range } from "../view/location";
@@ -21,10 +21,10 @@ interface Scope {
   machine?: string;
 }
 
-const MOST_ROWS = 10000;
+const MAX_ROWS = 10000;
 const SCROLL_PAUSE_MS = 120;
-/** Keeps a request's line within what proxies take. */
-const MOST_NAME_BYTES = 6000;
+/** Keeps the URL short enough for common proxies. */
+const MAX_NAME_BYTES = 6000;
 
 function namesThatFit(rows: readonly Row[]): string[] {
   let bytes = 0;
@@ -32,7 +32,7 @@ function namesThatFit(rows: readonly Row[]): string[] {
     .map((row) => row.resource)
     .filter((name) => {
       bytes += `&resource=${encodeURIComponent(name)}`.length;
-      return bytes <= MOST_NAME_BYTES;
+      return bytes <= MAX_NAME_BYTES;
     })
     .sort();
 }
@@ -71,19 +71,19 @@ function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
       rows={rows}
       rowKey={(row) => `${row.app} ${row.resource}`}
       sortedBy="block"
-      onWindow={setInView}
+      onVisibleRows={setInView}
       columns={[
-        { title: t("Resource"), cell: name, sort: { name: "name", by: (row) => row.resource }, look: "main" },
+        { title: t("Resource"), cell: name, sort: { name: "name", by: (row) => row.resource }, className: "main" },
         app
-          ? { title: t("Trend"), cell: sparkline, look: "spark minor" }
+          ? { title: t("Trend"), cell: sparkline, className: "spark minor" }
           : {
               title: t("App"),
               cell: (row) => <a href={href("app", { app: row.app })}>{row.app}</a>,
               sort: { name: "app", by: (row) => row.app },
-              look: "minor",
+              className: "minor",
             },
         ...measureColumns<Row>(),
-        { title: t("Peak/s"), cell: (row) => count(peak(row)), sort: { name: "peak_pass", by: peak }, look: "number minor" },
+        { title: t("Peak/s"), cell: (row) => count(peak(row)), sort: { name: "peak_pass", by: peak }, className: "number minor" },
       ]}
     />
   );
@@ -127,13 +127,16 @@ function ResourceList({ page, csv, ...scope }: Scope & { page: Schemas["Resource
 /** The search, and the resources that it finds. */
 export function Resources(scope: Scope) {
   const { q = "" } = params.value;
-  const query = { app: scope.app ?? "", machine: scope.machine ?? "", q, limit: MOST_ROWS };
-  const list = useRanged((range, signal) => body(api.GET("/resources", { params: { query: { ...query, ...during(range) } }, signal })), {
-    subject: [scope],
-    variant: [q],
-  });
+  const query = { app: scope.app ?? "", machine: scope.machine ?? "", q, limit: MAX_ROWS };
+  const list = useRanged(
+    (range, signal) => body(api.GET("/resources", { params: { query: { ...query, ...rangeQuery(range) } }, signal })),
+    {
+      subject: [scope],
+      variant: [q],
+    },
+  );
   const mistake = list.problem?.details.position ? list.problem : undefined;
-  const csv = `api/v1/resources?${new URLSearchParams({ ...query, ...during(range.value), limit: String(MOST_ROWS), format: "csv" })}`;
+  const csv = `api/v1/resources?${new URLSearchParams({ ...query, ...rangeQuery(range.value), limit: String(MAX_ROWS), format: "csv" })}`;
   return (
     <>
       <Search rows={list.data?.resources} mistake={mistake} />

@@ -1,17 +1,17 @@
 import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Problem, Schemas } from "../api/client";
-import { submitting } from "../parts/fields";
+import { preventingDefault } from "../components/fields";
 import { t } from "../text/translate";
-import { go, hrefWith, params } from "../view/location";
-import { complete, type Known } from "./completion";
+import { hrefWith, navigate, params } from "../view/location";
+import { complete, type KnownNames } from "./completion";
 
-const MOST_KNOWN = 20000;
+const MAX_KNOWN_NAMES = 20000;
 
 /** Remembers names, so that a narrow search does not narrow the suggestions. */
-function useKnown(rows: Schemas["Resource"][] = []): Known {
-  const known = useRef<Known>({ app: new Set(), resource: new Set() }).current;
+function useKnownNames(rows: Schemas["Resource"][] = []): KnownNames {
+  const known = useRef<KnownNames>({ app: new Set(), resource: new Set() }).current;
   return useMemo(() => {
-    for (const row of known.resource.size < MOST_KNOWN ? rows : []) {
+    for (const row of known.resource.size < MAX_KNOWN_NAMES ? rows : []) {
       known.app.add(row.app);
       known.resource.add(row.resource);
     }
@@ -33,15 +33,15 @@ function Mistake({ id, text, problem }: { id: string; text: string; problem: Pro
   );
 }
 
-/** Keeps an expression in the URL's q. */
+/** The search box, with suggestions. Its expression is stored in the URL parameter q. */
 export function Search({ rows, mistake }: { rows?: Schemas["Resource"][]; mistake?: Problem }) {
   const applied = params.value.q ?? "";
   const id = useId();
   const input = useRef<HTMLInputElement>(null);
-  // Suggestions show while there is a caret.
+  // Suggestions are shown only while caret is set.
   const [{ text, caret, active = -1 }, setState] = useState<{ text: string; caret?: number; active?: number }>({ text: applied });
   useEffect(() => setState({ text: applied }), [applied]);
-  const known = useKnown(rows);
+  const known = useKnownNames(rows);
   const { start, choices } = caret === undefined ? { start: 0, choices: [] } : complete(text.slice(0, caret), known);
 
   const moveCaret = useRef(false);
@@ -56,7 +56,7 @@ export function Search({ rows, mistake }: { rows?: Schemas["Resource"][]; mistak
   };
   const apply = (q: string) => {
     setState({ text: q });
-    if (q !== applied) go(hrefWith({ q }));
+    if (q !== applied) navigate(hrefWith({ q }));
   };
   const suggest = ({ currentTarget: box }: { currentTarget: HTMLInputElement }) =>
     setState({ text: box.value, caret: box.selectionStart ?? 0 });
@@ -73,7 +73,7 @@ export function Search({ rows, mistake }: { rows?: Schemas["Resource"][]; mistak
   };
 
   return (
-    <form class="search" onSubmit={submitting(() => apply(text.trim()))}>
+    <form class="search" onSubmit={preventingDefault(() => apply(text.trim()))}>
       <div class="control">
         <input
           ref={input}
@@ -109,7 +109,7 @@ export function Search({ rows, mistake }: { rows?: Schemas["Resource"][]; mistak
             tabIndex={-1}
             class="cut"
             aria-selected={i === active}
-            onMouseDown={submitting(() => choose(choice))}
+            onMouseDown={preventingDefault(() => choose(choice))}
           >
             {choice}
           </div>

@@ -1,4 +1,4 @@
-// Suggests what can come next in a search. The server alone judges an expression.
+// Suggests what can come next in a search. Only the server validates an expression.
 
 const MEASURES =
   "block exception rt qps pass success block_ratio exception_ratio peak_pass peak_block peak_exception peak_concurrency peak_rt machine_peak_pass machine_peak_block".split(
@@ -7,18 +7,18 @@ const MEASURES =
 const NAME_OPERATORS = ["=", "~", "!=", "!~", "in ("];
 const NUMBER_OPERATORS = [">", ">=", "<", "<=", "=", "!="];
 const KEYWORDS = ["and", "or", "not", "in"];
-const MOST = 8;
+const MAX_CHOICES = 8;
 
 const TOKEN = /"(?:[^"\\]|\\.)*"?|[=!<>~]+|[(),]|[^\s(),=!<>~"]+/g;
 const isOperator = (token = "") => /^([=!<>~]+|in)$/.test(token);
 
-export interface Known {
+export interface KnownNames {
   app: Set<string>;
   resource: Set<string>;
 }
 
 export interface Completion {
-  /** Where the text that a choice replaces begins. It ends at the caret. */
+  /** A choice replaces the text from this index to the caret. */
   start: number;
   choices: string[];
 }
@@ -28,8 +28,8 @@ export const quoted = (name: string) =>
     ? name
     : `"${name.replace(/["\\]/g, "\\$&")}"`;
 
-/** Takes the text before the caret. */
-export function complete(text: string, known: Known): Completion {
+/** Returns the suggestions for the text before the caret. */
+export function complete(text: string, known: KnownNames): Completion {
   const tokens = [...text.matchAll(TOKEN)];
   const last = tokens.at(-1);
   const typing = last && last.index + last[0].length === text.length && !/^([=!<>~(),]|".*"$)/.test(last[0]) ? tokens.pop() : undefined;
@@ -39,7 +39,7 @@ export function complete(text: string, known: Known): Completion {
   const names = (all: Set<string>) =>
     [...all]
       .filter((name) => name.toLowerCase().includes(part))
-      .slice(0, MOST)
+      .slice(0, MAX_CHOICES)
       .map(quoted);
 
   const choices = () => {
@@ -59,5 +59,5 @@ export function complete(text: string, known: Known): Completion {
       ...(part ? names(known.resource) : []),
     ];
   };
-  return { start: typing?.index ?? text.length, choices: choices().slice(0, MOST) };
+  return { start: typing?.index ?? text.length, choices: choices().slice(0, MAX_CHOICES) };
 }

@@ -1,33 +1,33 @@
 import { useRef } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRanged } from "../api/remote";
-import { type Grid, middles, type Values } from "../chart/points";
+import { type Grid, midpoints, type Values } from "../chart/points";
 import { type Kind, limitOf, limitRule, type Rule } from "../rules/rule";
 import { serverNow } from "../view/clock";
 import { secondOf } from "../view/location";
 
-/** A version of the rules, which holds from its time until the next. */
-interface Era {
+/** A version of the rules, in force from its time until the next version's. */
+interface RulePeriod {
   from: number;
   rules: Rule[];
   canary?: Schemas["RuleCanary"];
 }
 
-/** The coordinator keeps so many versions, so they cost no question to the store. */
-const MOST_VERSIONS = 20;
-/** Rules that were found on the machines are taken to have held for so long before. */
+/** The coordinator keeps this many versions, so loading them does not query the store. */
+const MAX_VERSIONS = 20;
+/** Nobody knows when the rules found on a machine were set, so charts assume that it was this long before. */
 const ASSUMED_SECONDS = 86400;
 
 /** The app's rules over the range in view, the newest first. */
-export function useEras(app: string, kind: Kind | undefined): Era[] {
-  const cache = useRef(new Map<string, Era>()).current;
+export function useRulePeriods(app: string, kind: Kind | undefined): RulePeriod[] {
+  const cache = useRef(new Map<string, RulePeriod>()).current;
   const { data } = useRanged(
     async (range, signal) => {
       if (!kind) return [];
-      const remembered = async (version: number, load: () => Promise<Era>) => {
-        const era = cache.get(`${kind} ${version}`) ?? (await load());
-        cache.set(`${kind} ${version}`, era);
-        return era;
+      const cached = async (version: number, load: () => Promise<RulePeriod>) => {
+        const period = cache.get(`${kind} ${version}`) ?? (await load());
+        cache.set(`${kind} ${version}`, period);
+        return period;
       };
       const observed = async () => {
         const { kinds } = await body(api.GET("/rules/observed", { params: { query: { app, kind } }, signal }));
@@ -37,10 +37,10 @@ export function useEras(app: string, kind: Kind | undefined): Era[] {
         const { time, rules, canary } = await body(api.GET("/rules/version", { params: { query: { app, kind, version } }, signal }));
         return { from: secondOf(time) - (version === 1 ? ASSUMED_SECONDS : 0), rules, canary };
       };
-      const { versions } = await body(api.GET("/rules/history", { params: { query: { app, kind, limit: MOST_VERSIONS } }, signal }));
-      if (versions.length === 0) return [await remembered(0, observed)];
+      const { versions } = await body(api.GET("/rules/history", { params: { query: { app, kind, limit: MAX_VERSIONS } }, signal }));
+      if (versions.length === 0) return [await cached(0, observed)];
       const needed = versions.filter((_, i) => i === 0 || secondOf(versions[i - 1]?.time ?? "") > range.from);
-      return Promise.all(needed.map(({ version }) => remembered(version, () => stored(version))));
+      return Promise.all(needed.map(({ version }) => cached(version, () => stored(version))));
     },
     { subject: [app, kind], every: 15 },
   );
@@ -48,8 +48,8 @@ export function useEras(app: string, kind: Kind | undefined): Era[] {
 }
 
 /** The calls a second that one machine may pass, at each point. For all machines it is the highest, which differs during a canary. */
-export function limitsOver(grid: Grid, eras: Era[], resource: string, machine: string): Values {
-  const limits = eras.map(({ rules, canary }) => {
+export function limitsOver(grid: Grid, periods: RulePeriod[], resource: string, machine: string): Values {
+  const limits = periods.map(({ rules, canary }) => {
     const lists = !canary
       ? [rules]
       : !machine
@@ -58,5 +58,5 @@ export function limitsOver(grid: Grid, eras: Era[], resource: string, machine: s
     const highest = Math.max(...lists.map((list) => limitOf(limitRule(list, resource))));
     return Number.isFinite(highest) ? highest : null;
   });
-  return middles(grid).map((time) => limits[eras.findIndex((era) => era.from <= time)] ?? null);
+  return midpoints(grid).map((time) => limits[periods.findIndex((period) => period.from <= time)] ?? null);
 }

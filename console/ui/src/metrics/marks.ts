@@ -1,18 +1,18 @@
 import { actionText, actorText, subjectText } from "../access/actions";
-import { api, body, during } from "../api/client";
+import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
 import type { Mark } from "../chart/Timeline";
 import { period } from "../text/format";
 import { t } from "../text/translate";
 import { secondOf } from "../view/location";
 
-const MOST = 200;
+const MAX_MARKS = 200;
 
-/** An app's rule changes, arrivals, departures and restarts. A chart is still drawn if they cannot be had. */
+/** An app's rule changes, arrivals, departures and restarts. It is empty if they cannot be loaded. */
 export function useMarks(app: string, machine: string): Mark[] {
   const { data } = useRanged(
     (range, signal) => {
-      const query = { app, ...during(range), limit: MOST };
+      const query = { app, ...rangeQuery(range), limit: MAX_MARKS };
       return Promise.all([
         body(api.GET("/audit", { params: { query: { ...query, action: "rules.", brief: true } }, signal })),
         body(api.GET("/presence", { params: { query }, signal })),
@@ -23,19 +23,19 @@ export function useMarks(app: string, machine: string): Mark[] {
   );
   if (!data) return [];
   const [{ entries }, { events }, { kinds }] = data;
-  const concerns = (row: { machine?: string }) => !machine || !row.machine || row.machine === machine;
-  const changes = entries.filter(concerns).map((entry): Mark => {
+  const isRelevant = (row: { machine?: string }) => !machine || !row.machine || row.machine === machine;
+  const changes = entries.filter(isRelevant).map((entry): Mark => {
     const text = `${actionText(entry.action)}: ${subjectText(entry)}, ${actorText(entry.actor)}`;
     return { time: secondOf(entry.time), kind: "rule", text: entry.reason ? `${text}: ${entry.reason}` : text };
   });
-  const moves = events.filter(concerns).map(({ time, event, hostname, machine }): Mark => {
+  const presence = events.filter(isRelevant).map(({ time, event, hostname, machine }): Mark => {
     const name = hostname || machine;
     return event === "arrived"
       ? { time: secondOf(time), kind: "start", text: t("{name} started", { name }) }
       : { time: secondOf(time), kind: "stop", text: t("{name} left", { name }) };
   });
-  // A quick restart is no departure. It shows only in that the machine lost its rules.
-  const restarts = (kinds[0]?.machines ?? []).filter(concerns).flatMap(({ unprotected, hostname, machine }): Mark[] =>
+  // A quick restart is not recorded as a departure. Its only sign is that the machine lost its rules.
+  const restarts = (kinds[0]?.machines ?? []).filter(isRelevant).flatMap(({ unprotected, hostname, machine }): Mark[] =>
     unprotected
       ? [
           {
@@ -49,5 +49,5 @@ export function useMarks(app: string, machine: string): Mark[] {
         ]
       : [],
   );
-  return [...changes, ...moves, ...restarts];
+  return [...changes, ...presence, ...restarts];
 }

@@ -1,14 +1,14 @@
-import { Figures } from "../parts/Card";
-import type { Column } from "../parts/Table";
+import { Figures } from "../components/Card";
+import type { Column } from "../components/Table";
 import { amount, count, milliseconds, percent } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 
 export type Measures = Record<string, number | undefined>;
 
 export const OVERFLOW = "__overflow__";
 
-/** Says what the names that are no resource stand for. */
-export const resourceText = (name: string) => wordFor(name, { "": t("All resources"), [OVERFLOW]: t("Others, past the limit of names") });
+/** The label of a resource. The sum of all resources and the overflow row have special names. */
+export const resourceText = (name: string) => labelFor(name, { "": t("All resources"), [OVERFLOW]: t("Others, past the limit of names") });
 
 export function Totals({
   of: { qps = 0, peak_pass = 0, block = 0, block_ratio = 0, exception = 0, exception_ratio = 0, rt = 0, peak_rt = 0 },
@@ -29,11 +29,11 @@ export function Totals({
   );
 }
 
-/** The columns that every list of traffic has. A row without measures has none collected. */
-export function measureColumns<Row extends { measures?: Measures }>(blockedLook = "number"): Column<Row>[] {
-  const column = (title: string, name: string, format: (value: number) => string, look: string, ratio?: string): Column<Row> => ({
+/** The columns that all traffic tables share. A row has no measures if nothing was collected for it. */
+export function measureColumns<Row extends { measures?: Measures }>(blockedClass = "number"): Column<Row>[] {
+  const column = (title: string, name: string, format: (value: number) => string, className: string, ratio?: string): Column<Row> => ({
     title,
-    look,
+    className,
     sort: { name, by: (row) => row.measures?.[name] ?? -1 },
     cell: ({ measures }) => {
       const value = measures?.[name];
@@ -48,7 +48,7 @@ export function measureColumns<Row extends { measures?: Measures }>(blockedLook 
   });
   return [
     column(t("Passed/s"), "qps", amount, "number"),
-    column(t("Blocked"), "block", count, blockedLook, "block_ratio"),
+    column(t("Blocked"), "block", count, blockedClass, "block_ratio"),
     column(t("Errors"), "exception", count, "number minor", "exception_ratio"),
     column(t("Response time"), "rt", milliseconds, "number minor"),
   ];

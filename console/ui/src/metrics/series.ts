@@ -1,4 +1,4 @@
-import { api, body, during } from "../api/client";
+import { api, body, rangeQuery } from "../api/client";
 import type { paths } from "../api/schema";
 import type { Range } from "../view/location";
 
@@ -7,7 +7,7 @@ type Query = Omit<paths["/series"]["get"]["parameters"]["query"], "from" | "to" 
 export const loadSeries = (range: Range, query: Query, signal: AbortSignal) =>
   body(
     api.GET("/series", {
-      params: { query: { ...query, machine: query.machine || undefined, measures: [query.measures.join()], ...during(range) } },
+      params: { query: { ...query, machine: query.machine || undefined, measures: [query.measures.join()], ...rangeQuery(range) } },
       signal,
     }),
   );

@@ -1,45 +1,45 @@
 import { useState } from "preact/hooks";
 import { may } from "../api/session";
-import type { Naming } from "../chart/coverage";
-import { Card } from "../parts/Card";
-import { Filter } from "../parts/Filter";
-import { Badge, Notice } from "../parts/Notice";
-import { moment } from "../text/format";
+import type { MachineNames } from "../chart/coverage";
+import { Card } from "../components/Card";
+import { Filter } from "../components/Filter";
+import { Badge, Notice } from "../components/Notice";
+import { shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { hrefWith, params, setParams } from "../view/location";
 import { Editor } from "./Editor";
-import { Guards } from "./Guards";
 import { History } from "./History";
 import { Publication } from "./Publication";
 import { ReviewDialog } from "./Review";
+import { RolloutNotices } from "./RolloutNotices";
 import { RuleList } from "./RuleList";
 import { rollBack, saveRules, type Wanted } from "./requests";
-import { type Book, limitRule, type Rule } from "./rule";
+import { limitRule, type Rule, type RuleSet } from "./rule";
 
 interface Props {
-  book: Book;
+  ruleSet: RuleSet;
   wanted: Wanted;
-  nameOf: Naming;
+  nameOf: MachineNames;
 }
 
-const FILTER_FROM = 8;
+const MAX_ROWS_WITHOUT_FILTER = 8;
 
 const close = () => setParams({ edit: undefined, remove: undefined, rollback: undefined, resource: undefined });
 
-/** The dialog that the URL asks for. `edit` is a rule's id, "new", or "limit" for the resource's. */
-function Asked({ book, wanted, nameOf }: Props) {
+/** The dialog that the URL asks for. `edit` is a rule's id, "new", or "limit" for the rule that limits the resource. */
+function DialogFromUrl({ ruleSet, wanted, nameOf }: Props) {
   const { edit, remove, rollback, resource = "" } = params.value;
   const id = edit ?? remove;
   const [rule] = useState(
     edit === "limit" ? limitRule(wanted.rules, resource) : wanted.rules.find((candidate) => String(candidate.id) === id),
   );
-  const shared = { book, wanted, onClose: close };
+  const shared = { ruleSet, wanted, onClose: close };
   if (rollback)
     return (
       <ReviewDialog
         {...shared}
         title={t("Roll back to {n}", { n: rollback })}
-        send={(_, terms) => rollBack(book, { ...terms, to: Number(rollback) })}
+        send={(_, options) => rollBack(ruleSet, { ...options, to: Number(rollback) })}
       />
     );
   if (!id) return null;
@@ -50,19 +50,19 @@ function Asked({ book, wanted, nameOf }: Props) {
       {...shared}
       title={t("Remove a rule")}
       canary={wanted.canary?.percent}
-      send={({ rules }, terms) => saveRules(book, { ...terms, rules: rules.filter((other) => other.id !== rule.id) })}
+      send={({ rules }, options) => saveRules(ruleSet, { ...options, rules: rules.filter((other) => other.id !== rule.id) })}
     />
   );
 }
 
-/** The wanted rules of a kind, where they stand, and how they came to be. */
+/** The wanted rules of one kind, with their state on each machine and their history. */
 export function Adopted(props: Props) {
-  const { book, wanted } = props;
+  const { ruleSet, wanted } = props;
   const { edit, remove, rollback, q } = params.value;
-  const mayEdit = may("editor", book.app);
+  const mayEdit = may("editor", ruleSet.app);
   const expiry = (rule: Rule) => {
     const revert = wanted.reverts?.find(({ id }) => id === rule.id);
-    return revert && <Badge tone="info">{t("until {time}", { time: moment(revert.at) })}</Badge>;
+    return revert && <Badge tone="info">{t("until {time}", { time: shortTime(revert.at) })}</Badge>;
   };
   const actions = (rule: Rule) => (
     <>
@@ -76,7 +76,7 @@ export function Adopted(props: Props) {
   );
   const tools = (
     <>
-      {(q || wanted.rules.length > FILTER_FROM) && <Filter label={t("Filter by name")} />}
+      {(q || wanted.rules.length > MAX_ROWS_WITHOUT_FILTER) && <Filter label={t("Filter by name")} />}
       {mayEdit && (
         <a class="button primary" href={hrefWith({ edit: "new" })}>
           {t("Add a rule")}
@@ -86,14 +86,14 @@ export function Adopted(props: Props) {
   );
   return (
     <>
-      {mayEdit && <Asked key={[edit, remove, rollback].join()} {...props} />}
-      <Guards {...props} />
+      {mayEdit && <DialogFromUrl key={[edit, remove, rollback].join()} {...props} />}
+      <RolloutNotices {...props} />
       <Card title={t("Wanted rules")} note={t("version {n}", { n: wanted.version })} actions={tools}>
-        <RuleList book={book} rules={wanted.rules} remark={expiry} actions={mayEdit && actions} />
+        <RuleList ruleSet={ruleSet} rules={wanted.rules} remark={expiry} actions={mayEdit && actions} />
       </Card>
       <div class="pair">
-        <Publication book={book} wanted={wanted} />
-        <History book={book} wanted={wanted} />
+        <Publication ruleSet={ruleSet} wanted={wanted} />
+        <History ruleSet={ruleSet} wanted={wanted} />
       </div>
     </>
   );

@@ -1,11 +1,11 @@
 import { stringify } from "lossless-json";
 import type { Schemas } from "../api/client";
 import { t } from "../text/translate";
+import { describeRule, subjectOf } from "./describe";
 import type { Kind, Rule } from "./rule";
-import { sentence, subjectOf } from "./words";
 
 function Change({ kind, change: { before, after, fields } }: { kind: Kind; change: Partial<Schemas["RuleChange"]> }) {
-  const [was, is] = [before, after].map((rule) => rule && sentence(kind, rule));
+  const [was, is] = [before, after].map((rule) => rule && describeRule(kind, rule));
   const subjects = new Set([before, after].flatMap((rule) => (rule ? [subjectOf(rule)] : [])));
   return (
     <li>
@@ -19,27 +19,27 @@ function Change({ kind, change: { before, after, fields } }: { kind: Kind; chang
   );
 }
 
-const MOST = 200;
+const MAX_CHANGES = 200;
 
 export function Diff({ kind, changes }: { kind: Kind; changes: Partial<Schemas["RuleChange"]>[] }) {
   if (changes.length === 0) return <p class="muted">{t("No rule differs.")}</p>;
   return (
     <ul class="diff">
-      {changes.slice(0, MOST).map((change) => (
+      {changes.slice(0, MAX_CHANGES).map((change) => (
         <Change kind={kind} change={change} />
       ))}
-      {changes.length > MOST && <li>{t("and {n} more", { n: changes.length - MOST })}</li>}
+      {changes.length > MAX_CHANGES && <li>{t("and {n} more", { n: changes.length - MAX_CHANGES })}</li>}
     </ul>
   );
 }
 
-/** What a machine lacks and has in excess. */
+/** The rules that a machine lacks, and the extra ones that it has. */
 export function Difference({ kind, of: { missing, extra } }: { kind: Kind; of: Schemas["RuleDifference"] }) {
   const lines = (rules: Rule[] | null | undefined, Tag: "del" | "ins", word: string) =>
-    rules?.slice(0, MOST).map((rule) => (
+    rules?.slice(0, MAX_CHANGES).map((rule) => (
       <li>
         <b>{subjectOf(rule)}</b> <span class="muted">{word}</span>
-        <Tag>{sentence(kind, rule)}</Tag>
+        <Tag>{describeRule(kind, rule)}</Tag>
       </li>
     ));
   return (

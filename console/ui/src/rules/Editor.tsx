@@ -1,26 +1,26 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Naming } from "../chart/coverage";
-import { Dialog, DialogButtons } from "../parts/Dialog";
-import { submitting } from "../parts/fields";
-import { ProblemNotice } from "../parts/Loaded";
+import type { MachineNames } from "../chart/coverage";
+import { Dialog, DialogButtons } from "../components/Dialog";
+import { preventingDefault } from "../components/fields";
+import { ProblemNotice } from "../components/Loaded";
 import { t } from "../text/translate";
 import { leaveGuard } from "../view/location";
 import { useChange } from "./change";
+import { kindText } from "./describe";
 import { fieldsOf, newRule, withDefaults } from "./forms";
 import { Replay } from "./Replay";
 import { Conflict, Review } from "./Review";
-import { RuleForm, takes } from "./RuleForm";
+import { RuleForm, showsMistake } from "./RuleForm";
 import { saveRules, type Wanted } from "./requests";
-import { type Book, edited, type Rule, same, withValue } from "./rule";
-import { kindText } from "./words";
+import { edited, type Rule, type RuleSet, same, withValue } from "./rule";
 
 interface EditorProps {
-  book: Book;
+  ruleSet: RuleSet;
   wanted: Wanted;
-  /** Without it the rule is new, for the resource. */
+  /** The rule to edit. Without it, the editor adds a rule for the resource. */
   rule?: Rule;
   resource: string;
-  nameOf: Naming;
+  nameOf: MachineNames;
   onClose: () => void;
 }
 
@@ -40,16 +40,16 @@ function useLeaveWarning(unsaved: boolean) {
   }, [unsaved]);
 }
 
-export function Editor({ book, wanted, resource, nameOf, onClose, ...props }: EditorProps) {
-  const { kind } = book;
+export function Editor({ ruleSet, wanted, resource, nameOf, onClose, ...props }: EditorProps) {
+  const { kind } = ruleSet;
   const [original] = useState(props.rule);
   const [blank] = useState(original ?? newRule(kind, resource));
   const [draft, setDraft] = useState(blank);
   const [reviewing, setReviewing] = useState(false);
   const change = useChange(
-    book,
+    ruleSet,
     wanted,
-    (base, terms) => saveRules(book, { ...terms, rules: edited(base.rules, original, draft) }),
+    (base, options) => saveRules(ruleSet, { ...options, rules: edited(base.rules, original, draft) }),
     wanted.canary?.percent,
   );
 
@@ -68,14 +68,14 @@ export function Editor({ book, wanted, resource, nameOf, onClose, ...props }: Ed
   return (
     <Dialog wide title={`${original ? t("Edit a rule") : t("Add a rule")}: ${kindText(kind)}`} onClose={cancel}>
       {reviewing ? (
-        <Review book={book} change={change} onBack={() => setReviewing(false)} onCancel={cancel} onSaved={onClose}>
-          <Replay book={book} rule={change.preview?.diff[0]?.after ?? draft} nameOf={nameOf} />
+        <Review ruleSet={ruleSet} change={change} onBack={() => setReviewing(false)} onCancel={cancel} onSaved={onClose}>
+          <Replay ruleSet={ruleSet} rule={change.preview?.diff[0]?.after ?? draft} nameOf={nameOf} />
         </Review>
       ) : (
-        <form class="stack" onSubmit={submitting(async () => setReviewing(Boolean((await change.review()).preview)))}>
-          <Conflict book={book} change={change} />
+        <form class="stack" onSubmit={preventingDefault(async () => setReviewing(Boolean((await change.review()).preview)))}>
+          <Conflict ruleSet={ruleSet} change={change} />
           <RuleForm fields={fields} rule={withDefaults(kind, draft)} mistake={mistake} onChange={set} />
-          {!fields.some((field) => takes(field, mistake)) && <ProblemNotice problem={change.problem} />}
+          {!fields.some((field) => showsMistake(field, mistake)) && <ProblemNotice problem={change.problem} />}
           <DialogButtons onCancel={cancel}>
             <button type="submit" class="primary" disabled={change.busy}>
               {t("Review")}

@@ -2,43 +2,43 @@ import { actionText, actorText } from "../access/actions";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { Card } from "../parts/Card";
-import { Pager } from "../parts/Filter";
-import { Loaded } from "../parts/Loaded";
-import { Table } from "../parts/Table";
-import { moment } from "../text/format";
+import { Card } from "../components/Card";
+import { Pager } from "../components/Filter";
+import { Loaded } from "../components/Loaded";
+import { Table } from "../components/Table";
+import { shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { hrefWith, params } from "../view/location";
 import { Diff } from "./Diff";
 import { loadVersion, type Wanted } from "./requests";
-import type { Book } from "./rule";
+import type { RuleSet } from "./rule";
 
-type Stamp = Schemas["RuleStamp"];
+type VersionInfo = Schemas["RuleStamp"];
 
 /** What a version changed. */
-export function VersionDiff({ book, version }: { book: Book; version: number }) {
-  const loaded = useRemote((signal) => loadVersion({ ...book, version }, signal), { subject: [book, version], every: Infinity });
-  return <Loaded of={loaded}>{({ diff }) => <Diff kind={book.kind} changes={diff} />}</Loaded>;
+export function VersionDiff({ ruleSet, version }: { ruleSet: RuleSet; version: number }) {
+  const loaded = useRemote((signal) => loadVersion({ ...ruleSet, version }, signal), { subject: [ruleSet, version], every: Infinity });
+  return <Loaded of={loaded}>{({ diff }) => <Diff kind={ruleSet.kind} changes={diff} />}</Loaded>;
 }
 
-export function History({ book, wanted }: { book: Book; wanted: Wanted }) {
-  const query = { ...book, below: Number(params.value.cursor) || undefined, limit: 10 };
+export function History({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted }) {
+  const query = { ...ruleSet, below: Number(params.value.cursor) || undefined, limit: 10 };
   const history = useRemote((signal) => body(api.GET("/rules/history", { params: { query }, signal })), {
-    subject: [book],
+    subject: [ruleSet],
     variant: [query, wanted.version],
     every: Infinity,
   });
-  const isOpen = (row: Stamp) => params.value.version === String(row.version);
-  const what = (row: Stamp) => (
+  const isOpen = (row: VersionInfo) => params.value.version === String(row.version);
+  const what = (row: VersionInfo) => (
     <>
       <a href={hrefWith({ version: isOpen(row) ? undefined : String(row.version) })} class="opens" aria-expanded={isOpen(row)}>
         {row.version}: {actionText(`rules.${row.action}`)}
       </a>
       {row.reason && <p>{row.reason}</p>}
-      <p class="muted">{`${moment(row.time)}, ${actorText(row.author)}`}</p>
+      <p class="muted">{`${shortTime(row.time)}, ${actorText(row.author)}`}</p>
     </>
   );
-  const rollback = (row: Stamp) =>
+  const rollback = (row: VersionInfo) =>
     row.version < wanted.version &&
     row.action !== "release" && (
       <a class="button" href={hrefWith({ rollback: String(row.version) })}>
@@ -54,10 +54,10 @@ export function History({ book, wanted }: { book: Book; wanted: Wanted }) {
               name={t("History")}
               rows={versions}
               rowKey={(row) => row.version}
-              detail={(row) => isOpen(row) && <VersionDiff book={book} version={row.version} />}
+              detail={(row) => isOpen(row) && <VersionDiff ruleSet={ruleSet} version={row.version} />}
               columns={[
-                { title: t("Version"), cell: what, look: "prose" },
-                wanted.adopted && may("editor", book.app) && { title: t("Actions"), cell: rollback, look: "actions" },
+                { title: t("Version"), cell: what, className: "prose" },
+                wanted.adopted && may("editor", ruleSet.app) && { title: t("Actions"), cell: rollback, className: "actions" },
               ]}
             />
             <Pager next={next} />

@@ -2,42 +2,42 @@ import { useState } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import type { Naming } from "../chart/coverage";
-import { Card } from "../parts/Card";
-import { ChangeDialog, Opener } from "../parts/Dialog";
-import { Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Empty, Notice } from "../parts/Notice";
+import type { MachineNames } from "../chart/coverage";
+import { Card } from "../components/Card";
+import { ChangeDialog, DialogOpener } from "../components/Dialog";
+import { Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { Difference } from "./Diff";
+import { kindText } from "./describe";
 import { RuleList } from "./RuleList";
-import type { Book, Kind } from "./rule";
-import { kindText } from "./words";
+import type { Kind, RuleSet } from "./rule";
 
 type Held = Schemas["RuleObserved"];
 
-const NAMED = 3;
+const MAX_NAMES = 3;
 
-function someNames(machines: string[], nameOf: Naming): string {
-  const names = machines.map(nameOf).sort().slice(0, NAMED).join(", ");
-  return machines.length > NAMED ? `${names} +${machines.length - NAMED}` : names;
+function someNames(machines: string[], nameOf: MachineNames): string {
+  const names = machines.map(nameOf).sort().slice(0, MAX_NAMES).join(", ");
+  return machines.length > MAX_NAMES ? `${names} +${machines.length - MAX_NAMES}` : names;
 }
 
 const useObserved = (query: { app: string; kind?: Kind }, every: number) =>
   useRemote(async (signal) => (await body(api.GET("/rules/observed", { params: { query }, signal }))).kinds, { subject: [query], every });
 
-function Failures({ of, nameOf }: { of: Held; nameOf: Naming }) {
+function Failures({ of, nameOf }: { of: Held; nameOf: MachineNames }) {
   if (of.failures.length === 0) return null;
   return (
     <Notice tone="warn" title={t("{n} {n|machine does|machines do} not answer", { n: of.failures.length })}>
-      {of.failures.slice(0, NAMED).map(({ machine, error }) => (
+      {of.failures.slice(0, MAX_NAMES).map(({ machine, error }) => (
         <p lang="en">{`${nameOf(machine)}: ${error}`}</p>
       ))}
     </Notice>
   );
 }
 
-function AdoptDialog({ app, unadopted, nameOf, onClose }: { app: string; unadopted: string[]; nameOf: Naming; onClose: () => void }) {
+function AdoptDialog({ app, unadopted, nameOf, onClose }: { app: string; unadopted: string[]; nameOf: MachineNames; onClose: () => void }) {
   const observed = useObserved({ app }, Infinity);
   const [choose, setChoose] = useState<Record<string, string>>({});
   const kinds = observed.data?.filter(
@@ -76,7 +76,7 @@ function AdoptDialog({ app, unadopted, nameOf, onClose }: { app: string; unadopt
   );
 }
 
-function Lists({ book, held, nameOf }: { book: Book; held: Held; nameOf: Naming }) {
+function Lists({ ruleSet, held, nameOf }: { ruleSet: RuleSet; held: Held; nameOf: MachineNames }) {
   if (held.lists.length === 0 && held.failures.length === 0) {
     return (
       <Empty
@@ -95,10 +95,10 @@ function Lists({ book, held, nameOf }: { book: Book; held: Held; nameOf: Naming 
         <Card key={digest} title={t("On {n} {n|machine|machines}", { n: machines.length })} note={someNames(machines, nameOf)}>
           {difference && (
             <Notice tone="warn" title={t("These differ from the most common rules")}>
-              <Difference kind={book.kind} of={difference} />
+              <Difference kind={ruleSet.kind} of={difference} />
             </Notice>
           )}
-          <RuleList book={book} rules={rules} />
+          <RuleList ruleSet={ruleSet} rules={rules} />
         </Card>
       ))}
     </>
@@ -106,23 +106,23 @@ function Lists({ book, held, nameOf }: { book: Book; held: Held; nameOf: Naming 
 }
 
 /** The rules of a kind that is not adopted, as the machines hold them. */
-export function Observed({ book, unadopted, nameOf }: { book: Book; unadopted: string[]; nameOf: Naming }) {
-  const observed = useObserved(book, 15);
+export function Observed({ ruleSet, unadopted, nameOf }: { ruleSet: RuleSet; unadopted: string[]; nameOf: MachineNames }) {
+  const observed = useObserved(ruleSet, 15);
   const held = observed.data?.[0];
   const lacksModule = held && held.unsupported.length > 0 && held.lists.length === 0;
-  const adoption = may("admin", book.app) && !lacksModule && (
-    <Opener primary label={t("Adopt the rules")}>
-      {(close) => <AdoptDialog app={book.app} unadopted={unadopted} nameOf={nameOf} onClose={close} />}
-    </Opener>
+  const adoptButton = may("admin", ruleSet.app) && !lacksModule && (
+    <DialogOpener primary label={t("Adopt the rules")}>
+      {(close) => <AdoptDialog app={ruleSet.app} unadopted={unadopted} nameOf={nameOf} onClose={close} />}
+    </DialogOpener>
   );
   return (
     <>
       {!lacksModule && (
-        <Notice tone="info" title={t("Muster only observes these rules")} actions={adoption}>
+        <Notice tone="info" title={t("Muster only observes these rules")} actions={adoptButton}>
           <p>{t("They live in the machines' memory. Once an admin adopts them, they can be changed here, and survive restarts.")}</p>
         </Notice>
       )}
-      <Loaded of={observed}>{() => held && <Lists book={book} held={held} nameOf={nameOf} />}</Loaded>
+      <Loaded of={observed}>{() => held && <Lists ruleSet={ruleSet} held={held} nameOf={nameOf} />}</Loaded>
     </>
   );
 }

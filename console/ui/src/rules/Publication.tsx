@@ -2,28 +2,28 @@ import { useEffect } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { Card } from "../parts/Card";
-import { ChangeButton } from "../parts/Dialog";
-import { Loaded } from "../parts/Loaded";
-import { Badge, Empty, Notice, type Tone } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { Card } from "../components/Card";
+import { ChangeButton } from "../components/Dialog";
+import { Loaded } from "../components/Loaded";
+import { Badge, Empty, Notice, type Tone } from "../components/Notice";
+import { Table } from "../components/Table";
 import { period, relative } from "../text/format";
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { href, secondOf } from "../view/location";
 import { Difference } from "./Diff";
 import type { Wanted } from "./requests";
-import type { Book } from "./rule";
+import type { RuleSet } from "./rule";
 
 type Result = Schemas["RuleResult"];
 
-/** For so many seconds after a change, the machines are watched closely. */
+/** For WATCH_SECONDS after a change, pending machines are polled every WATCH_PAUSE_MS. */
 const [WATCH_SECONDS, WATCH_PAUSE_MS] = [60, 500];
 
 const TONES: Partial<Record<Result["state"], Tone>> = { verified: "good", pending: "info", drift: "warn", unsupported: "quiet" };
 
 function stateText(state: string): string {
-  return wordFor(state, {
+  return labelFor(state, {
     verified: t("Verified"),
     pending: t("On its way"),
     drift: t("Changed from outside"),
@@ -35,18 +35,19 @@ function stateText(state: string): string {
   });
 }
 
-function Results({ book, machines }: { book: Book; machines: Result[] }) {
+function Results({ ruleSet, machines }: { ruleSet: RuleSet; machines: Result[] }) {
   if (machines.length === 0) return <Empty title={t("The app has no machine now. Each gets the rules as it arrives.")} />;
   const name = ({ machine, hostname, canary }: Result) => (
     <>
-      <a href={href("machine", { app: book.app, machine })}>{hostname || machine}</a> {canary && <small class="tag">{t("canary")}</small>}
+      <a href={href("machine", { app: ruleSet.app, machine })}>{hostname || machine}</a>{" "}
+      {canary && <small class="tag">{t("canary")}</small>}
     </>
   );
   const detail = ({ detail, difference, unprotected }: Result) =>
     (detail || difference || unprotected) && (
       <>
         <p lang="en">{detail}</p>
-        {difference && <Difference kind={book.kind} of={difference} />}
+        {difference && <Difference kind={ruleSet.kind} of={difference} />}
         {unprotected && (
           <p class="muted">
             {t("After it started, it may have lacked its rules {period}", { period: period(unprotected.from, unprotected.to) })}
@@ -67,20 +68,20 @@ function Results({ book, machines }: { book: Book; machines: Result[] }) {
       columns={[
         { title: t("Machine"), cell: name },
         { title: t("State"), cell: (row) => <Badge tone={TONES[row.state] ?? "bad"}>{stateText(row.state)}</Badge> },
-        { title: t("Read back"), cell: (row) => (row.checked ? relative(row.checked) : "–"), look: "number" },
+        { title: t("Read back"), cell: (row) => (row.checked ? relative(row.checked) : "–"), className: "number" },
       ]}
     />
   );
 }
 
-/** Which machines hold the wanted rules, as they come in. */
-export function Publication({ book, wanted }: { book: Book; wanted: Wanted }) {
+/** Shows which machines hold the wanted rules, and updates as they are verified. */
+export function Publication({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted }) {
   const status = useRemote(
     async (signal) => {
-      const { kinds, uncopied } = await body(api.GET("/rules/status", { params: { query: book }, signal }));
+      const { kinds, uncopied } = await body(api.GET("/rules/status", { params: { query: ruleSet }, signal }));
       return kinds[0] && { ...kinds[0], uncopied };
     },
-    { subject: [book, wanted.version] },
+    { subject: [ruleSet, wanted.version] },
   );
   const { data } = status;
   useEffect(() => {
@@ -101,10 +102,10 @@ export function Publication({ book, wanted }: { book: Book; wanted: Wanted }) {
       )}
     </span>
   );
-  const republish = may("editor", book.app) && data?.machines.some((row) => row.state === "drift") && (
+  const republish = may("editor", ruleSet.app) && data?.machines.some((row) => row.state === "drift") && (
     <ChangeButton
       title={t("Publish again")}
-      change={(reason) => api.POST("/rules/republish", { params: { query: book }, body: { ifVersion: wanted.version, reason } })}
+      change={(reason) => api.POST("/rules/republish", { params: { query: ruleSet }, body: { ifVersion: wanted.version, reason } })}
     >
       <p>{t("This overwrites what was changed from outside.")}</p>
     </ChangeButton>
@@ -124,7 +125,7 @@ export function Publication({ book, wanted }: { book: Book; wanted: Wanted }) {
                 <p lang="en">{problem}</p>
               </Notice>
             )}
-            <Results book={book} machines={machines} />
+            <Results ruleSet={ruleSet} machines={machines} />
           </>
         )}
       </Loaded>

@@ -1,20 +1,20 @@
 import { useState } from "preact/hooks";
-import { api, body, during, type Schemas } from "../api/client";
+import { api, body, rangeQuery, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import { Completeness, type Naming } from "../chart/coverage";
-import { Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Table } from "../parts/Table";
+import { Completeness, type MachineNames } from "../chart/coverage";
+import { Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Table } from "../components/Table";
 import { count, duration, percent, period } from "../text/format";
 import { t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { range } from "../view/location";
-import { type Book, isPlainLimit, type Rule } from "./rule";
+import { isPlainLimit, type Rule, type RuleSet } from "./rule";
 
 const SPANS = [3600, 6 * 3600, 86400];
-const SHOWN = 5;
+const MAX_ROWS = 5;
 
-function Estimate({ of, nameOf }: { of: Schemas["RuleReplay"]; nameOf: Naming }) {
+function Estimate({ of, nameOf }: { of: Schemas["RuleReplay"]; nameOf: MachineNames }) {
   const { calls, rejected, blocked } = of.total;
   if (calls === 0) return <p>{t("No call of this resource was logged in that time. Check its name, or try a longer range.")}</p>;
   return (
@@ -27,30 +27,30 @@ function Estimate({ of, nameOf }: { of: Schemas["RuleReplay"]; nameOf: Naming })
       </p>
       <Table
         name={t("Replay")}
-        rows={of.machines.toSorted((a, b) => b.rejected - a.rejected || b.peak - a.peak).slice(0, SHOWN)}
+        rows={of.machines.toSorted((a, b) => b.rejected - a.rejected || b.peak - a.peak).slice(0, MAX_ROWS)}
         rowKey={(row) => row.machine}
         columns={[
           { title: t("Machine"), cell: (row) => nameOf(row.machine) },
-          { title: t("Peak/s"), cell: (row) => count(row.peak), look: "number" },
-          { title: t("Blocked then"), cell: (row) => count(row.blocked), look: "number" },
-          { title: t("Would reject"), cell: (row) => count(row.rejected), look: "number" },
-          { title: t("Seconds over"), cell: (row) => count(row.secondsOver), look: "number minor" },
+          { title: t("Peak/s"), cell: (row) => count(row.peak), className: "number" },
+          { title: t("Blocked then"), cell: (row) => count(row.blocked), className: "number" },
+          { title: t("Would reject"), cell: (row) => count(row.rejected), className: "number" },
+          { title: t("Seconds over"), cell: (row) => count(row.secondsOver), className: "number minor" },
         ]}
       />
-      {of.machines.length > SHOWN && <p class="muted">{t("and {n} more", { n: of.machines.length - SHOWN })}</p>}
+      {of.machines.length > MAX_ROWS && <p class="muted">{t("and {n} more", { n: of.machines.length - MAX_ROWS })}</p>}
     </>
   );
 }
 
-function Trial({ book, rule, nameOf }: { book: Book; rule: Rule; nameOf: Naming }) {
+function LimitReplay({ ruleSet, rule, nameOf }: { ruleSet: RuleSet; rule: Rule; nameOf: MachineNames }) {
   const [viewed] = useState(range.peek());
   const [span, setSpan] = useState(0);
   const replay = useRemote(
     (signal) =>
       body(
         api.POST("/rules/replay", {
-          params: { query: book },
-          body: { rule, ...during(span ? { from: serverNow() - span, to: serverNow() } : viewed) },
+          params: { query: ruleSet },
+          body: { rule, ...rangeQuery(span ? { from: serverNow() - span, to: serverNow() } : viewed) },
           signal,
         }),
       ),
@@ -65,7 +65,7 @@ function Trial({ book, rule, nameOf }: { book: Book; rule: Rule; nameOf: Naming 
       <div class="row">
         <h3>{t("Replay")}</h3>
         <span class="muted grow">{t("an estimate, from the logged seconds")}</span>
-        <Select bare label={t("Replay over")} value={span} choices={choices} onChange={setSpan} />
+        <Select hideLabel label={t("Replay over")} value={span} choices={choices} onChange={setSpan} />
       </div>
       <Loaded of={replay}>{(estimate) => <Estimate of={estimate} nameOf={nameOf} />}</Loaded>
     </section>
@@ -73,7 +73,7 @@ function Trial({ book, rule, nameOf }: { book: Book; rule: Rule; nameOf: Naming 
 }
 
 /** What a limit would have rejected. */
-export function Replay(props: { book: Book; rule: Rule; nameOf: Naming }) {
-  if (props.book.kind === "flow" && isPlainLimit(props.rule) && !props.rule.controlBehavior) return <Trial {...props} />;
+export function Replay(props: { ruleSet: RuleSet; rule: Rule; nameOf: MachineNames }) {
+  if (props.ruleSet.kind === "flow" && isPlainLimit(props.rule) && !props.rule.controlBehavior) return <LimitReplay {...props} />;
   return <p class="muted">{t("There is no replay: the log can tell only what a plain flow limit by QPS would have rejected.")}</p>;
 }

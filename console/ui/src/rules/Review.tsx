@@ -1,21 +1,21 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { actorText } from "../access/actions";
-import { Dialog, DialogButtons, ReasonInput } from "../parts/Dialog";
-import { Select, submitting } from "../parts/fields";
-import { Loading, ProblemNotice } from "../parts/Loaded";
-import { Notice } from "../parts/Notice";
+import { Dialog, DialogButtons, ReasonInput } from "../components/Dialog";
+import { preventingDefault, Select } from "../components/fields";
+import { Loading, ProblemNotice } from "../components/Loaded";
+import { Notice } from "../components/Notice";
 import { duration } from "../text/format";
 import { t } from "../text/translate";
-import { type Change, type Send, useChange } from "./change";
+import { type Change, type SendChange, useChange } from "./change";
 import { Diff } from "./Diff";
 import type { Wanted } from "./requests";
-import type { Book } from "./rule";
+import type { RuleSet } from "./rule";
 
 const EXPIRIES = [300, 900, 1800, 3600, 4 * 3600, 86400, 7 * 86400];
 const CANARIES = [1, 5, 10, 25, 50];
 
-export function Conflict({ book, change: { theirs } }: { book: Book; change: Change }) {
+export function Conflict({ ruleSet, change: { theirs } }: { ruleSet: RuleSet; change: Change }) {
   if (!theirs) return null;
   return (
     <Notice
@@ -23,55 +23,55 @@ export function Conflict({ book, change: { theirs } }: { book: Book; change: Cha
       title={t("{author} saved version {n} while you were editing", { author: actorText(theirs.author), n: theirs.version })}
     >
       {theirs.reason && <q>{theirs.reason}</q>}
-      <Diff kind={book.kind} changes={theirs.diff} />
+      <Diff kind={ruleSet.kind} changes={theirs.diff} />
       <p role="alert">{t("Nothing of yours is lost or saved. It now goes on top of theirs: check it again.")}</p>
     </Notice>
   );
 }
 
 interface ReviewProps {
-  book: Book;
+  ruleSet: RuleSet;
   change: Change;
   onBack?: () => void;
   onCancel: () => void;
   onSaved: () => void;
-  /** Stands below the diff. */
+  /** Shown below the diff. */
   children?: ComponentChildren;
 }
 
-/** The last step of every change of rules: the diff, the guards and the reason. */
-export function Review({ book, change, onBack, onCancel, onSaved, children }: ReviewProps) {
-  const { guards, setGuards, preview, problem, busy } = change;
+/** The last step of every change of rules: the diff, the expiry, the canary and the reason. */
+export function Review({ ruleSet, change, onBack, onCancel, onSaved, children }: ReviewProps) {
+  const { rollout, setRollout, preview, problem, busy } = change;
   const submit = async () => (preview ? (await change.publish()) && onSaved() : change.review());
   return (
-    <form class="stack" onSubmit={submitting(submit)}>
-      <Conflict book={book} change={change} />
+    <form class="stack" onSubmit={preventingDefault(submit)}>
+      <Conflict ruleSet={ruleSet} change={change} />
       <h3>{t("What changes")}</h3>
-      {preview ? <Diff kind={book.kind} changes={preview.diff} /> : busy && <Loading />}
+      {preview ? <Diff kind={ruleSet.kind} changes={preview.diff} /> : busy && <Loading />}
       {children}
       <div class="fields">
         <Select
           label={t("Keep it")}
-          hint={guards.expiry ? t("Then it goes back by itself.") : undefined}
-          value={guards.expiry}
+          hint={rollout.expiry ? t("Then it goes back by itself.") : undefined}
+          value={rollout.expiry}
           choices={[
             [0, t("Until it is changed")],
             ...EXPIRIES.map((seconds) => [seconds, t("For {time}", { time: duration(seconds) })] as const),
           ]}
-          onChange={(expiry) => setGuards({ ...guards, expiry })}
+          onChange={(expiry) => setRollout({ ...rollout, expiry })}
         />
         <Select
           label={t("Send it to")}
-          hint={guards.canary ? t("The others get it when you promote it.") : undefined}
-          value={guards.canary}
+          hint={rollout.canary ? t("The others get it when you promote it.") : undefined}
+          value={rollout.canary}
           choices={[
             [0, t("All machines")],
-            ...[...new Set([...CANARIES, guards.canary || 1])].map((n) => [n, t("A canary: {n}% first", { n })] as const),
+            ...[...new Set([...CANARIES, rollout.canary || 1])].map((n) => [n, t("A canary: {n}% first", { n })] as const),
           ]}
-          onChange={(canary) => setGuards({ ...guards, canary })}
+          onChange={(canary) => setRollout({ ...rollout, canary })}
         />
       </div>
-      <ReasonInput autoFocus value={guards.reason} onChange={(reason) => setGuards({ ...guards, reason })} />
+      <ReasonInput autoFocus value={rollout.reason} onChange={(reason) => setRollout({ ...rollout, reason })} />
       <ProblemNotice problem={problem} />
       <DialogButtons onCancel={onCancel}>
         {onBack && (
@@ -90,24 +90,24 @@ export function Review({ book, change, onBack, onCancel, onSaved, children }: Re
 /** A change that needs no form. */
 export function ReviewDialog({
   title,
-  book,
+  ruleSet,
   wanted,
   send,
   canary,
   onClose,
 }: {
   title: string;
-  book: Book;
+  ruleSet: RuleSet;
   wanted: Wanted;
-  send: Send;
+  send: SendChange;
   canary?: number;
   onClose: () => void;
 }) {
-  const change = useChange(book, wanted, send, canary);
+  const change = useChange(ruleSet, wanted, send, canary);
   useEffect(() => void change.review(), []);
   return (
     <Dialog wide title={title} onClose={onClose}>
-      <Review book={book} change={change} onCancel={onClose} onSaved={onClose} />
+      <Review ruleSet={ruleSet} change={change} onCancel={onClose} onSaved={onClose} />
     </Dialog>
   );
 }

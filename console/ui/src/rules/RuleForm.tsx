@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { exactNumber } from "../api/client";
-import { Check, Input, Select } from "../parts/fields";
+import { Check, Input, Select } from "../components/fields";
 import { t } from "../text/translate";
 import type { Field } from "./forms";
 import { listIn, type Rule, same, valueAt, withValue } from "./rule";
@@ -18,17 +18,17 @@ interface ControlProps<F = Field> {
   onChange: (value: unknown) => void;
 }
 
-/** Undoes what binary fractions add, as in 0.07 * 100. */
+/** Removes floating-point noise, as in 0.07 * 100. */
 const rounded = (value: number) => Number(value.toPrecision(15));
 
 function NumberControl({ field, value, mistake, onChange }: ControlProps<Extract<Field, { type: "number" }>>) {
-  const { label, hint, unit, min, max, scale, unset, whole } = field;
+  const { label, hint, unit, min, max, scale, unset, integer } = field;
   const parse = (text: string) => {
     if (text === "") return unset;
     if (scale) return rounded(Number(text) / scale);
     return /^[1-9]\d*$/.test(text) ? exactNumber(text) : Number(text);
   };
-  // "1.0" stays as typed for as long as it means the value.
+  // Text such as "1.0" is shown as typed while it still parses to the value.
   const [typed, setTyped] = useState("");
   const written = value == null || value === unset ? "" : String(scale ? rounded(Number(value) * scale) : value);
   const type = (text: string) => {
@@ -40,7 +40,7 @@ function NumberControl({ field, value, mistake, onChange }: ControlProps<Extract
       type="number"
       {...{ label, hint, unit, min, max, mistake }}
       required={unset === undefined}
-      step={whole ? 1 : "any"}
+      step={integer ? 1 : "any"}
       value={same(parse(typed), value) ? typed : written}
       onChange={type}
     />
@@ -86,7 +86,7 @@ function Control({ field, ...control }: ControlProps) {
           {...labelled}
           required={!field.optional}
           value={String(value ?? "")}
-          onChange={(text) => onChange((field.tidy?.(text) ?? text) || undefined)}
+          onChange={(text) => onChange((field.normalize?.(text) ?? text) || undefined)}
         />
       );
     case "number":
@@ -105,7 +105,7 @@ function Control({ field, ...control }: ControlProps) {
 }
 
 /** Whether the form can show the mistake at that field. */
-export const takes = (field: Field, { path }: Mistake) =>
+export const showsMistake = (field: Field, { path }: Mistake) =>
   field.type !== "check" && (path === field.path || (field.type === "list" && path.startsWith(field.path)));
 
 interface FormProps {
@@ -123,7 +123,7 @@ export function RuleForm({ fields, rule, mistake, onChange }: FormProps) {
           key={field.path}
           field={field}
           value={valueAt(rule, field.path)}
-          mistake={mistake && takes(field, mistake) ? mistake.text : undefined}
+          mistake={mistake && showsMistake(field, mistake) ? mistake.text : undefined}
           onChange={(value) => onChange(field.path, value)}
         />
       ))}

@@ -1,21 +1,21 @@
 import type { ComponentChildren } from "preact";
-import { contains } from "../parts/Filter";
-import { Empty } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import { contains } from "../components/Filter";
+import { Empty } from "../components/Notice";
+import { Table } from "../components/Table";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
-import type { Book, Rule } from "./rule";
-import { sentence, subjectOf } from "./words";
+import { describeRule, subjectOf } from "./describe";
+import type { Rule, RuleSet } from "./rule";
 
 interface ListProps {
-  book: Book;
+  ruleSet: RuleSet;
   rules: Rule[];
-  /** Stands after a rule's sentence. */
+  /** Shown after a rule's description. */
   remark?: (rule: Rule) => ComponentChildren;
   actions?: ((rule: Rule) => ComponentChildren) | false;
 }
 
-export function RuleList({ book: { app, kind }, rules, remark, actions }: ListProps) {
+export function RuleList({ ruleSet: { app, kind }, rules, remark, actions }: ListProps) {
   const rows = rules.map((rule, index) => ({ rule, index })).filter(({ rule }) => contains(subjectOf(rule), params.value.q));
   if (rules.length === 0) return <Empty title={t("No rules of this kind, so it rejects nothing.")} />;
   if (rows.length === 0) return <Empty title={t("Nothing matches. Try a shorter text.")} />;
@@ -27,7 +27,7 @@ export function RuleList({ book: { app, kind }, rules, remark, actions }: ListPr
     );
   const effect = (rule: Rule) => (
     <>
-      {sentence(kind, rule)} {remark?.(rule)}
+      {describeRule(kind, rule)} {remark?.(rule)}
     </>
   );
   return (
@@ -40,10 +40,10 @@ export function RuleList({ book: { app, kind }, rules, remark, actions }: ListPr
           title: t("Resource"),
           cell: ({ rule }) => subject(rule),
           sort: { name: "name", by: ({ rule }) => subjectOf(rule) },
-          look: "name",
+          className: "name",
         },
-        { title: t("What it does"), cell: ({ rule }) => effect(rule), look: "prose" },
-        actions ? { title: t("Actions"), cell: ({ rule }) => actions(rule), look: "actions" } : false,
+        { title: t("What it does"), cell: ({ rule }) => effect(rule), className: "prose" },
+        actions ? { title: t("Actions"), cell: ({ rule }) => actions(rule), className: "actions" } : false,
       ]}
     />
   );

@@ -1,27 +1,27 @@
 import type { Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
-import { isGateway, type Target, useNaming, useTargets } from "../machines/targets";
-import { Loaded } from "../parts/Loaded";
-import { Tabs } from "../parts/Tabs";
+import { Loaded } from "../components/Loaded";
+import { Tabs } from "../components/Tabs";
+import { flowKind, isGateway, type Target, useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, params, type Subject } from "../view/location";
 import { Adopted } from "./Adopted";
+import { kindText } from "./describe";
 import { History } from "./History";
 import { Observed } from "./Observed";
 import { loadRules } from "./requests";
 import { KINDS } from "./rule";
 import { Settings } from "./Settings";
-import { kindText } from "./words";
 
 function Kinds({ rules: { app, kinds, settings }, targets }: { rules: Schemas["Rules"]; targets?: Target[] }) {
-  const nameOf = useNaming(targets);
+  const nameOf = useMachineNames(targets);
   const gateway = isGateway(targets);
-  const book = { app, kind: KINDS.find((kind) => kind === params.value.kind) ?? (gateway ? "gateway-flow" : "flow") };
+  const ruleSet = { app, kind: KINDS.find((kind) => kind === params.value.kind) ?? flowKind(targets) };
   const wantedOf = (kind: string) => kinds.find((wanted) => wanted.kind === kind);
-  const wanted = wantedOf(book.kind);
-  const tabs = KINDS.filter((kind) => gateway || !kind.startsWith("gateway") || kind === book.kind || wantedOf(kind)?.adopted).map(
+  const wanted = wantedOf(ruleSet.kind);
+  const tabs = KINDS.filter((kind) => gateway || !kind.startsWith("gateway") || kind === ruleSet.kind || wantedOf(kind)?.adopted).map(
     (kind) => ({
       label: (
         <>
@@ -29,22 +29,22 @@ function Kinds({ rules: { app, kinds, settings }, targets }: { rules: Schemas["R
         </>
       ),
       href: href("rules", { app, kind }),
-      current: kind === book.kind,
+      current: kind === ruleSet.kind,
     }),
   );
   return (
     <>
       <div class="row">
-        <Tabs look="pills" name={t("Kinds of rules")} tabs={tabs} />
+        <Tabs className="pills" name={t("Kinds of rules")} tabs={tabs} />
         <span class="grow" />
-        {wanted?.adopted && may("admin", app) && <Settings book={book} settings={settings} />}
+        {wanted?.adopted && may("admin", app) && <Settings ruleSet={ruleSet} settings={settings} />}
       </div>
       {wanted?.adopted ? (
-        <Adopted key={book.kind} book={book} wanted={wanted} nameOf={nameOf} />
+        <Adopted key={ruleSet.kind} ruleSet={ruleSet} wanted={wanted} nameOf={nameOf} />
       ) : (
         <>
-          <Observed book={book} unadopted={KINDS.filter((kind) => !wantedOf(kind)?.adopted)} nameOf={nameOf} />
-          {wanted && wanted.version > 0 && <History book={book} wanted={wanted} />}
+          <Observed ruleSet={ruleSet} unadopted={KINDS.filter((kind) => !wantedOf(kind)?.adopted)} nameOf={nameOf} />
+          {wanted && wanted.version > 0 && <History ruleSet={ruleSet} wanted={wanted} />}
         </>
       )}
     </>

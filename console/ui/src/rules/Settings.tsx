@@ -1,18 +1,18 @@
 import { useState } from "preact/hooks";
 import { api, type Schemas } from "../api/client";
 import { may } from "../api/session";
-import { ChangeButton, ChangeDialog, Opener } from "../parts/Dialog";
-import { Input, Select } from "../parts/fields";
+import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
+import { Input, Select } from "../components/fields";
 import { t } from "../text/translate";
-import type { Book } from "./rule";
-import { kindText } from "./words";
+import { kindText } from "./describe";
+import type { RuleSet } from "./rule";
 
 interface Props {
-  book: Book;
+  ruleSet: RuleSet;
   settings: Schemas["RuleSettings"];
 }
 
-function SettingsDialog({ book: { app, kind }, settings, onClose }: Props & { onClose: () => void }) {
+function SettingsDialog({ ruleSet: { app, kind }, settings, onClose }: Props & { onClose: () => void }) {
   const [drift, setDrift] = useState(settings.drift);
   const saved = settings.znodes?.[kind] ?? "";
   const [znode, setZnode] = useState(saved);
@@ -45,10 +45,10 @@ function SettingsDialog({ book: { app, kind }, settings, onClose }: Props & { on
 }
 
 export function Settings(props: Props) {
-  const { app } = props.book;
+  const { app } = props.ruleSet;
   return (
     <>
-      <Opener label={t("Settings")}>{(close) => <SettingsDialog {...props} onClose={close} />}</Opener>
+      <DialogOpener label={t("Settings")}>{(close) => <SettingsDialog {...props} onClose={close} />}</DialogOpener>
       <ChangeButton
         danger
         label={t("Release")}

@@ -2,13 +2,13 @@ import { useState } from "preact/hooks";
 import { api, body, Problem, type Schemas } from "../api/client";
 import { refresh, useRemote } from "../api/remote";
 import { may } from "../api/session";
-import type { Naming } from "../chart/coverage";
-import { useNaming, useTargets } from "../machines/targets";
-import { ChangeButton, ChangeDialog, Opener } from "../parts/Dialog";
-import { Check, Input, Select } from "../parts/fields";
-import { Loaded } from "../parts/Loaded";
-import { Badge, Empty, Notice } from "../parts/Notice";
-import { Table } from "../parts/Table";
+import type { MachineNames } from "../chart/coverage";
+import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
+import { Check, Input, Select } from "../components/fields";
+import { Loaded } from "../components/Loaded";
+import { Badge, Empty, Notice } from "../components/Notice";
+import { Table } from "../components/Table";
+import { useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { amount } from "../text/format";
 import { t } from "../text/translate";
@@ -19,7 +19,7 @@ type Machine = Schemas["TokenMachine"];
 interface Props {
   app: string;
   machines: Machine[];
-  nameOf: Naming;
+  nameOf: MachineNames;
 }
 
 const [CLIENT, SERVER] = [0, 1];
@@ -27,9 +27,9 @@ const CONNECTED = 2;
 const DEFAULT_PORT = "18730";
 
 const modeOf = ({ state }: Machine) => state?.stateInfo.mode ?? -1;
-const isAble = ({ state }: Machine) => Boolean(state?.stateInfo.clientAvailable || state?.stateInfo.serverAvailable);
+const hasClusterModule = ({ state }: Machine) => Boolean(state?.stateInfo.clientAvailable || state?.stateInfo.serverAvailable);
 
-/** Fails if any machine has not got its part, though the others have. */
+/** Throws if any machine could not be assigned. The other machines keep their new mode. */
 async function assign({ app, nameOf }: Props, assignment: Schemas["TokenAssignment"]) {
   const { failures } = await body(api.POST("/token-servers", { params: { query: { app } }, body: assignment }));
   if (failures.length === 0) return;
@@ -44,15 +44,15 @@ function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
   const [server, setServer] = useState(serving?.machine ?? "");
   const [host, setHost] = useState("");
   const [port, setPort] = useState(String(serving?.state?.server?.port ?? DEFAULT_PORT));
-  const [most, setMost] = useState("");
-  const [leftOut, setLeftOut] = useState<string[]>([]);
+  const [maxQps, setMaxQps] = useState("");
+  const [excluded, setExcluded] = useState<string[]>([]);
   const candidates = machines.filter((row) => row.state?.stateInfo.clientAvailable && row.machine !== server).map((row) => row.machine);
   const group = {
     machine: server || undefined,
     host: host.trim() || undefined,
     port: Number(port),
-    maxAllowedQps: server && most ? Number(most) : undefined,
-    clients: candidates.filter((machine) => !leftOut.includes(machine)),
+    maxAllowedQps: server && maxQps ? Number(maxQps) : undefined,
+    clients: candidates.filter((machine) => !excluded.includes(machine)),
   };
   return (
     <ChangeDialog title={t("Assign")} change={(reason) => assign(props, { groups: [group], reason })} onClose={onClose}>
@@ -72,7 +72,7 @@ function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
           onChange={setHost}
         />
         {server && (
-          <Input type="number" min={0} label={t("It answers at most")} unit={t("calls a second")} value={most} onChange={setMost} />
+          <Input type="number" min={0} label={t("It answers at most")} unit={t("calls a second")} value={maxQps} onChange={setMaxQps} />
         )}
       </div>
       <fieldset class="fields">
@@ -81,8 +81,8 @@ function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
           <Check
             key={machine}
             label={nameOf(machine)}
-            checked={!leftOut.includes(machine)}
-            onChange={(on) => setLeftOut(on ? leftOut.filter((other) => other !== machine) : [...leftOut, machine])}
+            checked={!excluded.includes(machine)}
+            onChange={(on) => setExcluded(on ? excluded.filter((other) => other !== machine) : [...excluded, machine])}
           />
         ))}
       </fieldset>
@@ -91,10 +91,10 @@ function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
   );
 }
 
-function Part({ of }: { of: Machine }) {
+function ModeBadge({ of }: { of: Machine }) {
   if (of.error) return <Badge tone="bad">{t("Does not answer")}</Badge>;
   if (modeOf(of) === SERVER) return <Badge tone="good">Token Server</Badge>;
-  if (modeOf(of) !== CLIENT) return <Badge tone="quiet">{isAble(of) ? t("Not assigned") : t("Lacks the module")}</Badge>;
+  if (modeOf(of) !== CLIENT) return <Badge tone="quiet">{hasClusterModule(of) ? t("Not assigned") : t("Lacks the module")}</Badge>;
   const connected = of.state?.client?.clientConfig.clientState === CONNECTED;
   return connected ? <Badge tone="good">{t("Client, connected")}</Badge> : <Badge tone="warn">{t("Client, not connected")}</Badge>;
 }
@@ -115,7 +115,7 @@ function details(machine: Machine): string {
   return [t("Port {port}, {n} connected", { port: String(server.port), n: connected }), ...loads].join("; ");
 }
 
-function Parts(props: Props) {
+function MachineTable(props: Props) {
   const { app, machines, nameOf } = props;
   if (machines.length === 0) return <Empty title={t("The app has no machine now. Start one, or check its name.")} />;
   const stop = (row: Machine) =>
@@ -126,7 +126,7 @@ function Parts(props: Props) {
     );
   return (
     <>
-      {!machines.some(isAble) && (
+      {!machines.some(hasClusterModule) && (
         <Notice tone="info" title={t("No machine can share a limit with others yet")}>
           <p>{t("Add sentinel-cluster-client-default to the service, and sentinel-cluster-server-default to let it serve tokens.")}</p>
         </Notice>
@@ -138,9 +138,9 @@ function Parts(props: Props) {
         sortedBy="part"
         columns={[
           { title: t("Machine"), cell: (row) => nameOf(row.machine) },
-          { title: t("State"), cell: (row) => <Part of={row} />, sort: { name: "part", by: modeOf } },
-          { title: t("Details"), cell: details, look: "prose" },
-          may("editor", app) && { title: t("Actions"), cell: stop, look: "actions" },
+          { title: t("State"), cell: (row) => <ModeBadge of={row} />, sort: { name: "part", by: modeOf } },
+          { title: t("Details"), cell: details, className: "prose" },
+          may("editor", app) && { title: t("Actions"), cell: stop, className: "actions" },
         ]}
       />
     </>
@@ -151,15 +151,15 @@ export function TokenServersPage({ app }: Subject) {
   const states = useRemote(async (signal) => (await body(api.GET("/token-servers", { params: { query: { app } }, signal }))).machines, {
     subject: [app],
   });
-  const props = { app, machines: states.data ?? [], nameOf: useNaming(useTargets(app, 30).data?.targets) };
-  const assignment = may("editor", app) && props.machines.some(isAble) && (
-    <Opener primary label={t("Assign a token server")}>
+  const props = { app, machines: states.data ?? [], nameOf: useMachineNames(useTargets(app, 30).data?.targets) };
+  const assignment = may("editor", app) && props.machines.some(hasClusterModule) && (
+    <DialogOpener primary label={t("Assign a token server")}>
       {(close) => <AssignDialog {...props} onClose={close} />}
-    </Opener>
+    </DialogOpener>
   );
   return (
     <Page title={t("Token servers")} app={app} actions={assignment}>
-      <Loaded of={states}>{() => <Parts {...props} />}</Loaded>
+      <Loaded of={states}>{() => <MachineTable {...props} />}</Loaded>
     </Page>
   );
 }

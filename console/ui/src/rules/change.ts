@@ -1,13 +1,13 @@
 import { useState } from "preact/hooks";
 import { asProblem, type Problem, type Schemas } from "../api/client";
 import { refresh } from "../api/remote";
-import { loadRules, loadVersion, type Outcome, type Terms, type Wanted } from "./requests";
-import type { Book } from "./rule";
+import { type ChangeOptions, loadRules, loadVersion, type Outcome, type Wanted } from "./requests";
+import type { RuleSet } from "./rule";
 
-/** Makes the user's change on the given version. */
-export type Send = (base: Wanted, terms: Terms) => Promise<Outcome>;
+/** Sends the user's change, applied to the given version of the rules. */
+export type SendChange = (base: Wanted, options: ChangeOptions) => Promise<Outcome>;
 
-export interface Guards {
+export interface Rollout {
   reason: string;
   /** In seconds; 0 is never. */
   expiry: number;
@@ -23,21 +23,21 @@ interface Progress {
 }
 
 /**
- * Takes a change through its dry run to its saving. If someone else saves first, the change is
- * tried again on their version, and waits for the user to look at it once more.
+ * Previews a change with a dry run, and then saves it. If someone else saves first, the change is
+ * previewed again on their version, and is not saved until the user confirms it again.
  */
-export function useChange(book: Book, opened: Wanted, send: Send, canary = 0) {
-  const [first] = useState(opened.version);
+export function useChange(ruleSet: RuleSet, opened: Wanted, send: SendChange, canary = 0) {
+  const [openedVersion] = useState(opened.version);
   const [base, setBase] = useState(opened);
   const [theirs, setTheirs] = useState<Schemas["RuleComparison"]>();
-  const [guards, setGuards] = useState<Guards>({ reason: "", expiry: 0, canary });
+  const [rollout, setRollout] = useState<Rollout>({ reason: "", expiry: 0, canary });
   const [progress, setProgress] = useState<Progress>({});
 
-  async function attempt(on: Wanted, dryRun: boolean): Promise<Outcome | undefined> {
-    const { reason, expiry, canary } = guards;
+  async function attempt(target: Wanted, dryRun: boolean): Promise<Outcome | undefined> {
+    const { reason, expiry, canary } = rollout;
     try {
-      const outcome = await send(on, {
-        ifVersion: on.version,
+      const outcome = await send(target, {
+        ifVersion: target.version,
         dryRun,
         reason,
         expiresIn: expiry ? `${expiry}s` : undefined,
@@ -45,9 +45,9 @@ export function useChange(book: Book, opened: Wanted, send: Send, canary = 0) {
       });
       return dryRun ? outcome : undefined;
     } catch (error) {
-      if ((asProblem(error).details.currentVersion ?? on.version) === on.version) throw error;
-      const [latest = on] = (await loadRules(book)).kinds;
-      setTheirs(await loadVersion({ ...book, version: latest.version, against: first }));
+      if ((asProblem(error).details.currentVersion ?? target.version) === target.version) throw error;
+      const [latest = target] = (await loadRules(ruleSet)).kinds;
+      setTheirs(await loadVersion({ ...ruleSet, version: latest.version, against: openedVersion }));
       setBase(latest);
       return attempt(latest, true);
     }
@@ -70,7 +70,7 @@ export function useChange(book: Book, opened: Wanted, send: Send, canary = 0) {
     return !preview && !problem;
   }
 
-  return { ...progress, theirs, guards, setGuards, review: () => run(true), publish };
+  return { ...progress, theirs, rollout, setRollout, review: () => run(true), publish };
 }
 
 export type Change = ReturnType<typeof useChange>;

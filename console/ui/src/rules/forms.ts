@@ -1,5 +1,5 @@
-// What the form of each kind asks. The server checks the answers, as the client would.
-import type { Choices } from "../parts/fields";
+// The form fields for each kind of rule. The server validates the values by Sentinel's rules.
+import type { Choices } from "../components/fields";
 import { t } from "../text/translate";
 import { type Kind, type Rule, valueAt } from "./rule";
 
@@ -11,9 +11,9 @@ interface Common {
 
 export type Field = Common &
   (
-    | { type: "text"; optional?: boolean; tidy?: (text: string) => string }
+    | { type: "text"; optional?: boolean; normalize?: (text: string) => string }
     /** The user's number is `scale` times the rule's. An empty box means `unset`, if there is one. */
-    | { type: "number"; unit?: string; whole?: boolean; min?: number; max?: number; scale?: number; unset?: number }
+    | { type: "number"; unit?: string; integer?: boolean; min?: number; max?: number; scale?: number; unset?: number }
     | { type: "choice"; choices: Choices<number | string> }
     /** Ticking it sets `on`, and clearing it removes the field; without `on` it is true or false. */
     | { type: "check"; on?: Rule }
@@ -32,8 +32,8 @@ const number = (path: string, label: string, unit?: string, options?: NumberOpti
   min: 0,
   ...options,
 });
-const whole = (path: string, label: string, unit?: string, options?: NumberOptions) =>
-  number(path, label, unit, { whole: true, ...options });
+const integer = (path: string, label: string, unit?: string, options?: NumberOptions) =>
+  number(path, label, unit, { integer: true, ...options });
 /** The choices are numbered from 0, and one that is false is skipped. */
 const choice = (path: string, label: string, labels: (string | false)[]): Field => ({
   type: "choice",
@@ -53,7 +53,7 @@ const effect = (warmUp: boolean) =>
     t("Queue at an even pace"),
     warmUp && t("Queue, after warming up"),
   ]);
-const wait = (path: string) => whole(path, t("Longest wait"), "ms");
+const wait = (path: string) => integer(path, t("Longest wait"), "ms");
 
 function limit(rule: Rule, perSecond: boolean): Field {
   const shared = rule.clusterMode === true && valueAt(rule, "clusterConfig.thresholdType") === 1;
@@ -66,7 +66,7 @@ const cluster = (rule: Rule): Fields => [
   ...(rule.clusterMode === true
     ? [
         choice("clusterConfig.thresholdType", t("The limit is"), [t("Times the number of machines"), t("The total")]),
-        whole("clusterConfig.flowId", t("Flow id"), undefined, { min: 1, hint: t("Unique on the token server.") }),
+        integer("clusterConfig.flowId", t("Flow id"), undefined, { min: 1, hint: t("Unique on the token server.") }),
         { type: "check", path: "clusterConfig.fallbackToLocalWhenFail", label: t("Without the server, count on each machine") } as const,
       ]
     : []),
@@ -79,7 +79,7 @@ const flow = (rule: Rule): Fields => {
     grade(),
     limit(rule, true),
     rule.grade !== 0 && effect(true),
-    behaviour % 2 === 1 && whole("warmUpPeriodSec", t("Warm up for"), seconds(), { min: 1 }),
+    behaviour % 2 === 1 && integer("warmUpPeriodSec", t("Warm up for"), seconds(), { min: 1 }),
     behaviour >= 2 && wait("maxQueueingTimeMs"),
     text("limitApp", t("Calls from"), t("A caller's name; default for all, other for the rest.")),
     choice("strategy", t("Count the calls"), [t("Of this resource"), t("Of a related resource"), t("That came in by one entrance")]),
@@ -96,15 +96,15 @@ const degrade = (rule: Rule): Fields => [
   rule.grade === 2
     ? number("count", t("Trip past"), t("errors"))
     : number(rule.grade === 0 ? "slowRatioThreshold" : "count", t("Trip past"), "%", { scale: 100, max: 100 }),
-  whole("statIntervalMs", t("Counted over"), "ms", { min: 1 }),
-  whole("minRequestAmount", t("Only with at least"), calls(), { min: 1 }),
-  whole("timeWindow", t("Then reject for"), seconds(), { min: 1 }),
+  integer("statIntervalMs", t("Counted over"), "ms", { min: 1 }),
+  integer("minRequestAmount", t("Only with at least"), calls(), { min: 1 }),
+  integer("timeWindow", t("Then reject for"), seconds(), { min: 1 }),
 ];
 
 const system = (): Fields => [
   number("qps", t("Inbound calls"), t("calls a second"), { unset: -1, hint: t("Fill in one or more. Each is for one machine.") }),
-  whole("maxThread", t("Concurrent calls"), t("at once"), { unset: -1 }),
-  whole("avgRt", t("Mean response time"), "ms", { unset: -1 }),
+  integer("maxThread", t("Concurrent calls"), t("at once"), { unset: -1 }),
+  integer("avgRt", t("Mean response time"), "ms", { unset: -1 }),
   number("highestCpuUsage", t("CPU usage"), "%", { unset: -1, scale: 100, max: 100 }),
   number("highestSystemLoad", t("Load average"), undefined, { unset: -1 }),
 ];
@@ -118,28 +118,28 @@ const authority = (): Fields => [
     label: t("Callers"),
     hint: t("Names, with commas between."),
     // Sentinel takes a space as part of a name.
-    tidy: (names) => names.replace(/\s*[,，]\s*/g, ","),
+    normalize: (names) => names.replace(/\s*[,，]\s*/g, ","),
   },
 ];
 
 /** The fields of a rate that is counted over an interval. */
-const paced = (rule: Rule, interval: string, burst: string, longestWait: string): Fields =>
+const rateFields = (rule: Rule, interval: string, burst: string, longestWait: string): Fields =>
   rule.grade === 0
     ? []
     : [
-        whole(interval, t("In every"), seconds(), { min: 1 }),
+        integer(interval, t("In every"), seconds(), { min: 1 }),
         effect(false),
-        rule.controlBehavior === 2 ? wait(longestWait) : whole(burst, t("Extra in a burst"), calls()),
+        rule.controlBehavior === 2 ? wait(longestWait) : integer(burst, t("Extra in a burst"), calls()),
       ];
 
 const JAVA_TYPES = ["java.lang.String", "int", "long", "double", "float", "char", "byte", "short", "boolean"];
 
 const paramFlow = (rule: Rule): Fields => [
   resource(),
-  whole("paramIdx", t("Argument"), undefined, { min: undefined, hint: t("0 is the first. Each of its values is limited apart.") }),
+  integer("paramIdx", t("Argument"), undefined, { min: undefined, hint: t("0 is the first. Each of its values is limited apart.") }),
   grade(),
   limit(rule, false),
-  ...paced(rule, "durationInSec", "burstCount", "maxQueueingTimeMs"),
+  ...rateFields(rule, "durationInSec", "burstCount", "maxQueueingTimeMs"),
   {
     type: "list",
     path: "paramFlowItemList",
@@ -149,7 +149,7 @@ const paramFlow = (rule: Rule): Fields => [
     fields: [
       text("object", t("Value")),
       { type: "choice", path: "classType", label: t("Type"), choices: JAVA_TYPES.map((name) => [name, name.replace("java.lang.", "")]) },
-      whole("count", t("Limit")),
+      integer("count", t("Limit")),
     ],
   },
   ...cluster(rule),
@@ -162,7 +162,7 @@ const gatewayFlow = (rule: Rule): Fields => [
   text("resource", rule.resourceMode === 1 ? t("API group") : t("Route id")),
   grade(),
   limit(rule, false),
-  ...paced(rule, "intervalSec", "burst", "maxQueueingTimeoutMs"),
+  ...rateFields(rule, "intervalSec", "burst", "maxQueueingTimeoutMs"),
   { type: "check", path: "paramItem", label: t("Count by a part of the request"), on: { parseStrategy: 0, matchStrategy: 0 } },
   ...(rule.paramItem
     ? [
@@ -206,7 +206,7 @@ const FORMS: Record<Kind, { fields: (rule: Rule) => Fields; defaults: Rule }> = 
   "gateway-api": { fields: gatewayApi, defaults: {} },
 };
 
-/** The rule as the client reads it, which fills in what is left out. */
+/** The rule with Sentinel's defaults for the fields that it lacks. */
 export function withDefaults(kind: Kind, rule: Rule): Rule {
   const clusterConfig = rule.clusterMode === true && {
     thresholdType: 0,
@@ -216,7 +216,7 @@ export function withDefaults(kind: Kind, rule: Rule): Rule {
   return { ...FORMS[kind].defaults, ...rule, ...(clusterConfig && { clusterConfig }) };
 }
 
-/** The fields that matter to the rule as it is now. */
+/** The form fields that apply, given the rule's current values. */
 export const fieldsOf = (kind: Kind, rule: Rule) => FORMS[kind].fields(withDefaults(kind, rule)).filter((field) => field !== false);
 
 export function newRule(kind: Kind, resource: string): Rule {

@@ -1,21 +1,22 @@
-// The routes whose answers have rules in them, which must keep their numbers exactly.
+// Requests whose responses contain rules. They are parsed without rounding any number.
 import { api, exactBody, type Schemas } from "../api/client";
-import type { Book, Kind } from "./rule";
+import type { Kind, RuleSet } from "./rule";
 
 export type Wanted = Schemas["RuleWanted"];
 export type Outcome = Schemas["RuleOutcome"];
-/** All that a change says besides its rules. */
-export type Terms = Omit<Schemas["RuleRollback"], "to">;
+/** The fields of a change other than its rules. */
+export type ChangeOptions = Omit<Schemas["RuleRollback"], "to">;
 
-const exactly = <Query>(query: Query, signal?: AbortSignal) => ({ params: { query }, signal, parseAs: "text" as const });
+const asText = <Query>(query: Query, signal?: AbortSignal) => ({ params: { query }, signal, parseAs: "text" as const });
 
 export const loadRules = (query: { app: string; kind?: Kind }, signal?: AbortSignal) =>
-  exactBody<Schemas["Rules"]>(api.GET("/rules", exactly(query, signal)));
+  exactBody<Schemas["Rules"]>(api.GET("/rules", asText(query, signal)));
 
-export const loadVersion = (query: Book & { version: number; against?: number }, signal?: AbortSignal) =>
-  exactBody<Schemas["RuleComparison"]>(api.GET("/rules/version", exactly(query, signal)));
+export const loadVersion = (query: RuleSet & { version: number; against?: number }, signal?: AbortSignal) =>
+  exactBody<Schemas["RuleComparison"]>(api.GET("/rules/version", asText(query, signal)));
 
-export const saveRules = (book: Book, body: Schemas["RuleEdit"]) => exactBody<Outcome>(api.PUT("/rules", { ...exactly(book), body }));
+export const saveRules = (ruleSet: RuleSet, body: Schemas["RuleEdit"]) =>
+  exactBody<Outcome>(api.PUT("/rules", { ...asText(ruleSet), body }));
 
-export const rollBack = (book: Book, body: Schemas["RuleRollback"]) =>
-  exactBody<Outcome>(api.POST("/rules/rollback", { ...exactly(book), body }));
+export const rollBack = (ruleSet: RuleSet, body: Schemas["RuleRollback"]) =>
+  exactBody<Outcome>(api.POST("/rules/rollback", { ...asText(ruleSet), body }));

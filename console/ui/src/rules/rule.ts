@@ -3,11 +3,11 @@ import type { paths } from "../api/schema";
 
 export type Kind = paths["/rules/history"]["get"]["parameters"]["query"]["kind"];
 
-/** In the client's JSON shape. Fields that no form knows go back as they came. */
+/** A rule in Sentinel's JSON format. Fields that no form knows are saved unchanged. */
 export type Rule = Record<string, unknown>;
 
-/** One kind of one app's rules. It is the query of most routes. */
-export interface Book {
+/** Names one kind of one app's rules. Most rule routes take it as their query. */
+export interface RuleSet {
   app: string;
   kind: Kind;
 }
@@ -36,7 +36,7 @@ function merged(original: Rule, mine: Rule, theirs: Rule): Rule {
   return { ...theirs, ...Object.fromEntries(changed.map((name) => [name, mine[name]])) };
 }
 
-/** Makes an edit on a list, which others may have changed since. A rule that they removed comes back as a new one. */
+/** Applies an edit to a list that others may have changed meanwhile. If they removed the rule, it is added as a new one. */
 export function edited(rules: Rule[], original: Rule | undefined, mine: Rule): Rule[] {
   const theirs = original && rules.find((rule) => rule.id === original.id);
   if (!original || !theirs) return [...rules, { ...mine, id: undefined }];

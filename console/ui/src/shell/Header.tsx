@@ -1,12 +1,12 @@
 import { Account } from "../access/Account";
 import { caller, may, mayAnywhere } from "../api/session";
-import { Select } from "../parts/fields";
-import { Tabs } from "../parts/Tabs";
+import { Select } from "../components/fields";
+import { Tabs } from "../components/Tabs";
 import { zoneOffset } from "../text/format";
 import { t } from "../text/translate";
 import { now } from "../view/clock";
 import { href, params, zone } from "../view/location";
-import { browserZone, language, theme, usualZone } from "../view/preferences";
+import { browserZone, defaultZone, language, theme } from "../view/preferences";
 import logo from "./logo.svg";
 import { tabTo } from "./Page";
 
@@ -20,7 +20,7 @@ function Sections() {
     tabTo(t("Audit log"), ["audit"]),
     mayAnywhere("admin") && tabTo(t("Access"), may("admin") ? ["users", "tokens"] : ["tokens"]),
   ];
-  // An app's pages all lie under the fleet.
+  // Every page of an app belongs to the Fleet tab.
   const tabs = params.value.app
     ? [{ ...fleet, current: true }, ...others.map((tab) => tab && { ...tab, current: false })]
     : [fleet, ...others];
@@ -29,7 +29,7 @@ function Sections() {
 
 function Preferences() {
   const chooseZone = (name: string) => {
-    usualZone.set(name);
+    defaultZone.set(name);
     zone.value = name;
   };
   const zones = [...new Set([...ZONES, zone.value])].map(
@@ -37,9 +37,9 @@ function Preferences() {
   );
   return (
     <>
-      <Select bare label={t("Time zone")} value={zone.value} choices={zones} onChange={chooseZone} />
+      <Select hideLabel label={t("Time zone")} value={zone.value} choices={zones} onChange={chooseZone} />
       <Select
-        bare
+        hideLabel
         label="Language / 语言"
         value={language.get()}
         choices={[
@@ -49,7 +49,7 @@ function Preferences() {
         onChange={language.set}
       />
       <Select
-        bare
+        hideLabel
         label={t("Theme")}
         value={theme.get()}
         choices={[

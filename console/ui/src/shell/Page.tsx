@@ -1,11 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
-import { type Tab, Tabs } from "../parts/Tabs";
+import { type Tab, Tabs } from "../components/Tabs";
 import { t } from "../text/translate";
 import { href, page } from "../view/location";
 import { RangePicker } from "./RangePicker";
 
-/** A tab to the first of the pages, which stays marked on the others. */
+/** A tab that links to the first of the pages, and is highlighted on all of them. */
 export function tabTo(label: string, pages: [string, ...string[]], app?: string): Tab {
   return { label, href: href(pages[0], { app }), current: pages.includes(page.value) };
 }
@@ -23,7 +23,7 @@ interface PageProps {
   /** Gives the page the app's name and tabs. */
   app?: string;
   tabs?: (Tab | false)[];
-  /** What the page shows depends on the range. */
+  /** Shows the time range picker. */
   ranged?: boolean;
   actions?: ComponentChildren;
   children: ComponentChildren;

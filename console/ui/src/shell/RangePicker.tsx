@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import { Dialog, DialogButtons, Opener } from "../parts/Dialog";
-import { Input, Select, submitting } from "../parts/fields";
+import { Dialog, DialogButtons, DialogOpener } from "../components/Dialog";
+import { Input, preventingDefault, Select } from "../components/fields";
 import { dateTime, duration, parseLocal, period } from "../text/format";
 import { t } from "../text/translate";
 import { followClock, liveSpan, range, showRange, zone } from "../view/location";
@@ -20,7 +20,7 @@ function RangeDialog({ onClose }: { onClose: () => void }) {
   };
   return (
     <Dialog title={t("Time range")} onClose={onClose}>
-      <form class="stack" onSubmit={submitting(show)}>
+      <form class="stack" onSubmit={preventingDefault(show)}>
         <Input required type="datetime-local" step={1} label={t("From")} unit={zone.value} value={from} onChange={setFrom} />
         <Input
           required
@@ -59,12 +59,12 @@ export function RangePicker() {
     <div class="row range">
       <div class="joined">
         <Step label={t("Earlier")} path="M10 3L5 8l5 5" onClick={() => pan(-1)} />
-        <Opener label={period(range.value.from, range.value.to)}>{(close) => <RangeDialog onClose={close} />}</Opener>
+        <DialogOpener label={period(range.value.from, range.value.to)}>{(close) => <RangeDialog onClose={close} />}</DialogOpener>
         <Step label={t("Later")} path="M6 3l5 5-5 5" onClick={() => pan(1)} disabled={live > 0} />
         <Step label={t("Zoom out")} path="M7 2a5 5 0 100 10A5 5 0 007 2zM11 11l3 3M5 7h4" onClick={zoomOut} />
       </div>
       <Select
-        bare
+        hideLabel
         label={t("Time range")}
         value={live}
         choices={[[0, t("Paused")], ...spans.map((span) => [span, t("Live: last {time}", { time: duration(span) })] as const)]}

@@ -3,10 +3,10 @@ import { LoginDialog, LoginPage } from "../access/Login";
 import { api, body, loginEnded } from "../api/client";
 import { useRemote } from "../api/remote";
 import { caller } from "../api/session";
-import { Loading, Trouble } from "../parts/Loaded";
-import { Notice } from "../parts/Notice";
+import { Loading, LoadProblem } from "../components/Loaded";
+import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
-import { unreadable } from "../view/location";
+import { invalidUrlParts } from "../view/location";
 import { Header } from "./Header";
 import { CurrentPage } from "./routes";
 
@@ -20,15 +20,15 @@ export function Shell() {
   const content = () => {
     if (caller.value) return <CurrentPage />;
     if (loginEnded.value) return <LoginPage oidc={oidc} />;
-    return session.problem ? <Trouble of={session} /> : <Loading />;
+    return session.problem ? <LoadProblem of={session} /> : <Loading />;
   };
   return (
     <>
       <Header />
       <main class="stack" tabIndex={-1}>
-        {unreadable.value.length > 0 && (
+        {invalidUrlParts.value.length > 0 && (
           <Notice tone="warn" title={t("Part of this link could not be read, so the default is shown")}>
-            <p>{unreadable.value.join(", ")}</p>
+            <p>{invalidUrlParts.value.join(", ")}</p>
           </Notice>
         )}
         {content()}

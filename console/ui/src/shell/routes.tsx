@@ -6,12 +6,12 @@ import { UsersPage } from "../access/UsersPage";
 import { ClusterPage } from "../cluster/ClusterPage";
 import { InventoryPage } from "../cluster/InventoryPage";
 import { ShardsPage } from "../cluster/ShardsPage";
+import { Empty, Notice } from "../components/Notice";
 import { MachinePage } from "../machines/MachinePage";
 import { MachinesPage } from "../machines/MachinesPage";
 import { AppPage } from "../metrics/AppPage";
 import { FleetPage } from "../metrics/FleetPage";
 import { ResourcePage } from "../metrics/ResourcePage";
-import { Empty, Notice } from "../parts/Notice";
 import { RulesPage } from "../rules/RulesPage";
 import { TokenServersPage } from "../rules/TokenServersPage";
 import { t } from "../text/translate";
@@ -44,14 +44,14 @@ function NoSuchPage() {
   );
 }
 
-/** A page that breaks leaves the others within reach. */
-function Guarded({ Shown, subject }: { Shown: ComponentType<Subject>; subject: Subject }) {
+/** Shows an error in place of a page that throws, so that the navigation still works. */
+function ErrorBoundary({ Component, subject }: { Component: ComponentType<Subject>; subject: Subject }) {
   const [error]: [unknown, unknown] = useErrorBoundary(console.error);
   useLayoutEffect(() => {
     scrollTo(0, 0);
     if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
   }, []);
-  if (!error) return <Shown {...subject} />;
+  if (!error) return <Component {...subject} />;
   return (
     <Notice tone="bad" title={t("This page failed. Reload it, and report this if it happens again.")}>
       <p lang="en">{String(error)}</p>
@@ -62,6 +62,12 @@ function Guarded({ Shown, subject }: { Shown: ComponentType<Subject>; subject: S
 export function CurrentPage() {
   const { app = "", resource = "", machine = "", job = "" } = params.value;
   const subject = { app, resource, machine, job };
-  const [Shown, ...required] = ROUTES.get(page.value) ?? [NoSuchPage];
-  return <Guarded key={`${page.value} ${app}`} Shown={required.every((name) => subject[name]) ? Shown : NoSuchPage} subject={subject} />;
+  const [Component, ...required] = ROUTES.get(page.value) ?? [NoSuchPage];
+  return (
+    <ErrorBoundary
+      key={`${page.value} ${app}`}
+      Component={required.every((name) => subject[name]) ? Component : NoSuchPage}
+      subject={subject}
+    />
+  );
 }

@@ -1,4 +1,4 @@
-// Every text of the console, by the folder that first uses it. Where Sentinel's dashboard has a term, it is that.
+// Every text of the console, by the folder that first uses it. Terms follow Sentinel's dashboard where it has them.
 export const chinese = {
   // access
   Users: "用户",
@@ -329,7 +329,7 @@ export const chinese = {
   "{n} {n|machine|machines} in trouble": "{n} 台机器异常",
   "Data is missing": "数据缺失",
 
-  // parts
+  // components
   Copied: "已复制",
   Copy: "复制",
   Cancel: "取消",

@@ -7,7 +7,7 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
 const twoDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 
-/** Never rounds something to nothing. */
+/** Formats a number briefly. A value above zero is never shown as 0. */
 export function amount(value: number): string {
   if (value > 0 && value < 0.01) return "<0.01";
   if (value < 1) return twoDigits.format(value);
@@ -39,12 +39,12 @@ export function dateTime(time: number | string): string {
   return new Date(shifted).toISOString().slice(0, 19).replace("T", " ");
 }
 
-/** Leaves out today's date. */
-export function moment(time: number | string): string {
+/** Like dateTime, but without the date if it is today. */
+export function shortTime(time: number | string): string {
   return dateTime(time).replace(dateTime(now.peek()).slice(0, 11), "");
 }
 
-/** Gives the date once if it can. */
+/** Formats a range, with the date only once if both ends are on the same day. */
 export function period(from: number | string, to: number | string): string {
   const start = dateTime(from);
   return `${start} – ${dateTime(to).replace(start.slice(0, 11), "")}`;

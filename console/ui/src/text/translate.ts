@@ -4,7 +4,7 @@ import { chinese } from "./chinese";
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 
 /**
- * Translates a text, which is its own key: one without a translation does not compile.
+ * Translates an English text. The text is the key in chinese.ts, so one without a translation does not compile.
  * `{name}` takes a value, and `{name|one|many}` picks a word by it.
  */
 export function t(text: keyof typeof chinese, values: Record<string, string | number> = {}): string {
@@ -16,7 +16,7 @@ export function t(text: keyof typeof chinese, values: Record<string, string | nu
   });
 }
 
-/** Looks up a word of the API. One that a later release adds is shown as it is. */
-export function wordFor(code: string, words: Record<string, string>): string {
+/** The label for a code from the API. An unknown code, as a later release may send, is shown as it is. */
+export function labelFor(code: string, words: Record<string, string>): string {
   return (Object.hasOwn(words, code) && words[code]) || code;
 }

@@ -2,7 +2,7 @@ import { signal } from "@preact/signals";
 
 export const TICK_SECONDS = 5;
 
-/** A Date header has whole seconds and takes time to arrive, so a smaller difference means nothing. */
+/** A Date header has whole seconds and takes time to arrive, so smaller clock differences are ignored. */
 const TOLERANCE_MS = 5000;
 
 let serverAheadMs = 0;
@@ -10,7 +10,7 @@ let serverAheadMs = 0;
 /** The Unix second on the server's clock. A browser's own may be minutes off. */
 export const serverNow = () => Math.floor((Date.now() + serverAheadMs) / 1000);
 
-/** The time of the last tick. Live ranges and refreshes follow it, and it rests while the tab is hidden. */
+/** The time of the last tick. Live ranges and reloads follow it. It stops while the tab is hidden. */
 export const now = signal(serverNow());
 
 export function tick() {

@@ -1,8 +1,8 @@
 // The URL's fragment holds the whole view, with absolute times. Whether the range follows the
-// clock is kept in the history entry alone, so a reload stays live and a pasted link stands still.
+// clock is kept in the history entry alone, so a reload stays live and a pasted link shows a fixed range.
 import { batch, computed, effect, signal } from "@preact/signals";
 import { now, tick } from "./clock";
-import { usualZone } from "./preferences";
+import { defaultZone } from "./preferences";
 
 /** Unix seconds; `to` is not included. */
 export interface Range {
@@ -19,13 +19,13 @@ const DEFAULT_SPAN = 900;
 
 export const page = signal("");
 export const params = signal<Params>({});
-export const zone = signal(usualZone.get());
+export const zone = signal(defaultZone.get());
 /** The length of the range while it follows the clock. */
 export const liveSpan = signal<number | undefined>(DEFAULT_SPAN);
 const fixed = signal<Range>({ from: 0, to: 0 });
 /** Which parts of the link could not be read. */
-export const unreadable = signal<string[]>([]);
-/** While it is set, Back and Forward change the view only if it agrees. */
+export const invalidUrlParts = signal<string[]>([]);
+/** If set, Back and Forward change the view only when this function returns true. */
 export const leaveGuard = signal<() => boolean>();
 
 export const range = computed<Range>(() => (liveSpan.value ? { from: now.value - liveSpan.value, to: now.value } : fixed.value));
@@ -64,17 +64,17 @@ function read() {
     tick();
     page.value = path;
     params.value = rest;
-    zone.value = hasZone ? tz : usualZone.get();
+    zone.value = hasZone ? tz : defaultZone.get();
     liveSpan.value = hasRange ? entry?.liveSpan : DEFAULT_SPAN;
     if (hasRange) fixed.value = given;
-    unreadable.value = [
+    invalidUrlParts.value = [
       ...((from || to) && !hasRange ? [`from=${from ?? ""} to=${to ?? ""}`] : []),
       ...(tz && !hasZone ? [`tz=${tz}`] : []),
     ];
   });
 }
 
-export function go(link: string, span = liveSpan.value) {
+export function navigate(link: string, span = liveSpan.value) {
   history.pushState({ liveSpan: span }, "", link);
   read();
 }
@@ -85,21 +85,21 @@ export function setParams(changes: Params) {
 }
 
 export function showRange(shown: Range) {
-  go(fragment(page.value, params.value, { from: Math.floor(shown.from), to: Math.ceil(shown.to) }), 0);
+  navigate(fragment(page.value, params.value, { from: Math.floor(shown.from), to: Math.ceil(shown.to) }), 0);
 }
 
-export const followClock = (span: number) => go(hrefWith({}), span);
+export const followClock = (span: number) => navigate(hrefWith({}), span);
 
 export function followLocation() {
   read();
-  // The browser has moved already, so staying means putting the view's entry back.
-  addEventListener("popstate", () => (leaveGuard.value?.() === false ? go(hrefWith({})) : read()));
+  // popstate fires after the URL has changed, so staying on the page means pushing its URL again.
+  addEventListener("popstate", () => (leaveGuard.value?.() === false ? navigate(hrefWith({})) : read()));
   effect(() => history.replaceState({ liveSpan: liveSpan.value }, "", hrefWith({})));
   document.addEventListener("click", (event) => {
     const link = event.target instanceof Element ? event.target.closest("a")?.getAttribute("href") : null;
     if (link?.startsWith("#/") && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
       event.preventDefault();
-      go(link);
+      navigate(link);
     }
   });
 }

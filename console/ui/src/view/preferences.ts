@@ -1,7 +1,7 @@
 import { computed, effect, signal } from "@preact/signals";
 
-/** Remembers a choice in this browser, where it lets us. */
-function remembered(name: string, initial: string) {
+/** A setting kept in localStorage, or only in memory if the browser blocks that. */
+function preference(name: string, initial: string) {
   const key = `muster.${name}`;
   const attempt = <T>(use: () => T) => {
     try {
@@ -20,11 +20,11 @@ function remembered(name: string, initial: string) {
   };
 }
 
-export const language = remembered("language", navigator.language.startsWith("zh") ? "zh-CN" : "en");
-export const theme = remembered("theme", "system");
+export const language = preference("language", navigator.language.startsWith("zh") ? "zh-CN" : "en");
+export const theme = preference("theme", "system");
 export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 /** For links that name no zone. */
-export const usualZone = remembered("zone", browserZone);
+export const defaultZone = preference("zone", browserZone);
 
 const darkQuery = matchMedia("(prefers-color-scheme: dark)");
 const systemIsDark = signal(darkQuery.matches);

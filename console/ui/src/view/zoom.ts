@@ -1,19 +1,19 @@
 import { serverNow } from "./clock";
 import { followClock, liveSpan, range, showRange } from "./location";
 
-const SHORTEST = 10;
-const LONGEST = 3660 * 86400;
+const MIN_SECONDS = 10;
+const MAX_SECONDS = 3660 * 86400;
 
-/** Shows that many seconds round the centre, but nothing of the future. */
+/** Shows a range of this length around the centre, moved back if it would end in the future. */
 export function zoomTo(centre: number, seconds: number) {
-  const span = Math.round(Math.min(Math.max(seconds, SHORTEST), LONGEST));
+  const span = Math.round(Math.min(Math.max(seconds, MIN_SECONDS), MAX_SECONDS));
   const to = Math.min(Math.round(centre + span / 2), serverNow());
   showRange({ from: to - span, to });
 }
 
 export function zoomOut() {
   const { from, to } = range.value;
-  if (liveSpan.value) followClock(Math.min(2 * liveSpan.value, LONGEST));
+  if (liveSpan.value) followClock(Math.min(2 * liveSpan.value, MAX_SECONDS));
   else zoomTo((from + to) / 2, 2 * (to - from));
 }
 

@@ -6,10 +6,10 @@ import { params, setParams } from "../view/location";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** The name stands in the URL. Numbers sort highest first, and text from A. */
+  /** The name is stored in the URL. Numbers sort highest first, and text from A. */
   sort?: { name: string; by: (row: Row) => number | string };
   /** Classes of tables.css, such as "number", "prose" (wraps), "minor" (left out on a phone) and "main" (takes the spare width). */
-  look?: string;
+  className?: string;
 }
 
 interface TableProps<Row> {
@@ -17,17 +17,17 @@ interface TableProps<Row> {
   rows: readonly Row[];
   columns: (Column<Row> | false)[];
   rowKey: (row: Row) => string | number;
-  /** The sort while the URL names none. */
+  /** The default sort, used when the URL has none. */
   sortedBy?: string;
   /** How many rows show at first, and how many more on request. */
   pageRows?: number;
-  /** A row of its own below. */
+  /** Content for an extra row below each row. */
   detail?: (row: Row) => ComponentChildren;
-  /** Makes rows of one height in a scrolling box, of which only those in view exist. It is told which. */
-  onWindow?: (rows: readonly Row[]) => void;
+  /** Turns on virtual scrolling: rows have one height, and only the visible ones are rendered and passed to this function. */
+  onVisibleRows?: (rows: readonly Row[]) => void;
 }
 
-/** As in tables.css. */
+/** Must match tables.css. */
 const ROW_PIXELS = 40;
 const [WINDOW_ROWS, WINDOW_STEP] = [36, 6];
 
@@ -47,27 +47,30 @@ function useSorted<Row>(rows: readonly Row[], columns: Column<Row>[], sortedBy?:
   return { sorted, name: sort?.name, reversed, descending: numeric !== reversed };
 }
 
-export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detail, onWindow, ...props }: TableProps<Row>) {
+export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detail, onVisibleRows, ...props }: TableProps<Row>) {
   const columns = props.columns.filter((column) => column !== false);
   const order = useSorted(rows, columns, sortedBy);
   const [pages, setPages] = useState(1);
   const [scrolled, setScrolled] = useState(0);
   const first = Math.max(0, Math.min(scrolled - WINDOW_STEP, rows.length - WINDOW_ROWS));
-  const shown = useMemo(() => order.sorted.slice(first, first + (onWindow ? WINDOW_ROWS : pages * pageRows)), [order.sorted, first, pages]);
+  const shown = useMemo(
+    () => order.sorted.slice(first, first + (onVisibleRows ? WINDOW_ROWS : pages * pageRows)),
+    [order.sorted, first, pages],
+  );
   const rest = rows.length - first - shown.length;
-  useEffect(() => onWindow?.(shown), [shown]);
+  useEffect(() => onVisibleRows?.(shown), [shown]);
 
-  const heading = ({ title, sort, look }: Column<Row>) => {
+  const heading = ({ title, sort, className }: Column<Row>) => {
     const sorted = sort && sort.name === order.name;
     const choose = () => setParams({ sort: sort?.name, order: sorted && !order.reversed ? "reversed" : undefined });
     return (
-      <th scope="col" class={look} aria-sort={sorted ? (order.descending ? "descending" : "ascending") : undefined}>
+      <th scope="col" class={className} aria-sort={sorted ? (order.descending ? "descending" : "ascending") : undefined}>
         {sort ? (
           <button type="button" onClick={choose}>
             {title}
           </button>
         ) : (
-          <span class={look?.includes("actions") ? "unseen" : undefined}>{title}</span>
+          <span class={className?.includes("actions") ? "unseen" : undefined}>{title}</span>
         )}
       </th>
     );
@@ -77,12 +80,14 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
   return (
     <>
       <div
-        class={onWindow ? "table windowed" : "table"}
+        class={onVisibleRows ? "table windowed" : "table"}
         // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
         tabIndex={0}
-        onScroll={onWindow && ((event) => setScrolled(WINDOW_STEP * Math.floor(event.currentTarget.scrollTop / ROW_PIXELS / WINDOW_STEP)))}
+        onScroll={
+          onVisibleRows && ((event) => setScrolled(WINDOW_STEP * Math.floor(event.currentTarget.scrollTop / ROW_PIXELS / WINDOW_STEP)))
+        }
       >
-        <table aria-label={name} aria-rowcount={onWindow && rows.length + 1}>
+        <table aria-label={name} aria-rowcount={onVisibleRows && rows.length + 1}>
           <thead>
             <tr>{columns.map(heading)}</tr>
           </thead>
@@ -92,9 +97,9 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
               const below = detail?.(row);
               return (
                 <Fragment key={rowKey(row)}>
-                  <tr aria-rowindex={onWindow && first + i + 2}>
-                    {columns.map(({ cell, look }) => (
-                      <td class={look}>{cell(row)}</td>
+                  <tr aria-rowindex={onVisibleRows && first + i + 2}>
+                    {columns.map(({ cell, className }) => (
+                      <td class={className}>{cell(row)}</td>
                     ))}
                   </tr>
                   {below && (
@@ -106,10 +111,10 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
               );
             })}
           </tbody>
-          {onWindow && space(rest)}
+          {onVisibleRows && space(rest)}
         </table>
       </div>
-      {!onWindow && rest > 0 && (
+      {!onVisibleRows && rest > 0 && (
         <button type="button" class="more" onClick={() => setPages(pages + 1)}>
           {t("Show more ({n} left)", { n: rest })}
         </button>

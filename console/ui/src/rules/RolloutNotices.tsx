@@ -1,42 +1,42 @@
 import { api } from "../api/client";
 import { may } from "../api/session";
-import type { Naming } from "../chart/coverage";
-import { ChangeButton, Opener } from "../parts/Dialog";
-import { Notice } from "../parts/Notice";
-import { moment, relative } from "../text/format";
+import type { MachineNames } from "../chart/coverage";
+import { ChangeButton, DialogOpener } from "../components/Dialog";
+import { Notice } from "../components/Notice";
+import { relative, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { ReviewDialog } from "./Review";
 import { saveRules, type Wanted } from "./requests";
-import type { Book } from "./rule";
+import type { RuleSet } from "./rule";
 
-const NAMED = 10;
+const MAX_NAMES = 10;
 
 /** Says that a canary or an expiry is under way, and offers to end it. */
-export function Guards({ book, wanted, nameOf }: { book: Book; wanted: Wanted; nameOf: Naming }) {
+export function RolloutNotices({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted: Wanted; nameOf: MachineNames }) {
   const { canary } = wanted;
   const due = wanted.reverts?.map((revert) => revert.at).sort()[0];
-  const mayEdit = may("editor", book.app);
+  const mayEdit = may("editor", ruleSet.app);
   const step = (name: "promote" | "abort" | "keep", title: string, effect: string) => (
     <ChangeButton
       title={title}
-      change={(reason) => api.POST(`/rules/${name}`, { params: { query: book }, body: { ifVersion: wanted.version, reason } })}
+      change={(reason) => api.POST(`/rules/${name}`, { params: { query: ruleSet }, body: { ifVersion: wanted.version, reason } })}
     >
       <p>{effect}</p>
     </ChangeButton>
   );
-  const endings = mayEdit && (
+  const canaryActions = mayEdit && (
     <>
-      <Opener label={t("Widen")}>
+      <DialogOpener label={t("Widen")}>
         {(close) => (
           <ReviewDialog
             title={t("Widen")}
-            {...{ book, wanted }}
+            {...{ ruleSet, wanted }}
             canary={canary?.percent}
-            send={({ rules }, terms) => saveRules(book, { ...terms, rules })}
+            send={({ rules }, options) => saveRules(ruleSet, { ...options, rules })}
             onClose={close}
           />
         )}
-      </Opener>
+      </DialogOpener>
       {step("promote", t("Promote"), t("All machines get the canary's rules."))}
       {step("abort", t("Abort"), t("The canary's machines go back to the others' rules."))}
     </>
@@ -47,15 +47,15 @@ export function Guards({ book, wanted, nameOf }: { book: Book; wanted: Wanted; n
         <Notice
           tone="warn"
           title={t("A canary: only {n} {n|machine has|machines have} these rules", { n: canary.machines.length })}
-          actions={endings}
+          actions={canaryActions}
         >
-          <p>{canary.machines.slice(0, NAMED).map(nameOf).join(", ") + (canary.machines.length > NAMED ? "…" : "")}</p>
+          <p>{canary.machines.slice(0, MAX_NAMES).map(nameOf).join(", ") + (canary.machines.length > MAX_NAMES ? "…" : "")}</p>
         </Notice>
       )}
       {due && (
         <Notice
           tone="info"
-          title={t("A change goes back by itself at {time} ({relative})", { time: moment(due), relative: relative(due) })}
+          title={t("A change goes back by itself at {time} ({relative})", { time: shortTime(due), relative: relative(due) })}
           actions={mayEdit && step("keep", t("Keep it for good"), t("No rule of this kind will go back by itself."))}
         />
       )}

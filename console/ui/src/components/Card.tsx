@@ -3,7 +3,7 @@ import { useId } from "preact/hooks";
 
 interface CardProps {
   title: string;
-  /** Stands beside the title. */
+  /** Shown beside the title. */
   note?: ComponentChildren;
   actions?: ComponentChildren;
   children: ComponentChildren;
@@ -29,7 +29,7 @@ export interface Figure {
   note?: string;
 }
 
-/** Plain ones are facts in small type, not totals. */
+/** A row of labelled values. `plain` uses small type, for facts that are not totals. */
 export function Figures({ of, plain }: { of: Figure[]; plain?: boolean }) {
   return (
     <dl class={plain ? "figures plain" : "figures"}>

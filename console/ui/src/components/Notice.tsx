@@ -31,7 +31,7 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
 interface NoticeProps {
   tone: Tone;
   title?: string;
-  /** One of many, which a screen reader is not to announce. */
+  /** Stops screen readers from announcing it, for pages with many notices. */
   quiet?: boolean;
   actions?: ComponentChildren;
   children?: ComponentChildren;
@@ -50,7 +50,7 @@ export function Notice({ tone, title, quiet, actions, children }: NoticeProps) {
   );
 }
 
-/** Says that there is nothing, and what to do. */
+/** Shown in place of an empty list, with advice on what to do. */
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
   return (
     <div class="empty">

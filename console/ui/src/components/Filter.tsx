@@ -16,10 +16,10 @@ export function Filter({ label, param = "q" }: { label: string; param?: string }
     const pause = setTimeout(() => text !== applied && setParams({ [param]: text, cursor: undefined }), TYPING_PAUSE_MS);
     return () => clearTimeout(pause);
   }, [text]);
-  return <Input bare type="search" label={label} placeholder={label} value={text} onChange={setText} />;
+  return <Input hideLabel type="search" label={label} placeholder={label} value={text} onChange={setText} />;
 }
 
-/** Walks a list that the server cuts into pages. */
+/** Links to the first and the next page of a paged list. */
 export function Pager({ next }: { next?: string | number }) {
   if (!next && !params.value.cursor) return null;
   return (

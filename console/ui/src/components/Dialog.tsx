@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction } from "../api/remote";
 import { t } from "../text/translate";
-import { Input, submitting } from "./fields";
+import { Input, preventingDefault } from "./fields";
 import { ProblemNotice } from "./Loaded";
 
 interface DialogProps {
@@ -13,7 +13,7 @@ interface DialogProps {
   children: ComponentChildren;
 }
 
-/** Is open for as long as it is rendered. */
+/** A modal dialog that is open for as long as it is rendered. */
 export function Dialog({ title, wide, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
@@ -22,10 +22,16 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
     element?.showModal();
     return () => element?.close();
   }, []);
-  // A browser closes it at a second Escape whatever we say.
+  // A second Escape closes a dialog even if its cancel event is prevented.
   const reopen = () => dialog.current?.isConnected && dialog.current.showModal();
   return (
-    <dialog ref={dialog} class={wide ? "wide" : undefined} aria-labelledby={id} onCancel={submitting(() => onClose?.())} onClose={reopen}>
+    <dialog
+      ref={dialog}
+      class={wide ? "wide" : undefined}
+      aria-labelledby={id}
+      onCancel={preventingDefault(() => onClose?.())}
+      onClose={reopen}
+    >
       <div class="stack">
         <h2 id={id}>{title}</h2>
         {children}
@@ -64,7 +70,7 @@ export function ChangeDialog({ title, change, danger, withoutReason, onClose, ch
   const action = useAction();
   return (
     <Dialog title={title} onClose={onClose}>
-      <form class="stack" onSubmit={submitting(async () => (await action.run(() => change(reason))) && onClose())}>
+      <form class="stack" onSubmit={preventingDefault(async () => (await action.run(() => change(reason))) && onClose())}>
         {children}
         {!withoutReason && <ReasonInput value={reason} onChange={setReason} />}
         <ProblemNotice problem={action.problem} />
@@ -79,7 +85,7 @@ export function ChangeDialog({ title, change, danger, withoutReason, onClose, ch
 }
 
 /** A button that opens a dialog. */
-export function Opener({
+export function DialogOpener({
   label,
   primary,
   children,
@@ -101,5 +107,5 @@ export function Opener({
 
 /** A button that asks before it makes a change. */
 export function ChangeButton({ label, ...change }: ChangeProps & { label?: string }) {
-  return <Opener label={label ?? change.title}>{(close) => <ChangeDialog {...change} onClose={close} />}</Opener>;
+  return <DialogOpener label={label ?? change.title}>{(close) => <ChangeDialog {...change} onClose={close} />}</DialogOpener>;
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Problem } from "../api/client";
 import type { Remote } from "../api/remote";
-import { moment } from "../text/format";
+import { shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { Notice } from "./Notice";
 
@@ -33,10 +33,10 @@ export function ProblemNotice({ problem, retry }: { problem?: Problem; retry?: (
 }
 
 /** Says why there is no data, or how old it is. */
-export function Trouble({ of }: { of: Remote<unknown> }) {
+export function LoadProblem({ of }: { of: Remote<unknown> }) {
   if (!of.problem || of.data === undefined) return <ProblemNotice problem={of.problem} retry={of.reload} />;
   return (
-    <Notice tone="warn" title={t("Stale: as of {time}", { time: moment(of.at ?? 0) })}>
+    <Notice tone="warn" title={t("Stale: as of {time}", { time: shortTime(of.at ?? 0) })}>
       <p>
         {explain(of.problem)[0]}
         {of.problem.status > 0 && <span lang="en">: {of.problem.message}</span>}
@@ -57,7 +57,7 @@ export function Loading() {
 export function Loaded<T>({ of, children }: { of: Remote<T>; children: (data: T & {}) => ComponentChildren }) {
   return (
     <>
-      <Trouble of={of} />
+      <LoadProblem of={of} />
       {of.data == null ? (
         !of.problem && <Loading />
       ) : (

@@ -3,24 +3,31 @@ import { useId } from "preact/hooks";
 
 export interface Labelled {
   label: string;
-  /** For the eye the label is left out. */
-  bare?: boolean;
+  /** Hides the label from everyone but screen readers. */
+  hideLabel?: boolean;
   unit?: string;
   hint?: string;
   mistake?: string;
 }
 
-interface Wiring {
+interface ControlProps {
   id: string;
   "aria-describedby": string;
   "aria-invalid": boolean;
 }
 
-function Field({ label, bare, unit, hint, mistake, children }: Labelled & { children: (wiring: Wiring) => ComponentChildren }) {
+function Field({
+  label,
+  hideLabel,
+  unit,
+  hint,
+  mistake,
+  children,
+}: Labelled & { children: (controlProps: ControlProps) => ComponentChildren }) {
   const id = useId();
   return (
     <div class="field">
-      <label for={id} class={bare ? "unseen" : undefined}>
+      <label for={id} class={hideLabel ? "unseen" : undefined}>
         {label}
       </label>
       <div class="control">
@@ -51,11 +58,11 @@ type InputProps = Labelled & {
   autoFocus?: boolean;
 };
 
-export function Input({ label, bare, unit, hint, mistake, onChange, ...input }: InputProps) {
+export function Input({ label, hideLabel, unit, hint, mistake, onChange, ...input }: InputProps) {
   const attributes = { autoComplete: "off", spellcheck: false, ...input } as InputHTMLAttributes<HTMLInputElement>;
   return (
-    <Field {...{ label, bare, unit, hint, mistake }}>
-      {(wiring) => <input {...attributes} {...wiring} onInput={(event) => onChange(event.currentTarget.value)} />}
+    <Field {...{ label, hideLabel, unit, hint, mistake }}>
+      {(controlProps) => <input {...attributes} {...controlProps} onInput={(event) => onChange(event.currentTarget.value)} />}
     </Field>
   );
 }
@@ -69,9 +76,9 @@ export function Select<V extends string | number>({ required, value, choices, on
   const all: Choices<V> = choices.some(([choice]) => choice === value) ? choices : [...choices, [value, String(value)]];
   return (
     <Field {...labelled}>
-      {(wiring) => (
+      {(controlProps) => (
         <select
-          {...wiring}
+          {...controlProps}
           required={required}
           value={value}
           onChange={(event) => onChange(all[event.currentTarget.selectedIndex]?.[0] ?? value)}
@@ -96,8 +103,8 @@ export function Check({ label, checked, onChange }: { label: string; checked: bo
   );
 }
 
-/** For a form's onSubmit. */
-export const submitting = (submit: () => unknown) => (event: Event) => {
+/** Makes an event handler that prevents the browser's default action, such as submitting a form. */
+export const preventingDefault = (submit: () => unknown) => (event: Event) => {
   event.preventDefault();
   submit();
 };

@@ -6,10 +6,10 @@ export interface Tab {
   current: boolean;
 }
 
-/** A tab that is false is not offered. */
-export function Tabs({ name, tabs, look = "tabs" }: { name: string; tabs: (Tab | false)[]; look?: "tabs" | "pills" }) {
+/** Tabs that are false are left out. */
+export function Tabs({ name, tabs, className = "tabs" }: { name: string; tabs: (Tab | false)[]; className?: "tabs" | "pills" }) {
   return (
-    <nav class={look} aria-label={name}>
+    <nav class={className} aria-label={name}>
       {tabs.map(
         (tab) =>
           tab && (

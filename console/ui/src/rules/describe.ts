@@ -1,9 +1,9 @@
-import { t, wordFor } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import { requestParts, withDefaults } from "./forms";
 import { isRule, type Kind, listIn, type Rule, valueAt } from "./rule";
 
 export function kindText(kind: string): string {
-  return wordFor(kind, {
+  return labelFor(kind, {
     flow: t("Flow"),
     degrade: t("Circuit breaker"),
     "param-flow": t("Hot parameter"),
@@ -104,7 +104,7 @@ const CLAUSES: Record<Kind, (rule: Rule) => Clauses> = {
 };
 
 /** What a rule does, in one sentence. */
-export function sentence(kind: Kind, rule: Rule): string {
+export function describeRule(kind: Kind, rule: Rule): string {
   const clauses = [...CLAUSES[kind](withDefaults(kind, rule)), rule.regex === true && t("for every name that matches")];
   return clauses.filter(Boolean).join(t(", "));
 }
