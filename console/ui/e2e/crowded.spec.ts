@@ -1,7 +1,7 @@
 // The app "crowded" has 6,000 resources on one machine, and the node keeps 5,990 names.
 import { button, expect, field, link, rows, test } from "./fixture";
 
-test("R10: 6,000 resources are sorted and scrolled with only the rows in view", async ({ page }) => {
+test("6,000 resources are sorted and scrolled with only the rows in view", async ({ page }) => {
   await page.goto("#/app?app=crowded");
   await expect(page.getByText("5,991 resources")).toBeVisible();
   await expect(page.getByText("crowded has more resource names than Muster keeps")).toBeVisible();
@@ -16,7 +16,7 @@ test("R10: 6,000 resources are sorted and scrolled with only the rows in view", 
   await expect(page.locator('[aria-rowindex="5992"]')).toBeInViewport();
 });
 
-test("R11: the call tree warns of Sentinel's own limit", async ({ page }) => {
+test("the call tree warns of Sentinel's own limit", async ({ page }) => {
   await page.goto("#/machines?app=crowded");
   await link(page, "crowded-1").click();
   await expect(page.getByText("6,000 of Sentinel's 6,000 resources and 1 of its 2,000 contexts are in use")).toBeVisible();

@@ -59,7 +59,7 @@ test("a gap is hatched, says why, and is not drawn as zero", async ({ page }) =>
   await expect(page.getByRole("tooltip")).toContainText(/shop-2–.*Incomplete: shop-2: the machine left/);
 });
 
-test("R2: a link shows the same seconds and zone to someone in another zone", async ({ page, browser }) => {
+test("a link shows the same seconds and zone to someone in another zone", async ({ page, browser }) => {
   const to = new Date(Math.floor(Date.now() / 60_000 - 2) * 60_000);
   const inShanghai = (ago: number) => new Date(to.getTime() + (8 * 3600 - ago) * 1000).toISOString().slice(0, 16);
   await page.goto(ORDERS);

@@ -51,7 +51,7 @@ test("an incident, from the first page to the rollback", async ({ page }) => {
   expect(await ordersRuleOn(page, "shop-3")).toMatchObject({ count: 60 });
 });
 
-test("R18: the second of two editors sees the conflict, and neither loses a thing", async ({ page, context, expected }) => {
+test("the second of two editors sees the conflict, and neither loses a thing", async ({ page, context, expected }) => {
   expected.push(/409/);
   const first = await context.newPage();
   for (const editor of [page, first]) await editor.goto("#/rules?app=shop&edit=1");
