@@ -54,7 +54,7 @@ func TestTheFirstAdminUsersAndTokensOnTheCommandLine(t *testing.T) {
 	}
 }
 
-func TestR25R28OIDCUnderABasePath(t *testing.T) {
+func TestAnOIDCLoginWorksUnderABasePath(t *testing.T) {
 	provider, err := mockoidc.Run()
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,7 @@ import (
 
 const uiDir = "../../../console/ui"
 
-// oneBrowser leaves a small machine's other core to the nodes.
+// oneBrowser keeps two browsers from running at once, which would starve the nodes on two cores.
 var oneBrowser sync.Mutex
 
 // browse runs Playwright's specs under console/ui/e2e against the node's page at the path.

@@ -59,7 +59,7 @@ func (s *site) awaitFindings(status int, want string, args ...string) {
 	})
 }
 
-func TestR11TheDoctorWarnsOfSentinelsLimits(t *testing.T) {
+func TestTheDoctorWarnsOfSentinelsLimits(t *testing.T) {
 	s := serve(t)
 	jar, err := javaservice.Build(s.ctx, filepath.Join(workDir, "doctor"))
 	daemon.Require(t, err)

@@ -26,7 +26,7 @@ func TestEveryShapeOfLineAndName(t *testing.T) {
 	}
 }
 
-func TestR9NoMetricsIsAnIdleMachine(t *testing.T) {
+func TestNoMetricsIsAnIdleMachine(t *testing.T) {
 	s := serve(t)
 	wakes := time.Now().Unix() + 20
 	traffic := simulator.Named(1, "rare").When(func(second int64) bool { return second >= wakes })
@@ -83,7 +83,7 @@ func TestAReplyCutAtSentinelsLineCap(t *testing.T) {
 	}
 }
 
-func TestR6ABrokenLineCostsOnlyItsWindow(t *testing.T) {
+func TestABrokenLineCostsOnlyItsWindow(t *testing.T) {
 	s := serve(t)
 	window := time.Now().Unix() / 5 * 5
 	broken := map[string]int64{"past, first": window - 60, "past, middle": window - 58, "live, first": window + 20, "live, last": window + 24}
@@ -108,7 +108,7 @@ func TestR6ABrokenLineCostsOnlyItsWindow(t *testing.T) {
 	}
 }
 
-func TestR10NamesPastTheCapShareOneRow(t *testing.T) {
+func TestNamesPastTheCapShareOneRow(t *testing.T) {
 	s := serve(t, "--max-resources", "15")
 	neighbour := s.ordinary("neighbour")
 	now := time.Now().Unix()

@@ -77,7 +77,7 @@ func TestMachinesThatNeverAnswerDelayNoOther(t *testing.T) {
 	s.exact(healthy)
 }
 
-func TestR1SkewedClocksAreCorrected(t *testing.T) {
+func TestSkewedClocksAreCorrected(t *testing.T) {
 	s := serve(t)
 	var services []*service
 	for _, spec := range []simulator.Spec{
@@ -97,7 +97,7 @@ func TestR1SkewedClocksAreCorrected(t *testing.T) {
 	}
 }
 
-func TestR3AnUnreachableAddressShowsBesideHealthyHeartbeats(t *testing.T) {
+func TestAnUnreachableAddressShowsBesideHealthyHeartbeats(t *testing.T) {
 	s := serve(t)
 	container := s.prepare(simulator.Spec{App: "container", Listen: "127.0.0.2:0"}, simulator.Named(1, "a"), 0)
 	container.Close()

@@ -43,7 +43,7 @@ func (s *site) shop() *service {
 	return s.prepare(simulator.Spec{App: "shop"}, simulator.Named(1, "GET:/a", "GET:/b"), 2*time.Minute)
 }
 
-func TestR3AContainersAddressIsRewritten(t *testing.T) {
+func TestAContainersAddressIsRewritten(t *testing.T) {
 	s := serve(t)
 	ports, err := daemon.FreePorts(1)
 	s.must(err)
@@ -63,7 +63,7 @@ func TestR3AContainersAddressIsRewritten(t *testing.T) {
 	})
 }
 
-func TestR5CommandsUnderAContextPath(t *testing.T) {
+func TestCommandsAreReachedUnderAPathPrefix(t *testing.T) {
 	s := serve(t)
 	shop := s.shop()
 	server := httptest.NewServer(http.StripPrefix("/shop", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: shop.Address.String()})))

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 )
 
-func TestR29AnUnchangedServiceShowsInTheFleetsMetrics(t *testing.T) {
+func TestAnUnchangedServiceShowsInTheFleetsMetrics(t *testing.T) {
 	s := serve(t, "--prometheus-resources", "2")
 	// The names differ only in bytes that are not UTF-8, so they become one.
 	traffic := func(int64) []simulator.Line {

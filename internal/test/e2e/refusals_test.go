@@ -25,7 +25,7 @@ func (s *site) beat(app, ip, port string) string {
 	return string(answer)
 }
 
-func TestR27NothingOutsideAllowTargetsIsDialled(t *testing.T) {
+func TestNothingOutsideAllowTargetsIsDialled(t *testing.T) {
 	s := serve(t, "--allow-targets", "127.0.0.1/32")
 	healthy := s.ordinary("healthy")
 	outside := s.prepare(simulator.Spec{App: "outside", Listen: "127.0.0.2:0"}, healthy.traffic, 0)

@@ -43,7 +43,7 @@ func TestKilledTwiceWithAMinuteDown(t *testing.T) {
 	s.exact(busy)
 }
 
-func TestR12WhatWasShownSurvivesAKillAndARolledLog(t *testing.T) {
+func TestWhatWasShownSurvivesAKillAndARolledLog(t *testing.T) {
 	s := serve(t)
 	shop := s.ordinary("shop")
 	s.exact(shop)
@@ -74,7 +74,7 @@ func TestR12WhatWasShownSurvivesAKillAndARolledLog(t *testing.T) {
 	s.eventually(func() error { return s.Holds(s.ctx, "shop", r, oracle.OfTraffic(r, shop.traffic), excused...) })
 }
 
-func TestR12YesterdayIsServedAfterACleanStop(t *testing.T) {
+func TestYesterdayIsServedAfterACleanStop(t *testing.T) {
 	s := serve(t, "--backfill", "25h")
 	then := time.Now().Add(-24 * time.Hour).Unix()
 	r := oracle.Range{First: then, Last: then + 120}

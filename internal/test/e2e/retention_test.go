@@ -34,7 +34,7 @@ func TestRetentionWaitsForTheServicesToConfirmTheNodesClock(t *testing.T) {
 
 	// To this service the node's clock is six hours ahead.
 	behind := s.announce(s.prepare(simulator.Spec{App: "behind", Skew: -6 * time.Hour}, simulator.Named(1, "a"), time.Minute))
-	for range 6 {
+	for range 15 { // longer than the roll-up takes, which retention waits for
 		if s.awaitRequests(behind, 1); !keptAfterARun() {
 			t.Fatal("a block was dropped by the node's clock alone")
 		}

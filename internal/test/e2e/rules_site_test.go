@@ -61,7 +61,7 @@ func (s *site) save(text string) string {
 	return file
 }
 
-// adopt tries on, since a loaded machine may not answer a survey in time.
+// adopt retries, since a loaded machine may not answer a survey in time.
 func (s *site) adopt(app string) {
 	s.t.Helper()
 	s.eventually(func() error {

@@ -86,7 +86,7 @@ gateway-flow:
       matchStrategy: 2
 `, "ODD", oddName)
 
-func TestR16R22R23R24EveryKindReachesARealServiceAndOutlastsItsRestart(t *testing.T) {
+func TestEveryKindReachesARealServiceAndOutlastsItsRestart(t *testing.T) {
 	s := serve(t)
 	shop := s.javaShop()
 	file := s.save(everyKind)
@@ -169,7 +169,7 @@ func TestAnOldSentinelAndAGoServiceTakeALimit(t *testing.T) {
 	s.run(5, "refused", "rules", "apply", s.save("app: go-shop\nflow: [{resource: a, count: 1, limitApp: b}]"))
 }
 
-func TestR20AServiceThatReadsZooKeeperGetsItsRulesThere(t *testing.T) {
+func TestAServiceThatReadsZooKeeperGetsItsRulesThere(t *testing.T) {
 	servers := strings.Join(zkserver.Addrs(t), ",")
 	s := serve(t, "--rules-zookeeper", servers)
 	path := fmt.Sprint("/sentinel_rule_config/shop-", time.Now().UnixNano())
@@ -284,7 +284,7 @@ func TestTheStockRoutesAgainstRealServices(t *testing.T) {
 }
 
 func TestAnAppAnnouncedAtAnothersAddressGetsNoRulesThere(t *testing.T) {
-	s := serve(t, "--no-login", "--trusted-proxies", "127.0.0.9") // so loopback alone vouches for nobody
+	s := serve(t, "--no-login", "--trusted-proxies", "127.0.0.9") // so that coming over loopback does not make a heartbeat verified
 	victim := s.prepare(simulator.Spec{App: "impostor", Listen: "127.0.0.2:0", Rules: simulator.NewRules(map[string]string{"flow": `[{"resource":"own","count":1}]`})}, simulator.Named(1, "own"), 0)
 	s.announce(victim) // from 127.0.0.1
 	s.adopt("impostor")

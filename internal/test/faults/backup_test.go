@@ -18,7 +18,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 )
 
-// A past is what an installation was given, and must show however it was moved or upgraded.
+// A past describes the data that an installation was given. It must still be there after any move or upgrade.
 type past struct {
 	Seconds oracle.Range
 	Machine string
@@ -69,7 +69,7 @@ func clusterFlags(t *testing.T, appname string) []string {
 	return []string{"--appname=" + appname, "--zookeeper=" + strings.Join(sharedZooKeeper(t).Addrs(), ","), "--elasticsearch=" + sharedSearch(t).URL}
 }
 
-// live gives the node a past in every tier, with rules, a user and a token.
+// live fills every tier of the node with data, with rules, a user and a token.
 func live(t *testing.T, node *muster.Node) (past, *simulator.Machine) {
 	ctx, now := t.Context(), time.Now()
 	p := past{Seconds: oracle.Range{First: now.Add(-70*time.Minute).Unix() / 60 * 60, Last: now.Unix()}, Broken: now.Unix()/7*7 - 700}

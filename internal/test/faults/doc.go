@@ -1,3 +1,3 @@
 // Package faults tests clusters of real muster processes, on real ZooKeeper,
-// Redis and Elasticsearch, through the faults that docs/cluster.md lists.
+// Redis and Elasticsearch, through the faults that docs/failures.md lists.
 package faults

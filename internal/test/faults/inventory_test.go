@@ -130,7 +130,7 @@ func deleteLocks(t *testing.T, r *rig.Rig) {
 	}
 }
 
-func TestMustReplicateTheCounter(t *testing.T) {
+func TestTheIDCounterIsReplicatedLikeTheNames(t *testing.T) {
 	t.Parallel()
 	r := start(t, rig.Options{Nodes: make([][]string, 1)})
 	_, err := r.Nodes[0].AwaitService(t.Context(), "shop")

@@ -24,11 +24,11 @@ import (
 
 const adasLogin = `{"name":"ada","password":"pa55word"}`
 
-// A household is a cluster with something of everything that users store in the coordinator.
-type household struct {
+// A populatedCluster is a cluster with something of everything that users store in the coordinator.
+type populatedCluster struct {
 	*rig.Rig
 	t *testing.T
-	// token and cookie are ended by moveOn.
+	// token and cookie are ended by changeAndRevoke.
 	token, cookie string
 	version       int
 }
@@ -52,7 +52,7 @@ func ask(t *testing.T, node *rig.Node, method, path, header, body string) (strin
 	return fmt.Sprint(response.StatusCode, " ", string(text)), response.Header
 }
 
-func (h *household) await(node *rig.Node, path, header, want string) {
+func (h *populatedCluster) await(node *rig.Node, path, header, want string) {
 	h.t.Helper()
 	must(h.t, daemon.Poll(h.t.Context(), time.Minute, func() error {
 		if got, _ := ask(h.t, node, "GET", path, header, ""); !strings.Contains(got, want) {
@@ -62,10 +62,10 @@ func (h *household) await(node *rig.Node, path, header, want string) {
 	}))
 }
 
-// furnish stores rules, users, tokens, a login and a job's settings.
-func furnish(t *testing.T, r *rig.Rig) *household {
+// storeUserData stores rules, users, tokens, a login and a job's settings.
+func storeUserData(t *testing.T, r *rig.Rig) *populatedCluster {
 	t.Helper()
-	h, node := &household{Rig: r, t: t, version: 1}, r.Nodes[0]
+	h, node := &populatedCluster{Rig: r, t: t, version: 1}, r.Nodes[0]
 	add(t, r, "shop", "")
 	r.Beat(r.Services, r.Nodes...)
 	change(t, r, node, "POST", "/api/v1/rules/adopt?app=shop", `{"kinds":["flow"]}`)
@@ -90,7 +90,7 @@ func furnish(t *testing.T, r *rig.Rig) *household {
 }
 
 // edit makes the next version, whose rule is named after it, and waits until it is in force.
-func (h *household) edit(node *rig.Node) {
+func (h *populatedCluster) edit(node *rig.Node) {
 	h.t.Helper()
 	name := fmt.Sprint("v", h.version+1)
 	change(h.t, h.Rig, node, "PUT", "/api/v1/rules"+shopsFlow, fmt.Sprintf(`{"ifVersion":%d,"rules":[{"resource":%q,"count":1}]}`, h.version, name))
@@ -98,8 +98,8 @@ func (h *household) edit(node *rig.Node) {
 	awaitHolders(h.t, h.Rig, node, name, 1)
 }
 
-// moveOn makes the changes that must not be undone.
-func (h *household) moveOn(node *rig.Node) {
+// changeAndRevoke makes the changes that must not be undone.
+func (h *populatedCluster) changeAndRevoke(node *rig.Node) {
 	h.t.Helper()
 	h.edit(node)
 	change(h.t, h.Rig, node, "DELETE", "/api/v1/users/bob", "")
@@ -107,8 +107,8 @@ func (h *household) moveOn(node *rig.Node) {
 	ask(h.t, node, "DELETE", "session", h.cookie, "")
 }
 
-// wantWhole checks that each node has all that furnish and moveOn did, and lets in nobody whom it should not on the way.
-func (h *household) wantWhole() {
+// wantWhole checks that each node has all that storeUserData and changeAndRevoke did, and lets in nobody whom it should not on the way.
+func (h *populatedCluster) wantWhole() {
 	h.t.Helper()
 	writes := h.Services[0].Rules.Writes()
 	for _, node := range h.Nodes {
@@ -140,10 +140,10 @@ func (h *household) wantWhole() {
 func TestWhatUsersStoredOutlastsZooKeepersData(t *testing.T) {
 	t.Parallel()
 	ensemble := zkserver.New(t, zkserver.Options{})
-	h := furnish(t, start(t, rig.Options{ZooKeeper: ensemble, Nodes: make([][]string, 2)}))
+	h := storeUserData(t, start(t, rig.Options{ZooKeeper: ensemble, Nodes: make([][]string, 2)}))
 	putBack, err := ensemble.Snapshot()
 	must(t, err)
-	h.moveOn(h.Nodes[0])
+	h.changeAndRevoke(h.Nodes[0])
 
 	t.Log("an old snapshot is put back")
 	must(t, errors.Join(putBack(), ensemble.Restart(t.Context())))
@@ -191,11 +191,11 @@ func TestWhatUsersStoredOutlastsZooKeepersData(t *testing.T) {
 func TestARedisThatForgetsIsHealedForward(t *testing.T) {
 	t.Parallel()
 	server := redisserver.NewStock(t)
-	h := furnish(t, start(t, rig.Options{Redis: server, Nodes: make([][]string, 2)}))
+	h := storeUserData(t, start(t, rig.Options{Redis: server, Nodes: make([][]string, 2)}))
 	h.await(h.Nodes[1], "users", h.token, "200") // so that this node remembers both callers
 	h.await(h.Nodes[1], "users", h.cookie, "200")
 	must(t, server.Snapshot())
-	h.moveOn(h.Nodes[0])
+	h.changeAndRevoke(h.Nodes[0])
 	server.Kill()
 	must(t, server.Restart(t.Context()))
 	h.wantWhole()
@@ -268,12 +268,12 @@ func TestChangesThroughTheLastReleaseAreCopiedToo(t *testing.T) {
 	r, err := rig.Start(t.Context(), rig.Options{Binary: last, Dir: t.TempDir(), SearchURL: sharedSearch(t).URL, Redis: server, Nodes: make([][]string, 2)})
 	must(t, err)
 	t.Cleanup(func() { must(t, r.Close()) })
-	h, old, upgraded := furnish(t, r), r.Nodes[0], r.Nodes[1]
+	h, old, upgraded := storeUserData(t, r), r.Nodes[0], r.Nodes[1]
 	must(t, server.Snapshot())
 	upgraded.Binary = binary
 	must(t, errors.Join(upgraded.Stop(t.Context()), upgraded.Start(t.Context())))
 	h.await(upgraded, "users", h.cookie, "bob")
-	h.moveOn(old)
+	h.changeAndRevoke(old)
 	h.edit(upgraded)
 	server.Kill()
 	must(t, server.Restart(t.Context()))

@@ -30,13 +30,13 @@ var (
 	closers   sync.Map
 )
 
-// With the detector eighteen nodes need more than two cores to meet their time-outs reliably.
+// With the race detector, the nodes of the parallel tests need more than two cores to meet their time-outs reliably.
 var raceNodes = flag.Bool("race-nodes", false, "build the nodes with the race detector too")
 
 var lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "6") // the tests mostly wait for time-outs to pass
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait for time-outs to pass
 	logging.Disable()                  // the rig's own client would report each failed dial
 	flag.Parse()
 	err := muster.With(context.Background(), func(b muster.Binary, dir string) (err error) {

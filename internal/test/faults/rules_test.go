@@ -36,7 +36,7 @@ func awaitHolders(t *testing.T, r *rig.Rig, node *rig.Node, resource string, wan
 	}))
 }
 
-func TestR4RulesGoThroughTheWorkerThatMayReachTheMachine(t *testing.T) {
+func TestRulesGoThroughTheWorkerThatMayReachTheMachine(t *testing.T) {
 	t.Parallel()
 	r := start(t, rig.Options{Nodes: [][]string{{"--allow-targets=127.0.1.0/24"}, {"--allow-targets=127.0.2.0/24"}}})
 	east, west := r.Nodes[0], r.Nodes[1]

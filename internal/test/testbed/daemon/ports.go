@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// givenOut keeps this process from choosing a port whose server is only down.
+// givenOut has the ports that were already chosen. One may look free only because a test has stopped its server.
 var givenOut sync.Map
 
 // FreePorts returns n loopback ports that are free now. They lie below the

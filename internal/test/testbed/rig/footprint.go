@@ -11,8 +11,8 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// A footprint is what could leak. Leaders have more of both than other nodes,
-// so it is that of the whole cluster.
+// A footprint is the znodes and goroutines that could leak. It covers the whole cluster,
+// because a leader has more of both than other nodes, and leaders change.
 type footprint struct {
 	znodes []string
 	// goroutines are named by the outermost call of ours.

@@ -36,7 +36,7 @@ func awaitTarget(t *testing.T, r *rig.Rig, node *rig.Node, app string, wanted fu
 
 func pulled(target muster.Target) bool { return target.State == "ok" && target.Announcing }
 
-func TestR4AWorkerPullsOnlyWhatItMayReach(t *testing.T) {
+func TestAWorkerPullsOnlyWhatItMayReach(t *testing.T) {
 	t.Parallel()
 	r := start(t, rig.Options{Nodes: [][]string{{"--allow-targets=127.0.1.0/24"}, {"--allow-targets=127.0.2.0/24"}}})
 	east, west := r.Nodes[0], r.Nodes[1]
@@ -65,7 +65,7 @@ func TestR4AWorkerPullsOnlyWhatItMayReach(t *testing.T) {
 	must(t, r.Exact(t.Context(), r.Nodes...))
 }
 
-func TestR13ReplicasShareThePullsAndOneDiesMidPull(t *testing.T) {
+func TestReplicasShareThePullsAndOneDiesMidPull(t *testing.T) {
 	t.Parallel()
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	shop := add(t, r, "shop", "")
@@ -91,7 +91,7 @@ func TestR13ReplicasShareThePullsAndOneDiesMidPull(t *testing.T) {
 	must(t, r.Exact(t.Context(), r.Others(owner)...))
 }
 
-func TestR14AnyNodeTakesAnyHeartbeat(t *testing.T) {
+func TestAnyNodeTakesAnyHeartbeat(t *testing.T) {
 	t.Parallel()
 	r := start(t, rig.Options{Nodes: make([][]string, 2), HeartbeatTimeout: 12 * time.Second})
 	first, second := r.Nodes[0], r.Nodes[1]
@@ -99,7 +99,7 @@ func TestR14AnyNodeTakesAnyHeartbeat(t *testing.T) {
 	stop := r.Beat(r.Services, first)
 	since := awaitTarget(t, r, second, "shop", pulled).Since
 
-	// Whichever node leads, in one of the two spells it hears nothing itself.
+	// Heartbeats go to one node and then to another, so in one of the two phases the leader gets none itself.
 	time.Sleep(r.HeartbeatTimeout * 3 / 2)
 	stop()
 	r.Beat(r.Services, second)
