@@ -33,7 +33,7 @@ func (c console) tree(ctx context.Context, q *treeQuery) (tree CallTree, err err
 	}
 	target, err := c.Fleet.Machine(ctx, q.App, address)
 	if err == nil {
-		tree.Calls, err = calltree.Tree(ctx, c.Fleet, target)
+		tree.Calls, err = calltree.Tree(ctx, c.relay, target)
 	}
 	return tree, err
 }
@@ -57,7 +57,7 @@ type TokenFailures struct {
 }
 
 func (c console) tokenControl() tokenserver.Control {
-	return tokenserver.Control{Fleet: c.Fleet, Audit: c.Rules.Audit}
+	return tokenserver.Control{Fleet: c.relay, Audit: c.Rules.Audit}
 }
 
 func (c console) tokenServers(ctx context.Context, q *AppParameter) (states TokenStates, err error) {

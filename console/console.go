@@ -23,6 +23,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
@@ -87,6 +88,7 @@ type Config struct {
 type console struct {
 	Config
 	stock    *stockapi.Routes
+	relay    *relay.Fleet
 	policies map[string]access.Policy
 }
 
@@ -97,9 +99,12 @@ func New(config Config) http.Handler { return newConsole(config).handler() }
 func newConsole(config Config) console {
 	config.Log, config.Gate.BasePath = cmp.Or(config.Log, zap.NewNop()), config.BasePath
 	c := console{Config: config, policies: map[string]access.Policy{}}
+	if c.Fleet != nil {
+		c.relay = c.Fleet.Fleet
+	}
 	c.stock = stockapi.New(stockapi.Config{
 		Discovery: c.Discovery, Query: c.Query, Version: c.Version, Gate: c.Gate, Vouchers: c.Vouchers,
-		Fleet: c.Fleet, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
+		Fleet: c.relay, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
 	})
 	return c
 }

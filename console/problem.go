@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
-	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/tokenserver"
@@ -50,7 +50,7 @@ func asProblem(err error) problem {
 		return problem{http.StatusBadRequest, err}
 	case conflict:
 		return problem{http.StatusConflict, err}
-	case errors.Is(err, rulebook.ErrNoVersion), errors.Is(err, publish.ErrNoMachine):
+	case errors.Is(err, rulebook.ErrNoVersion), errors.Is(err, relay.ErrNoMachine):
 		return problem{http.StatusNotFound, err}
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("%w: if /readyz names no fault, ask for less at a time", err)

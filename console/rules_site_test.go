@@ -21,7 +21,10 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/datasource"
+	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -83,9 +86,12 @@ func (s *site) wireRules(config *console.Config) {
 	const self = "127.0.0.1:8080"
 	log, ctx := zap.NewNop(), s.t.Context()
 	s.services.publisher = publish.New(publish.Config{Coordinator: s.tree, Client: s.services, Log: log})
-	writer := &rulebook.Writer{Coordinator: s.tree, Node: self, Log: log, Open: func(string) (cluster.Coordinator, error) { return unclosed{znodes}, nil }}
-	config.Rules = rulebook.Book{Coordinator: s.tree, Audit: audit.Log{Coordinator: s.tree, Documents: s.Store}, Root: "muster"}
-	config.Fleet = publish.NewFleet(peer.New(self, peer.Roles(), log), self, s.services.publisher, writer, s.discovery)
+	sources := datasource.Sources{"": znode.New("muster", func(string) (cluster.Coordinator, error) { return unclosed{znodes}, nil })}
+	writer := &publish.SourceWriter{Coordinator: s.tree, Sources: sources, Node: self, Log: log}
+	config.Rules = rulebook.Book{Coordinator: s.tree, Audit: audit.Log{Coordinator: s.tree, Documents: s.Store}, Sources: sources}
+	network := peer.New(self, peer.Roles(), log)
+	machines := relay.New(relay.Config{Network: network, Self: self, Directory: s.discovery, Client: s.services, Owned: s.services.publisher.Target})
+	config.Fleet = publish.NewFleet(network, machines, s.services.publisher, writer)
 	book := config.Rules
 	s.runRules = sync.OnceFunc(func() {
 		var parts sync.WaitGroup

@@ -134,7 +134,7 @@ func TestDriftIsRecordedAndPutRightOrLeft(t *testing.T) {
 			machine.Set("flow", "["+limit("a", 50)+"]")
 			s.holds(4*time.Second, "a=1", machine)
 		}
-		s.want("put right", s.audited("action=rules.drift"), "[rules.drift "+rulebook.PutRight+"]")
+		s.want("put right", s.audited("action=rules.drift"), "[rules.drift "+rulebook.Repaired+"]")
 		s.get("/api/v1/audit?action=rules.drift").has(200, `"count":50`)
 
 		s.configure(`{"drift":"leave"}`).has(200, "leave")
@@ -146,7 +146,7 @@ func TestDriftIsRecordedAndPutRightOrLeft(t *testing.T) {
 		s.own(s.target("shop", 1))
 		s.holds(time.Minute, "a=50", machine)
 		s.states("0 of 1 verified; 127.0.0.1:1 drift")
-		s.want("left", s.audited("action=rules.drift"), "[rules.drift "+rulebook.Left+" rules.drift "+rulebook.PutRight+"]")
+		s.want("left", s.audited("action=rules.drift"), "[rules.drift "+rulebook.Left+" rules.drift "+rulebook.Repaired+"]")
 		s.post("republish", `{"ifVersion":1}`).has(200, `"version":2`)
 		s.holds(moment, "a=1", machine)
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
-	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
 )
 
@@ -27,7 +27,7 @@ type Config struct {
 	Version   string
 	Gate      access.Gate
 	Vouchers  Vouchers
-	Fleet     *publish.Fleet
+	Fleet     *relay.Fleet
 	Rules     *ruleedit.Editor
 	Audit     audit.Log
 	Metrics   prometheus.Registerer

@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/muster-metrics/muster/internal/machines/discovery"
-	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 )
 
 // A Call is a node of the tree, as Sentinel gives it: a context, or a resource called in one.
@@ -32,8 +32,8 @@ type Figures struct {
 }
 
 // Tree returns the calls below the root, each after its parent.
-func Tree(ctx context.Context, fleet *publish.Fleet, target discovery.Target) ([]Call, error) {
-	calls, err := publish.Ask[[]Call](ctx, fleet, target, "jsonTree", nil)
+func Tree(ctx context.Context, fleet *relay.Fleet, target discovery.Target) ([]Call, error) {
+	calls, err := relay.Ask[[]Call](ctx, fleet, target, "jsonTree", nil)
 	if len(calls) == 0 {
 		return []Call{}, err
 	}
@@ -41,6 +41,6 @@ func Tree(ctx context.Context, fleet *publish.Fleet, target discovery.Target) ([
 }
 
 // Flat returns each resource once, summed over its contexts.
-func Flat(ctx context.Context, fleet *publish.Fleet, target discovery.Target) ([]Call, error) {
-	return publish.Ask[[]Call](ctx, fleet, target, "clusterNode", url.Values{"type": {"zero"}})
+func Flat(ctx context.Context, fleet *relay.Fleet, target discovery.Target) ([]Call, error) {
+	return relay.Ask[[]Call](ctx, fleet, target, "clusterNode", url.Values{"type": {"zero"}})
 }

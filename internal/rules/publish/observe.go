@@ -10,14 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// surveyTimeout is how long a machine has for all its kinds.
+// surveyTimeout bounds the time for reading all kinds from one machine.
 const surveyTimeout = 6 * time.Second
 
+// A survey asks a worker to read rules from its machines. It travels between nodes.
 type survey struct {
 	App   string
 	Kinds []rule.Kind
@@ -41,7 +43,8 @@ func (t *tally) add(machine string, reply []byte, err error) {
 			t.byReply[key] = held
 		}
 	}
-	switch held.Machines = []string{machine}; {
+	held.Machines = []string{machine}
+	switch {
 	case err == nil:
 		addList(&t.Observed, held)
 	case errors.Is(err, sentinel.ErrUnsupported):
@@ -96,45 +99,48 @@ func (f *Fleet) Observe(ctx context.Context, app string, kinds []rule.Kind) ([]O
 	answers, _ := f.observe.CallAll(ctx, survey{app, kinds}, peer.Fetcher) // a silent node's machines show as failures
 	all := make([]Observed, len(kinds))
 	for i, kind := range kinds {
-		unheard := map[string]bool{}
+		missing := map[string]bool{}
 		for _, target := range targets {
-			unheard[target.Address().String()] = true
+			missing[target.Address().String()] = true
 		}
 		all[i] = Observed{Kind: kind, Lists: []Held{}, Unsupported: []string{}, Failures: []Failure{}}
 		for _, answer := range answers {
-			merge(&all[i], answer[i], unheard)
+			merge(&all[i], answer[i], missing)
 		}
-		for machine := range unheard {
-			all[i].Failures = append(all[i].Failures, Failure{Machine: machine, Error: ErrNoWorker.Error()})
+		for machine := range missing {
+			all[i].Failures = append(all[i].Failures, Failure{Machine: machine, Error: relay.ErrNoWorker.Error()})
 		}
-		arrange(&all[i])
+		sortAndCompare(&all[i])
 	}
 	return all, nil
 }
 
-// merge counts a machine once, though two workers have it during a handover.
-func merge(to *Observed, from Observed, unheard map[string]bool) {
-	heard := func(machine string) bool {
-		defer delete(unheard, machine)
-		return !unheard[machine]
+// merge adds one worker's answer for the machines that are still missing, and removes them from that set.
+// So a machine counts once, even if two workers own it during a handover.
+func merge(to *Observed, from Observed, missing map[string]bool) {
+	counted := func(machine string) bool {
+		defer delete(missing, machine)
+		return !missing[machine]
 	}
 	for _, held := range from.Lists {
-		if held.Machines = slices.DeleteFunc(held.Machines, heard); len(held.Machines) > 0 {
+		if held.Machines = slices.DeleteFunc(held.Machines, counted); len(held.Machines) > 0 {
 			addList(to, held)
 		}
 	}
-	to.Unsupported = append(to.Unsupported, slices.DeleteFunc(from.Unsupported, heard)...)
-	to.Failures = append(to.Failures, slices.DeleteFunc(from.Failures, func(f Failure) bool { return heard(f.Machine) })...)
+	to.Unsupported = append(to.Unsupported, slices.DeleteFunc(from.Unsupported, counted)...)
+	to.Failures = append(to.Failures, slices.DeleteFunc(from.Failures, func(f Failure) bool { return counted(f.Machine) })...)
 }
 
-func arrange(o *Observed) {
+// sortAndCompare puts the most common list first, and compares the others with it.
+func sortAndCompare(o *Observed) {
 	slices.Sort(o.Unsupported)
 	slices.SortFunc(o.Failures, func(a, b Failure) int { return strings.Compare(a.Machine, b.Machine) })
 	slices.SortFunc(o.Lists, func(a, b Held) int {
 		return cmp.Or(len(b.Machines)-len(a.Machines), len(b.Rules)-len(a.Rules), strings.Compare(a.Digest, b.Digest))
 	})
 	for i := range o.Lists {
-		if slices.Sort(o.Lists[i].Machines); i > 0 {
+		slices.Sort(o.Lists[i].Machines)
+		if i > 0 {
 			o.Lists[i].Difference = rule.Compare(o.Kind, o.Lists[0].Rules, o.Lists[i].Rules)
 		}
 	}
@@ -148,12 +154,11 @@ type Observed struct {
 	Failures    []Failure `json:"failures" nullable:"false"`
 }
 
-// Held is a list, and the machines whose rules have its effect.
+// Held is a list of rules, and the machines that hold it or an equivalent one.
 type Held struct {
-	Digest   string      `json:"digest"`
-	Machines []string    `json:"machines" nullable:"false"`
-	Rules    []rule.Rule `json:"rules" nullable:"false"`
-	// Difference is from the first list.
+	Digest     string          `json:"digest"`
+	Machines   []string        `json:"machines" nullable:"false"`
+	Rules      []rule.Rule     `json:"rules" nullable:"false"`
 	Difference rule.Difference `json:"difference,omitzero" doc:"From the first list"`
 }
 

@@ -1,6 +1,8 @@
-// Package publish keeps machines' rules equal to the wanted ones. Each worker does
-// that for the machines that it pulls, and runs other nodes' commands on them.
-// Published means read back and equal. docs/rules.md gives the states.
+// Package publish keeps the rules of machines and data sources equal to the wanted ones.
+// Rules count as published once they have been read back and are equal. docs/rules.md gives the states.
+//
+// The function decide makes every decision, and does no I/O. Two loops carry its decisions out:
+// a reconciler for each machine, on the worker that fetches from it, and one elected SourceWriter.
 package publish
 
 import (
@@ -14,31 +16,26 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
-	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/util/latest"
 	"github.com/muster-metrics/muster/shard"
 )
 
-// A Client runs commands, as *sentinel.Client does.
-type Client interface {
-	Call(ctx context.Context, target sentinel.Endpoint, version string, command sentinel.Command) ([]byte, error)
-}
-
 // Config is what a Publisher needs.
 type Config struct {
 	Coordinator cluster.Coordinator
-	Client      Client
+	Client      relay.Client
 	Log         *zap.Logger
 }
 
-// A Publisher is one worker's part. It is safe for concurrent use.
+// A Publisher publishes to the machines that one worker owns. It is safe for concurrent use.
 type Publisher struct {
 	config  Config
 	changed latest.Value[struct{}]
 
 	mu       sync.Mutex
-	machines map[string]*machine // by shard; it has none that has departed
+	machines map[string]*machine // by item name, without those that have departed
 }
 
 // New returns a publisher without machines.
@@ -70,7 +67,17 @@ func (p *Publisher) Release(name string) {
 	p.changed.Set(struct{}{})
 }
 
-// owned returns the machines of an app, or all if that is empty.
+// Target returns the machine with this item name, or nil if this worker does not own it.
+func (p *Publisher) Target(item string) *discovery.Target {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if m := p.machines[item]; m != nil {
+		return m.target.Load()
+	}
+	return nil
+}
+
+// owned returns the machines of an app, or of all apps if app is empty.
 func (p *Publisher) owned(app string) (machines []*machine) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -89,7 +96,7 @@ func (p *Publisher) Run(ctx context.Context) {
 		changes := latest.New[[]rulebook.App]()
 		group.Go(func() error { return rulebook.Follow(ctx, session, changes.Set) })
 		group.Go(func() error {
-			s := supervisor{Publisher: p, session: session, tenders: map[*machine]*tender{}}
+			s := supervisor{Publisher: p, session: session, reconcilers: map[*machine]*reconciler{}}
 			defer s.running.Wait()
 			defer s.stopAllBut(nil)
 			for {
@@ -99,7 +106,7 @@ func (p *Publisher) Run(ctx context.Context) {
 				case s.apps = <-changes:
 				case <-p.changed:
 				}
-				if err := s.reconcile(ctx); err != nil {
+				if err := s.update(ctx); err != nil {
 					return err
 				}
 			}
@@ -108,24 +115,24 @@ func (p *Publisher) Run(ctx context.Context) {
 	})
 }
 
-// A supervisor runs a tender for each machine whose app has adopted rules, during one session.
+// A supervisor runs a reconciler for each machine whose app has adopted rules, during one session.
 type supervisor struct {
 	*Publisher
-	session cluster.Session
-	apps    []rulebook.App
-	wanted  map[string]*wanted
-	tenders map[*machine]*tender
-	running sync.WaitGroup
+	session     cluster.Session
+	apps        []rulebook.App
+	wanted      map[string]*wanted
+	reconcilers map[*machine]*reconciler
+	running     sync.WaitGroup
 }
 
-func (s *supervisor) reconcile(ctx context.Context) error {
+func (s *supervisor) update(ctx context.Context) error {
 	byApp := map[string][]*machine{}
 	if len(s.apps) > 0 {
 		for _, m := range s.owned("") {
 			byApp[m.target.Load().App] = append(byApp[m.target.Load().App], m)
 		}
 	}
-	all, tended := map[string]*wanted{}, map[*machine]bool{}
+	all, active := map[string]*wanted{}, map[*machine]bool{}
 	for _, app := range s.apps {
 		if len(byApp[app.Name]) == 0 {
 			continue
@@ -135,36 +142,37 @@ func (s *supervisor) reconcile(ctx context.Context) error {
 			return err
 		}
 		for _, m := range byApp[app.Name] {
-			if tended[m] = len(w.versions) > 0; tended[m] {
-				s.instruct(ctx, m, order{m.target.Load(), w})
+			if len(w.versions) > 0 {
+				active[m] = true
+				s.send(ctx, m, desiredState{m.target.Load(), w})
 			}
 		}
 		all[app.Name] = w
 	}
 	s.wanted = all
-	s.stopAllBut(tended)
+	s.stopAllBut(active)
 	return nil
 }
 
-func (s *supervisor) instruct(ctx context.Context, m *machine, o order) {
-	t := s.tenders[m]
-	if t == nil {
+func (s *supervisor) send(ctx context.Context, m *machine, desired desiredState) {
+	r := s.reconcilers[m]
+	if r == nil {
 		ctx, stop := context.WithCancel(ctx)
-		t = &tender{machine: m, client: s.config.Client, session: s.session, log: s.config.Log, orders: latest.New[order](), stop: stop}
-		s.tenders[m] = t
-		s.running.Go(func() { t.run(ctx) })
+		r = &reconciler{machine: m, client: s.config.Client, session: s.session, log: s.config.Log, updates: latest.New[desiredState](), stop: stop}
+		s.reconcilers[m] = r
+		s.running.Go(func() { r.run(ctx) })
 	}
-	if t.sent != o {
-		t.sent = o
-		t.orders.Set(o)
+	if r.lastSent != desired {
+		r.lastSent = desired
+		r.updates.Set(desired)
 	}
 }
 
-func (s *supervisor) stopAllBut(tended map[*machine]bool) {
-	maps.DeleteFunc(s.tenders, func(m *machine, t *tender) bool {
-		if !tended[m] {
-			t.stop()
+func (s *supervisor) stopAllBut(active map[*machine]bool) {
+	maps.DeleteFunc(s.reconcilers, func(m *machine, r *reconciler) bool {
+		if !active[m] {
+			r.stop()
 		}
-		return !tended[m]
+		return !active[m]
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// A State sums up how one machine stands to one kind's wanted rules.
+// A State says whether one machine holds the wanted rules of one kind, or why not.
 type State string
 
 // The states, which docs/rules.md explains.
@@ -33,7 +33,7 @@ type Publication struct {
 	Machines []Result  `json:"machines" nullable:"false" doc:"Those that are not verified come first"`
 }
 
-// A Result is one machine's.
+// A Result is the state of one kind of rules on one machine.
 type Result struct {
 	Machine  string `json:"machine"`
 	Hostname string `json:"hostname"`

@@ -17,17 +17,18 @@ import (
 type wanted struct {
 	rulebook.App
 	versions map[rule.Kind]*version
-	// witness is the kind most likely to differ after a restart, if any can. A stock
-	// heartbeat does not reveal a restart, so this one is read often.
-	witness rule.Kind
+	// restartProbe is the kind that is read often, because heartbeats do not reveal a restart.
+	// A restart resets every kind, so polling the one most likely to differ is enough to notice it.
+	restartProbe rule.Kind
 }
 
 type version struct {
 	rulebook.Version
+	// others is for the machines outside a canary. It is nil if there is no canary.
 	all, others *list
 }
 
-// loadWanted returns before itself if nothing has changed. It leaves out a version
+// loadWanted returns before, the previous result, if nothing has changed. It leaves out a version
 // that cannot be read, so that one app's damage stops no other's rules.
 func loadWanted(ctx context.Context, session cluster.Session, app rulebook.App, before *wanted, log *zap.Logger) (*wanted, error) {
 	if before == nil {
@@ -49,20 +50,22 @@ func loadWanted(ctx context.Context, session cluster.Session, app rulebook.App, 
 			} else if err != nil {
 				return nil, err
 			}
-			if v = (&version{Version: stored, all: newList(kind, stored.Rules)}); stored.Canary != nil {
+			v = &version{Version: stored, all: newList(kind, stored.Rules)}
+			if stored.Canary != nil {
 				v.others = newList(kind, stored.Canary.Others.Rules)
 			}
 		}
-		if w.versions[kind] = v; app.Znodes[kind] == "" && v.tellsMoreThan(w.versions[w.witness]) {
-			w.witness = kind
+		w.versions[kind] = v
+		if app.Location(kind) == "" && v.isBetterProbeThan(w.versions[w.restartProbe]) {
+			w.restartProbe = kind
 		}
 	}
 	return w, nil
 }
 
-// tellsMoreThan prefers a list that was changed, and then the later: what was only
-// adopted may be what the service loads by itself.
-func (v *version) tellsMoreThan(other *version) bool {
+// isBetterProbeThan prefers an edited list, then one that is not empty, then the later one.
+// A list that was only adopted may be what the service loads by itself, so it may not show a restart.
+func (v *version) isBetterProbeThan(other *version) bool {
 	changed := v.Action != rulebook.Adopt
 	switch {
 	case !changed && len(v.Rules) == 0:
@@ -82,8 +85,8 @@ func (v *version) listFor(machine string) (l *list, canary bool) {
 	return v.others, false
 }
 
-// rememberedReplies bounds a list's verdicts. Machines mostly send the same few.
-const rememberedReplies = 64
+// maxCachedReplies bounds a list's cache. Most machines send one of a few replies.
+const maxCachedReplies = 64
 
 // A list is rules that machines are to hold. It is safe for concurrent use.
 type list struct {
@@ -91,35 +94,40 @@ type list struct {
 	rules   []rule.Rule
 	encoded string
 
-	mu       sync.Mutex
-	verdicts map[[sha256.Size]byte]verdict
+	mu      sync.Mutex
+	byReply map[[sha256.Size]byte]comparison
 }
 
-// A verdict is how a machine's reply stands to a list.
-type verdict struct {
+// A comparison says how the rules that are held differ from the wanted ones.
+type comparison struct {
 	rule.Difference
+	// digest and empty describe the rules that are held.
 	digest string
 	empty  bool
 }
 
-func newList(kind rule.Kind, rules []rule.Rule) *list {
-	return &list{kind: kind, rules: rules, encoded: rule.Encode(rules), verdicts: map[[sha256.Size]byte]verdict{}}
+func compare(kind rule.Kind, wanted, held []rule.Rule) comparison {
+	return comparison{rule.Compare(kind, wanted, held), rule.Digest(kind, held), len(held) == 0}
 }
 
-func (l *list) judge(reply []byte) (verdict, error) {
+func newList(kind rule.Kind, rules []rule.Rule) *list {
+	return &list{kind: kind, rules: rules, encoded: rule.Encode(rules), byReply: map[[sha256.Size]byte]comparison{}}
+}
+
+func (l *list) compare(reply []byte) (comparison, error) {
 	key := sha256.Sum256(reply)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if v, known := l.verdicts[key]; known {
+	if v, known := l.byReply[key]; known {
 		return v, nil
 	}
 	held, err := rule.ReadReply(l.kind, reply)
 	if err != nil {
-		return verdict{}, err
+		return comparison{}, err
 	}
-	if len(l.verdicts) == rememberedReplies {
-		clear(l.verdicts)
+	if len(l.byReply) == maxCachedReplies {
+		clear(l.byReply)
 	}
-	l.verdicts[key] = verdict{rule.Compare(l.kind, l.rules, held), rule.Digest(l.kind, held), len(held) == 0}
-	return l.verdicts[key], nil
+	l.byReply[key] = compare(l.kind, l.rules, held)
+	return l.byReply[key], nil
 }

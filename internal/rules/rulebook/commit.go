@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/util/packed"
 	"github.com/muster-metrics/muster/internal/util/wallclock"
@@ -46,9 +47,10 @@ type Outcome struct {
 // A draft is the next version while it is decided. It begins as the current one.
 type draft struct {
 	Version
-	kind  rule.Kind
-	head  Head
-	znode string
+	kind rule.Kind
+	head Head
+	// source describes the data source from which the services load this kind, or is nil if the kind is pushed.
+	source *datasource.Info
 	// unchanged makes no version.
 	unchanged bool
 }
@@ -75,7 +77,7 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		if err != nil {
 			return Outcome{}, err
 		}
-		d, err := newDraft(app, current, r, action, b.Clock.Now().Likeliest())
+		d, err := b.newDraft(app, current, r, action, b.Clock.Now().Likeliest())
 		if err == nil {
 			err = decide(d)
 		}
@@ -101,8 +103,15 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 	}
 }
 
-func newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
-	d := &draft{Version: current, kind: r.Kind, head: app.Kinds[r.Kind], znode: app.Znodes[r.Kind]}
+func (b Book) newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
+	d := &draft{Version: current, kind: r.Kind, head: app.Kinds[r.Kind]}
+	if location := app.Location(r.Kind); location != "" {
+		source, err := b.Sources.For(location)
+		if err != nil {
+			return nil, err
+		}
+		d.source = new(source.Info())
+	}
 	switch {
 	case action == Adopt && current.Adopted():
 		return nil, d.conflict("the %s rules of %.64q are adopted already", r.Kind, r.App)
@@ -143,8 +152,8 @@ func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {
 		return nil, Refusal(fmt.Sprintf("the rules and their audit entry take %d KiB when compressed, and the limit is %d: use fewer, such as one with regex for many",
 			size>>10, cluster.MaxCommitBytes>>10))
 	}
-	if size := len(rule.Encode(d.Rules)); d.znode != "" && size > maxZnodeBytes {
-		return nil, Refusal(fmt.Sprintf("the rules take %d KiB, and the limit for the services' znode is %d", size>>10, maxZnodeBytes>>10))
+	if size := len(rule.Encode(d.Rules)); d.source != nil && size > d.source.MaxBytes {
+		return nil, Refusal(fmt.Sprintf("the rules take %d KiB, and the limit for the services' %s is %d", size>>10, d.source.Noun, d.source.MaxBytes>>10))
 	}
 	return []cluster.Op{save, create, record}, errors.Join(saveErr, packErr, err)
 }

@@ -15,12 +15,12 @@ import (
 // fights every repair would otherwise fill the audit log.
 const quietTime = time.Hour
 
-// A Holder is a machine or a znode, under one version.
+// A Holder is a machine or a data source's document, with the version that it is to hold.
 type Holder struct {
 	App     string
 	Kind    rule.Kind
 	Version int64
-	// Name is a machine's ip:port, or a znode's path.
+	// Name is a machine's ip:port, or a document's location.
 	Name string
 }
 
@@ -51,7 +51,7 @@ func (h Holder) ReadMark(ctx context.Context, session cluster.Session) (mark Mar
 
 // What became of drift, as the audit log says it.
 const (
-	PutRight = "changed from outside, and put right"
+	Repaired = "changed from outside, and put right"
 	Left     = "changed from outside, and left so"
 	Restored = "lost to a quick restart or to a change from outside, and put right"
 )
@@ -71,6 +71,11 @@ func (h Holder) RecordDrift(ctx context.Context, session cluster.Session, digest
 		return err
 	}
 	return h.mark(ctx, session, earlier, Mark{Drift: digest, Outcome: outcome}, record)
+}
+
+// MarkDelivered gives a holder that has no mark its first one.
+func (h Holder) MarkDelivered(ctx context.Context, session cluster.Session) error {
+	return h.mark(ctx, session, Mark{}, Mark{})
 }
 
 func (h Holder) mark(ctx context.Context, session cluster.Session, earlier Mark, mark Mark, more ...cluster.Op) error {

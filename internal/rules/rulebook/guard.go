@@ -29,8 +29,8 @@ func (d *draft) checkGuard(g Guard) error {
 		return Refusal("a change can expire after 1 second to 366 days")
 	case g.Percent < 0 || g.Percent > 99:
 		return Refusal("a canary takes 1 to 99 percent of the machines")
-	case g.Percent > 0 && d.znode != "":
-		return Refusal(fmt.Sprintf("all machines read their %s rules from one znode, so there can be no canary", d.kind))
+	case g.Percent > 0 && d.source != nil:
+		return Refusal(fmt.Sprintf("all machines read their %s rules from one %s, so there can be no canary", d.kind, d.source.Noun))
 	case g.Percent > 0 && len(g.Machines) < 2:
 		return d.conflict("a canary needs two machines that take %s rules, and the app has %d", d.kind, len(g.Machines))
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/util/packed"
 	"github.com/muster-metrics/muster/internal/util/wallclock"
@@ -37,9 +38,12 @@ const (
 // Settings are an app's, for all its kinds.
 type Settings struct {
 	Drift DriftPolicy `json:"drift" enum:"repair,leave" doc:"What becomes of a change that did not come through Muster"`
-	// Znodes has the kinds that the app's services read from ZooKeeper.
+	// Znodes has the data source location of each kind that the services load themselves.
 	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind, the path from which the services read it. Those kinds are not pushed"`
 }
+
+// Location returns where in a data source the services load a kind from, or "" if the kind is pushed.
+func (s Settings) Location(kind rule.Kind) string { return s.Znodes[kind] }
 
 // An App says where each of its kinds stands.
 type App struct {
@@ -150,8 +154,8 @@ type Book struct {
 	Audit audit.Log
 	// Copy, if set, knows which keys have changes that the store lacks.
 	Copy interface{ Uncopied(key string) bool }
-	// Root is the name of the installation's own znode, under which no service's rules may go.
-	Root string
+	// Sources check the locations and sizes of rules that services load from a data source.
+	Sources datasource.Sources
 	// Clock checks the node's clock before a change expires by it. If it is nil, that is believed.
 	Clock *wallclock.Judge
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -132,7 +133,7 @@ func (l *list) push(ctx context.Context, c change) ([]rule.Rule, error) {
 		return nil, err
 	}
 	lists := make([][]rule.Rule, len(l.targets))
-	errs := publish.Each(l.targets, func(i int) (err error) {
+	errs := relay.Each(l.targets, func(i int) (err error) {
 		lists[i], err = l.pushTo(ctx, l.targets[i], c)
 		return err
 	})

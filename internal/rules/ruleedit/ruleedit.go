@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer/turn"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
@@ -103,7 +104,7 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 		verified = l.targets
 	}
 	const tries = 5
-	err = fmt.Errorf("%w: app %.64q has none now", publish.ErrNoMachine, place.App)
+	err = fmt.Errorf("%w: app %.64q has none now", relay.ErrNoMachine, place.App)
 	for _, target := range verified[:min(len(verified), tries)] {
 		if l.rules, err = l.held(ctx, target); err == nil {
 			break

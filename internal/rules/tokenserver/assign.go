@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
-	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
@@ -84,7 +84,7 @@ func (p Part) commands(now Mode) (all []sentinel.Command) {
 }
 
 func (c Control) give(ctx context.Context, target discovery.Target, part Part) error {
-	mode := func() (ModeInfo, error) { return publish.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil) }
+	mode := func() (ModeInfo, error) { return relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil) }
 	info, err := mode()
 	if err = cmp.Or(err, info.lacks(part.Mode)); err != nil {
 		return err
@@ -183,7 +183,7 @@ func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failur
 			part, has := parts[t.Address()]
 			return !has || part.Mode == Server != servers
 		})
-		for i, err := range publish.Each(batch, func(i int) error { return c.give(ctx, batch[i], parts[batch[i].Address()]) }) {
+		for i, err := range relay.Each(batch, func(i int) error { return c.give(ctx, batch[i], parts[batch[i].Address()]) }) {
 			if err != nil {
 				failures = append(failures, Failure{batch[i].Address(), parts[batch[i].Address()].Mode, err.Error()})
 			}
@@ -191,7 +191,7 @@ func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failur
 		}
 	}
 	for machine, part := range parts {
-		failures = append(failures, Failure{machine, part.Mode, publish.ErrNoMachine.Error()})
+		failures = append(failures, Failure{machine, part.Mode, relay.ErrNoMachine.Error()})
 	}
 	slices.SortFunc(failures, func(a, b Failure) int { return a.Machine.Compare(b.Machine) })
 	return failures, nil

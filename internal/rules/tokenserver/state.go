@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
-	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -109,20 +109,20 @@ type Machine struct {
 
 // A Control reaches machines through their workers. It does not check the caller's roles.
 type Control struct {
-	Fleet *publish.Fleet
+	Fleet *relay.Fleet
 	Audit audit.Log
 }
 
 // State reads one machine.
 func (c Control) State(ctx context.Context, target discovery.Target) (state State, err error) {
-	switch state.Info, err = publish.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil); {
+	switch state.Info, err = relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil); {
 	case err != nil:
 	case state.Info.Mode == Client:
 		state.Client = new(ClientState)
-		state.Client.Config, err = publish.Ask[ClientConfig](ctx, c.Fleet, target, "cluster/client/fetchConfig", nil)
+		state.Client.Config, err = relay.Ask[ClientConfig](ctx, c.Fleet, target, "cluster/client/fetchConfig", nil)
 	case state.Info.Mode == Server:
 		state.Server = new(ServerState)
-		*state.Server, err = publish.Ask[ServerState](ctx, c.Fleet, target, "cluster/server/info", nil)
+		*state.Server, err = relay.Ask[ServerState](ctx, c.Fleet, target, "cluster/server/info", nil)
 	}
 	return state, err
 }
@@ -131,7 +131,7 @@ func (c Control) State(ctx context.Context, target discovery.Target) (state Stat
 func (c Control) States(ctx context.Context, app string) ([]Machine, error) {
 	targets, err := c.Fleet.Targets(ctx, app)
 	machines := make([]Machine, len(targets))
-	for i, err := range publish.Each(targets, func(i int) error {
+	for i, err := range relay.Each(targets, func(i int) error {
 		state, err := c.State(ctx, targets[i])
 		machines[i] = Machine{Address: targets[i].Address(), State: &state}
 		return err
