@@ -149,9 +149,9 @@ type modification struct {
 	App  string `json:"app"`
 	IP   string `json:"ip"`
 	Port int64  `json:"port"`
-	// Mode hides the Part's, so that its absence shows.
+	// Mode hides the Setup's, so that its absence shows.
 	Mode *tokenserver.Mode `json:"mode"`
-	tokenserver.Part
+	tokenserver.Setup
 }
 
 func (s *Routes) modifyMachine(r *request, m modification) (bool, error) {
@@ -163,8 +163,8 @@ func (s *Routes) modifyMachine(r *request, m modification) (bool, error) {
 		return false, errors.New("mode is missing")
 	}
 	target, err := s.Fleet.Machine(r.Context(), m.App, address)
-	if m.Part.Mode = *m.Mode; err == nil {
-		err = s.control().Give(r.Context(), target, m.Part)
+	if m.Setup.Mode = *m.Mode; err == nil {
+		err = s.control().Configure(r.Context(), target, m.Setup)
 	}
 	return true, err
 }

@@ -57,7 +57,7 @@ func (d *draft) replace(rules []rule.Rule, g Guard) error {
 	if d.Canary != nil {
 		canary.Others, canary.Machines = d.Canary.Others, d.Canary.Machines
 	}
-	canary.Machines = choose(g, canary.Machines)
+	canary.Machines = chooseCanary(g, canary.Machines)
 	d.unchanged = d.unchanged && slices.Equal(canary.Machines, d.Canary.Machines)
 	d.Canary = &canary
 	return nil
@@ -88,8 +88,8 @@ func revertsAfter(pending []Revert, changes []rule.Change, expires time.Time) (r
 	return reverts
 }
 
-// choose takes at least one machine and never all, and first those that were chosen before.
-func choose(g Guard, before []string) []string {
+// chooseCanary takes at least one machine and never all, and first those that were chosen before.
+func chooseCanary(g Guard, before []string) []string {
 	order := map[string]string{}
 	for _, machine := range g.Machines {
 		if _, had := slices.BinarySearch(before, machine); !had {

@@ -19,13 +19,13 @@ import (
 
 const (
 	reason = "by a route of the stock dashboard"
-	// publishPatience is how long an edit waits for the machines, since a script expects them to have the rule.
-	publishPatience = 3 * time.Second
+	// publishTimeout is how long an edit waits for the machines, since a script expects them to have the rule.
+	publishTimeout = 3 * time.Second
 )
 
-// A change is of the rule in one seat. An addition has no before, and a removal no after.
+// A change is of the rule in one slot. An addition has no before, and a removal no after.
 type change struct {
-	seat          int64
+	slot          int64
 	before, after rule.Rule
 }
 
@@ -36,9 +36,9 @@ func sameEffect(kind rule.Kind, r rule.Rule) func(rule.Rule) bool {
 	}
 }
 
-// on returns a list after the change. Another machine may have the rule in another seat, or lack it.
-func (c change) on(kind rule.Kind, held []rule.Rule) []rule.Rule {
-	rules, own, at := slices.Clone(held), seats(kind, held), -1
+// applyTo returns a list after the change. Another machine may have the rule in another slot, or lack it.
+func (c change) applyTo(kind rule.Kind, held []rule.Rule) []rule.Rule {
+	rules, own, at := slices.Clone(held), slots(kind, held), -1
 	either := c.before
 	if either == nil {
 		either = c.after
@@ -48,11 +48,11 @@ func (c change) on(kind rule.Kind, held []rule.Rule) []rule.Rule {
 		if rule.Identity(kind, r) != identity {
 			continue
 		}
-		// Rules that are about the same would otherwise change seats.
+		// Rules that are about the same would otherwise change slots.
 		if r.ID() == 0 {
 			rules[i] = pin(r, own[i])
 		}
-		if c.before != nil && (own[i] == c.seat || at < 0 && same(r)) {
+		if c.before != nil && (own[i] == c.slot || at < 0 && same(r)) {
 			at = i
 		}
 	}
@@ -73,7 +73,7 @@ func (l *list) apply(ctx context.Context, c change) (_ Entry, err error) {
 			return Entry{}, err
 		}
 	}
-	next := c.on(l.kind, l.rules)
+	next := c.applyTo(l.kind, l.rules)
 	if err := rule.Check(l.kind, next, l.rules); err != nil {
 		return Entry{}, err
 	}
@@ -88,7 +88,7 @@ func (l *list) apply(ctx context.Context, c change) (_ Entry, err error) {
 	// A client keeps only the lowest of two system rules for one limit.
 	at := slices.IndexFunc(l.rules, sameEffect(l.kind, c.after))
 	if at < 0 {
-		return Entry{l.asked, l.owner.id(c.seat), c.after}, nil
+		return Entry{l.requested, l.idPlace.id(c.slot), c.after}, nil
 	}
 	return l.entries()[at], nil
 }
@@ -99,11 +99,11 @@ func (l *list) prepare(c change) (rule.Rule, error) {
 		return nil, err
 	}
 	// All machines must have one flowId for one rule, so it is made of what the rule is about.
-	after := rule.WithFlowID(l.kind, read[0], c.before, marker|hash(l.owner.App+string(l.kind)+rule.Identity(l.kind, read[0]), 52))
+	after := rule.WithFlowID(l.kind, read[0], c.before, marker|hash(l.idPlace.App+string(l.kind)+rule.Identity(l.kind, read[0]), 52))
 	if l.adopted() {
 		return after.WithID(0), nil
 	}
-	return pin(after, c.seat), nil
+	return pin(after, c.slot), nil
 }
 
 func (l *list) commit(ctx context.Context, rules []rule.Rule) ([]rule.Rule, error) {
@@ -112,7 +112,7 @@ func (l *list) commit(ctx context.Context, rules []rule.Rule) ([]rule.Rule, erro
 	if err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, publishPatience)
+	waiting, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	for pause := 10 * time.Millisecond; waiting.Err() == nil; pause *= 2 {
 		if status, err := l.fleet.Status(waiting, l.app, map[rule.Kind]rulebook.Version{l.kind: outcome.Version}); err != nil || status[0].Pending == 0 {
@@ -126,8 +126,8 @@ func (l *list) commit(ctx context.Context, rules []rule.Rule) ([]rule.Rule, erro
 // push returns the list of the first machine.
 func (l *list) push(ctx context.Context, c change) ([]rule.Rule, error) {
 	entry := audit.Entry{Actor: audit.Actor(ctx), Action: "rules.push", App: l.app.Name, Subject: string(l.kind), Reason: reason}
-	if l.asked.Machine.IsValid() {
-		entry.Machine = l.asked.Machine.String()
+	if l.requested.Machine.IsValid() {
+		entry.Machine = l.requested.Machine.String()
 	}
 	if err := audit.Record(ctx, l.book.Audit, entry, c.before, c.after); err != nil {
 		return nil, err
@@ -165,7 +165,7 @@ func (l *list) pushTo(ctx context.Context, target discovery.Target, c change) ([
 	if err != nil {
 		return nil, err
 	}
-	next := c.on(l.kind, held)
+	next := c.applyTo(l.kind, held)
 	if rule.Compare(l.kind, next, held).None() {
 		return held, nil
 	}

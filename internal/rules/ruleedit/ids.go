@@ -16,14 +16,14 @@ import (
 //	1 bit    always set
 //	16 bits  a hash of the app
 //	12 bits  a hash of the place
-//	24 bits  the rule's seat in its list, XOR more of that hash
+//	24 bits  the rule's slot in its list, XOR more of that hash
 //
 // The last step keeps an id from naming a rule in another place with the same first bits.
 const (
 	marker    = 1 << 52
 	placeBits = 36
-	seatBits  = 24
-	seatMask  = 1<<seatBits - 1
+	slotBits  = 24
+	slotMask  = 1<<slotBits - 1
 )
 
 func hash(text string, bits int) int64 {
@@ -33,25 +33,25 @@ func hash(text string, bits int) int64 {
 
 func appPart(app string) int64 { return marker | hash(app, 16)<<placeBits }
 
-func mayBeOf(app string, id int64) bool { return id>>placeBits == appPart(app)>>placeBits }
+func mayBelongTo(app string, id int64) bool { return id>>placeBits == appPart(app)>>placeBits }
 
-func (p Place) id(seat int64) int64 {
-	return appPart(p.App) | (hash(p.App+"@"+p.Machine.String(), placeBits) ^ seat)
+func (p Place) id(slot int64) int64 {
+	return appPart(p.App) | (hash(p.App+"@"+p.Machine.String(), placeBits) ^ slot)
 }
 
-// seat reverses id, unless the id is another place's.
-func (p Place) seat(id int64) (seat int64, possible bool) {
-	seat = id ^ p.id(0)
-	return seat, 0 <= seat && seat <= seatMask
+// slot reverses id, unless the id is another place's.
+func (p Place) slot(id int64) (slot int64, possible bool) {
+	slot = id ^ p.id(0)
+	return slot, 0 <= slot && slot <= slotMask
 }
 
-func freeSeat() int64 { return rand.Int64N(seatMask + 1) }
+func randomSlot() int64 { return rand.Int64N(slotMask + 1) }
 
-// pin writes a seat into a rule's own id, which Sentinel keeps from 1.8.6 on.
-func pin(r rule.Rule, seat int64) rule.Rule { return r.WithID(marker | seat) }
+// pin writes a slot into a rule's own id, which Sentinel keeps from 1.8.6 on.
+func pin(r rule.Rule, slot int64) rule.Rule { return r.WithID(marker | slot) }
 
-// seats gives each rule one by its own id, or else by what it is about. The list's order does not count.
-func seats(kind rule.Kind, rules []rule.Rule) []int64 {
+// slots gives each rule one by its own id, or else by what it is about. The list's order does not count.
+func slots(kind rule.Kind, rules []rule.Rule) []int64 {
 	order, texts := make([]int, len(rules)), make([]string, len(rules))
 	for i, r := range rules {
 		order[i], texts[i] = i, rule.EncodeData(r)
@@ -61,11 +61,11 @@ func seats(kind rule.Kind, rules []rule.Rule) []int64 {
 	})
 	all, taken := make([]int64, len(rules)), map[int64]bool{}
 	for _, i := range order {
-		seat := cmp.Or(rules[i].ID(), hash(rule.Identity(kind, rules[i]), seatBits)) & seatMask
-		for taken[seat] {
-			seat = (seat + 1) & seatMask
+		slot := cmp.Or(rules[i].ID(), hash(rule.Identity(kind, rules[i]), slotBits)) & slotMask
+		for taken[slot] {
+			slot = (slot + 1) & slotMask
 		}
-		all[i], taken[seat] = seat, true
+		all[i], taken[slot] = slot, true
 	}
 	return all
 }

@@ -40,31 +40,31 @@ type Entry struct {
 type Editor struct {
 	book  rulebook.Book
 	fleet *publish.Fleet
-	// Each lane serves some of the apps. Two edits of one app at once would each write a list that lacks the other's rule.
-	lanes [16]*turn.Queue
+	// Each queue serves some of the apps. Two edits of one app at once would each write a list that lacks the other's rule.
+	queues [16]*turn.Queue
 }
 
 // New returns the editor of the node at an ip:port.
 func New(book rulebook.Book, fleet *publish.Fleet, node string) *Editor {
 	e := &Editor{book: book, fleet: fleet}
-	for i := range e.lanes {
-		e.lanes[i] = turn.NewQueue(book.Coordinator, fmt.Sprint("/rule-edits/", i), node)
+	for i := range e.queues {
+		e.queues[i] = turn.NewQueue(book.Coordinator, fmt.Sprint("/rule-edits/", i), node)
 	}
 	return e
 }
 
-func (e *Editor) inTurn(ctx context.Context, app string, edit func(context.Context) error) error {
-	return e.lanes[hash(app, 16)%int64(len(e.lanes))].Do(ctx, edit)
+func (e *Editor) withAppLock(ctx context.Context, app string, edit func(context.Context) error) error {
+	return e.queues[hash(app, 16)%int64(len(e.queues))].Do(ctx, edit)
 }
 
 // A list is one kind's rules at a place.
 type list struct {
 	*Editor
 	kind rule.Kind
-	// asked is the caller's place, and owner the one that ids are made of.
-	asked, owner Place
-	app          rulebook.App
-	rules        []rule.Rule
+	// requested is the caller's place, and idPlace the one that ids are made of.
+	requested, idPlace Place
+	app                rulebook.App
+	rules              []rule.Rule
 	// targets hold the rules, unless the kind is adopted.
 	targets []discovery.Target
 }
@@ -73,14 +73,14 @@ func (l *list) adopted() bool { return l.app.Kinds[l.kind].Adopted }
 
 func (l *list) entries() []Entry {
 	entries := make([]Entry, len(l.rules))
-	for i, seat := range seats(l.kind, l.rules) {
-		entries[i] = Entry{l.asked, l.owner.id(seat), l.rules[i]}
+	for i, slot := range slots(l.kind, l.rules) {
+		entries[i] = Entry{l.requested, l.idPlace.id(slot), l.rules[i]}
 	}
 	return entries
 }
 
 func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list, err error) {
-	l = &list{Editor: e, kind: kind, asked: place, owner: place}
+	l = &list{Editor: e, kind: kind, requested: place, idPlace: place}
 	if l.app, err = e.book.App(ctx, place.App); err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 		return nil, err
 	case l.adopted():
 		version, err := e.book.Version(ctx, place.App, kind, l.app.Kinds[kind].Version)
-		l.owner, l.rules = Place{App: place.App}, version.Rules
+		l.idPlace, l.rules = Place{App: place.App}, version.Rules
 		return l, err
 	}
 	// A stranger's machine must not speak for the app.
@@ -131,10 +131,10 @@ func (e *Editor) Add(ctx context.Context, kind rule.Kind, place Place, r rule.Ru
 	if err := access.Require(ctx, access.Editor, place.App); err != nil {
 		return added, err
 	}
-	err = e.inTurn(ctx, place.App, func(ctx context.Context) error {
+	err = e.withAppLock(ctx, place.App, func(ctx context.Context) error {
 		l, err := e.read(ctx, kind, place)
 		if err == nil {
-			added, err = l.apply(ctx, change{seat: freeSeat(), after: r})
+			added, err = l.apply(ctx, change{slot: randomSlot(), after: r})
 		}
 		return err
 	})
@@ -146,24 +146,24 @@ func (e *Editor) Add(ctx context.Context, kind rule.Kind, place Place, r rule.Ru
 func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp bool, edit func(Entry) (rule.Rule, error)) (changed Entry, err error) {
 	places, missing := e.placesOf(ctx, id)
 	for _, place := range places {
-		seat, _ := place.seat(id)
+		slot, _ := place.slot(id)
 		if wholeApp {
 			place.Machine = netip.AddrPort{}
 		}
 		found := false
-		err := e.inTurn(ctx, place.App, func(ctx context.Context) error {
+		err := e.withAppLock(ctx, place.App, func(ctx context.Context) error {
 			l, err := e.read(ctx, kind, place)
 			if err != nil {
 				return err
 			}
 			entries := l.entries()
-			at := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == l.owner.id(seat) })
+			at := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == l.idPlace.id(slot) })
 			if found = at >= 0 && (wholeApp || place.Machine.IsValid() || l.adopted()); !found {
 				return nil
 			}
 			after, err := edit(entries[at])
 			if err == nil {
-				changed, err = l.apply(ctx, change{seat, l.rules[at], after})
+				changed, err = l.apply(ctx, change{slot, l.rules[at], after})
 			}
 			return err
 		})
@@ -176,30 +176,30 @@ func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp 
 }
 
 // placesOf returns those that the id may be of and the caller may edit, and why there may be more.
-func (e *Editor) placesOf(ctx context.Context, id int64) (places []Place, doubt error) {
+func (e *Editor) placesOf(ctx context.Context, id int64) (places []Place, searchErr error) {
 	names, err := e.fleet.Apps(ctx)
 	ruled, ruledErr := e.book.Apps(ctx)
 	for _, app := range ruled {
 		names = append(names, app.Name)
 	}
-	doubt = cmp.Or(err, ruledErr)
-	names = slices.DeleteFunc(names, func(app string) bool { return !mayBeOf(app, id) })
+	searchErr = cmp.Or(err, ruledErr)
+	names = slices.DeleteFunc(names, func(app string) bool { return !mayBelongTo(app, id) })
 	for _, app := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		targets, err := e.fleet.Targets(ctx, app)
-		doubt = cmp.Or(doubt, err)
+		searchErr = cmp.Or(searchErr, err)
 		candidates := []Place{{App: app}}
 		for _, target := range targets {
 			candidates = append(candidates, Place{app, target.Address()})
 		}
 		for _, place := range candidates {
-			switch _, possible := place.seat(id); {
+			switch _, possible := place.slot(id); {
 			case !possible:
 			case access.Require(ctx, access.Editor, app) != nil: // which would name an app that the caller may not see
-				doubt = fmt.Errorf("%w: this needs the role editor on the rule's app", access.ErrForbidden)
+				searchErr = fmt.Errorf("%w: this needs the role editor on the rule's app", access.ErrForbidden)
 			default:
 				places = append(places, place)
 			}
 		}
 	}
-	return places, doubt
+	return places, searchErr
 }

@@ -25,8 +25,8 @@ const (
 	defaultSampleCount    = 10
 )
 
-// A Part is what one machine is to be.
-type Part struct {
+// A Setup is what one machine is to be.
+type Setup struct {
 	Mode       Mode             `json:"mode"`
 	Client     *ClientConfig    `json:"clientConfig,omitempty"`
 	Transport  *TransportConfig `json:"transportConfig,omitempty"`
@@ -40,7 +40,7 @@ func invalid(format string, values ...any) error {
 
 func isPort(port int) bool { return 1 <= port && port <= 65535 }
 
-func (p Part) check() error {
+func (p Setup) check() error {
 	negative := func(n *float64) bool { return n != nil && *n < 0 }
 	switch f := cmp.Or(p.Flow, new(FlowConfig)); {
 	case p.Mode < NotStarted || p.Mode > Server:
@@ -58,7 +58,7 @@ func (p Part) check() error {
 }
 
 // commands set the mode last, so that the machine starts with its settings.
-func (p Part) commands(now Mode) (all []sentinel.Command) {
+func (p Setup) commands(now Mode) (all []sentinel.Command) {
 	add := func(name string, parameters url.Values) {
 		all = append(all, sentinel.Command{Name: name, Parameters: parameters, Write: true})
 	}
@@ -83,39 +83,39 @@ func (p Part) commands(now Mode) (all []sentinel.Command) {
 	return all
 }
 
-func (c Control) give(ctx context.Context, target discovery.Target, part Part) error {
+func (c Control) apply(ctx context.Context, target discovery.Target, setup Setup) error {
 	mode := func() (ModeInfo, error) { return relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil) }
 	info, err := mode()
-	if err = cmp.Or(err, info.lacks(part.Mode)); err != nil {
+	if err = cmp.Or(err, info.checkSupports(setup.Mode)); err != nil {
 		return err
 	}
-	for _, command := range part.commands(info.Mode) {
+	for _, command := range setup.commands(info.Mode) {
 		if _, err := c.Fleet.Call(ctx, target, command); err != nil {
 			return fmt.Errorf("%s: %w", command.Name, err)
 		}
 	}
-	if info, err = mode(); err == nil && info.Mode != part.Mode {
+	if info, err = mode(); err == nil && info.Mode != setup.Mode {
 		err = fmt.Errorf("it answered success, but is in mode %d: its sentinel-record.log says why", info.Mode)
 	}
 	return err
 }
 
-// Give changes one machine's part.
-func (c Control) Give(ctx context.Context, target discovery.Target, part Part) error {
-	if err := part.check(); err != nil {
+// Configure changes one machine's setup.
+func (c Control) Configure(ctx context.Context, target discovery.Target, setup Setup) error {
+	if err := setup.check(); err != nil {
 		return err
 	}
 	before, err := c.State(ctx, target)
 	if err == nil {
-		err = audit.Record(ctx, c.Audit, audit.Entry{Actor: audit.Actor(ctx), Action: "tokenserver.set", App: target.App, Machine: target.Address().String()}, before, part)
+		err = audit.Record(ctx, c.Audit, audit.Entry{Actor: audit.Actor(ctx), Action: "tokenserver.set", App: target.App, Machine: target.Address().String()}, before, setup)
 	}
 	if err != nil {
 		return err
 	}
-	return c.give(ctx, target, part)
+	return c.apply(ctx, target, setup)
 }
 
-// An Assignment gives some of an app's machines their parts. The others stay as they are.
+// An Assignment gives some of an app's machines their setups. The others stay as they are.
 type Assignment struct {
 	Groups []Group          `json:"groups,omitempty"`
 	Stop   []netip.AddrPort `json:"stop,omitempty" doc:"Machines that are to be neither server nor client"`
@@ -132,41 +132,41 @@ type Group struct {
 	MaxAllowedQPS float64          `json:"maxAllowedQps,omitempty" minimum:"0"`
 }
 
-// A Failure is a machine that has not got its part.
+// A Failure is a machine that has not got its setup.
 type Failure struct {
 	Machine netip.AddrPort `json:"machine"`
 	Mode    Mode           `json:"mode" doc:"That which it was to have"`
 	Error   string         `json:"error"`
 }
 
-func (a Assignment) parts() (map[netip.AddrPort]Part, error) {
-	parts := map[netip.AddrPort]Part{}
+func (a Assignment) setups() (map[netip.AddrPort]Setup, error) {
+	setups := map[netip.AddrPort]Setup{}
 	var err error
-	give := func(part Part, machines ...netip.AddrPort) {
+	apply := func(setup Setup, machines ...netip.AddrPort) {
 		for _, machine := range machines {
-			if _, twice := parts[machine]; twice {
+			if _, twice := setups[machine]; twice {
 				err = cmp.Or(err, invalid("%s is given two parts", machine))
 			}
-			parts[machine], err = part, cmp.Or(err, part.check())
+			setups[machine], err = setup, cmp.Or(err, setup.check())
 		}
 	}
 	for _, g := range a.Groups {
 		if g.Machine.IsValid() {
-			server := Part{Mode: Server, Transport: &TransportConfig{Port: g.Port}, Namespaces: g.Namespaces}
+			server := Setup{Mode: Server, Transport: &TransportConfig{Port: g.Port}, Namespaces: g.Namespaces}
 			if g.Host = cmp.Or(g.Host, g.Machine.Addr().String()); g.MaxAllowedQPS > 0 {
 				server.Flow = &FlowConfig{MaxAllowedQPS: &g.MaxAllowedQPS}
 			}
-			give(server, g.Machine)
+			apply(server, g.Machine)
 		}
-		give(Part{Mode: Client, Client: &ClientConfig{Host: g.Host, Port: g.Port}}, g.Clients...)
+		apply(Setup{Mode: Client, Client: &ClientConfig{Host: g.Host, Port: g.Port}}, g.Clients...)
 	}
-	give(Part{Mode: NotStarted}, a.Stop...)
-	return parts, err
+	apply(Setup{Mode: NotStarted}, a.Stop...)
+	return setups, err
 }
 
 // Assign starts the servers first. An address that is not the app's is a failure, and is not dialled.
 func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failure, error) {
-	parts, err := a.parts()
+	setups, err := a.setups()
 	if err != nil {
 		return nil, err
 	}
@@ -180,18 +180,18 @@ func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failur
 	failures := []Failure{}
 	for _, servers := range [...]bool{true, false} {
 		batch := slices.DeleteFunc(slices.Clone(targets), func(t discovery.Target) bool {
-			part, has := parts[t.Address()]
-			return !has || part.Mode == Server != servers
+			setup, has := setups[t.Address()]
+			return !has || setup.Mode == Server != servers
 		})
-		for i, err := range relay.Each(batch, func(i int) error { return c.give(ctx, batch[i], parts[batch[i].Address()]) }) {
+		for i, err := range relay.Each(batch, func(i int) error { return c.apply(ctx, batch[i], setups[batch[i].Address()]) }) {
 			if err != nil {
-				failures = append(failures, Failure{batch[i].Address(), parts[batch[i].Address()].Mode, err.Error()})
+				failures = append(failures, Failure{batch[i].Address(), setups[batch[i].Address()].Mode, err.Error()})
 			}
-			delete(parts, batch[i].Address())
+			delete(setups, batch[i].Address())
 		}
 	}
-	for machine, part := range parts {
-		failures = append(failures, Failure{machine, part.Mode, relay.ErrNoMachine.Error()})
+	for machine, setup := range setups {
+		failures = append(failures, Failure{machine, setup.Mode, relay.ErrNoMachine.Error()})
 	}
 	slices.SortFunc(failures, func(a, b Failure) int { return a.Machine.Compare(b.Machine) })
 	return failures, nil

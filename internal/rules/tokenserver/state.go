@@ -1,4 +1,4 @@
-// Package tokenserver reads and sets machines' parts in Sentinel's cluster flow control.
+// Package tokenserver reads and sets machines' setups in Sentinel's cluster flow control.
 // Those live in each service's memory only. The types have the fields of Sentinel's commands.
 package tokenserver
 
@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// A Mode is a machine's part.
+// A Mode is a machine's setup.
 type Mode int
 
 // The modes.
@@ -143,8 +143,8 @@ func (c Control) States(ctx context.Context, app string) ([]Machine, error) {
 	return machines, err
 }
 
-// lacks returns why a machine cannot take a mode, or nil.
-func (info ModeInfo) lacks(mode Mode) error {
+// checkSupports returns why a machine cannot take a mode, or nil.
+func (info ModeInfo) checkSupports(mode Mode) error {
 	switch {
 	case mode == Client && !info.ClientAvailable:
 		return fmt.Errorf("%w: add sentinel-cluster-client-default", sentinel.ErrUnsupported)
