@@ -159,6 +159,7 @@ func decide(want goal, held observation, known knowledge, now time.Time) decisio
 		known.wasDown = restarted
 		return decision{known: known, action: readMark}
 	}
+	known.markUnread = false
 	if known.startupDigest == "" && !known.needsPush {
 		known.startupDigest = held.digest
 	}
@@ -215,7 +216,7 @@ func decideAfterWrite(want goal, held observation, known knowledge, now time.Tim
 // holdsWanted is for a holder whose rules equal the wanted ones. Nothing else gives Verified,
 // so any further reason why a rule that is held is not in force belongs here.
 func holdsWanted(held observation, known knowledge, now time.Time) decision {
-	known.delivered, known.needsPush = true, false
+	known.delivered, known.needsPush, known.markUnread = true, false, false
 	known.acceptedDriftDigest, known.unprotectedSince = "", now
 	return decision{known: known, state: Verified, detail: held.warning}
 }

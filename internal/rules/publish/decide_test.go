@@ -60,7 +60,7 @@ func TestDecide(t *testing.T) {
 		before, after  knowledge
 		summary, words string
 	}{
-		{"equal rules", repair, equal, k{wasDown: true, garbledVersion: 2, acceptedDriftDigest: "x"}, verified, "verified", ""},
+		{"equal rules", repair, equal, k{markUnread: true, wasDown: true, garbledVersion: 2, acceptedDriftDigest: "x"}, verified, "verified", ""},
 		{"a change that a read cannot show", repair, equal, k{needsPush: true}, k{needsPush: true}, "write", ""},
 		{"a first delivery notes the startup rules", repair, other, k{}, k{startupDigest: "other"}, "write", ""},
 		{"a retry keeps the startup rules", repair, other, k{startupDigest: "s"}, k{startupDigest: "s"}, "write", ""},
@@ -88,7 +88,8 @@ func TestDecide(t *testing.T) {
 		{"further drift is recorded", leave, other, k{delivered: true, acceptedDriftDigest: "x"}, k{delivered: true, acceptedDriftDigest: "other"}, "drift, record left, differs", ""},
 		{"left drift goes with the policy", repair, other, k{delivered: true, acceptedDriftDigest: "other"}, k{acceptedDriftDigest: "other"}, "write, record repaired, lost", ""},
 		{"an earlier worker may have left drift", leave, other, k{markUnread: true, wasDown: true}, k{markUnread: true, wasDown: true}, "read mark", ""},
-		{"no mark is read for a repair", repair, other, k{markUnread: true}, k{markUnread: true, startupDigest: "other"}, "write", ""},
+		{"a time-out leaves the mark unread", leave, fails(plainRead, sentinel.ErrTimeout), k{markUnread: true}, k{markUnread: true}, "unreachable, retry 2s", ""},
+		{"no mark is read for a repair", repair, other, k{markUnread: true}, k{startupDigest: "other"}, "write", ""},
 
 		{"a restart is not drift", leave, other, k{delivered: true, wasDown: true}, k{startupDigest: "other"}, "write, lost", ""},
 		{"a quick restart with no rules", leave, differs("empty"), verified, k{unprotectedSince: now}, "write, record restored, lost", ""},

@@ -116,7 +116,7 @@ func (r *reconciler) update(next desiredState) {
 		if k.Version != v.Number {
 			k.Result = Result{State: Pending, Version: v.Number, Canary: canary, Unprotected: k.Unprotected}
 			k.known.needsPush = k.known.needsPush || k.list != nil && k.list.encoded != l.encoded
-			k.known.delivered, k.known.acceptedDriftDigest = false, ""
+			k.known.delivered, k.known.acceptedDriftDigest, k.known.markUnread = false, "", true
 		}
 		k.list, k.known.untrusted = l, !next.target.Verified()
 	}
@@ -153,7 +153,6 @@ func (r *reconciler) check(ctx context.Context, kind rule.Kind, k *kindState) de
 		Stamp: r.wanted.versions[kind].Stamp, policy: r.wanted.Drift, loadsFrom: r.wanted.Location(kind),
 		adoptedDigest: r.wanted.Kinds[kind].Found, hasQuestionMark: strings.Contains(k.list.encoded, "?"),
 	}
-	k.known.markUnread = k.Checked.IsZero()
 	held, lost := r.read(ctx, k.list), false
 	for {
 		d := decide(want, held, k.known, time.Now())
