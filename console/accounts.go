@@ -43,7 +43,7 @@ func (c console) users(ctx context.Context, _ *struct{}) (api.Users, error) {
 	return api.Users{Users: users, Copying: c.usersCopying()}, err
 }
 
-func (c console) addUser(ctx context.Context, in *sent[api.NewUser]) (api.ChangedUser, error) {
+func (c console) addUser(ctx context.Context, in *withBody[api.NewUser]) (api.ChangedUser, error) {
 	user, err := c.Gate.Accounts.AddUser(ctx, access.UserChange{Name: in.Body.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
 	return api.ChangedUser{User: user, Copying: c.usersCopying()}, err
 }
@@ -63,7 +63,7 @@ func (c console) tokens(ctx context.Context, _ *struct{}) (api.Tokens, error) {
 	return api.Tokens{Tokens: tokens, Copying: c.tokensCopying()}, err
 }
 
-func (c console) addToken(ctx context.Context, in *sent[api.NewToken]) (made api.MadeToken, err error) {
+func (c console) addToken(ctx context.Context, in *withBody[api.NewToken]) (made api.MadeToken, err error) {
 	token := access.Token{Name: in.Body.Name, Grants: in.Body.Grants}
 	if in.Body.ExpiresIn != "" {
 		lifetime, err := when.Length(in.Body.ExpiresIn)

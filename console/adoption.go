@@ -16,36 +16,36 @@ import (
 )
 
 func (c console) adopt(ctx context.Context, q *onApp[api.RuleAdoption]) (api.RuleMade, error) {
-	app, err := c.ruledApp(ctx, q.App)
+	app, err := c.knownApp(ctx, q.App)
 	kinds, kindsErr := parseKinds(q.Body.Kinds)
 	choices, choicesErr := parseKindKeys(q.Body.Choose)
 	if err = errors.Join(err, kindsErr, choicesErr); err != nil {
 		return api.RuleMade{}, err
 	}
 	named := len(kinds) > 0
-	kinds = slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return named && !slices.Contains(kinds, k) || !named && app.Kinds[k].Adopted })
+	kinds = selectKinds(kinds, app, false)
 	observed, err := c.Fleet.Observe(ctx, q.App, kinds)
 	if err != nil {
 		return api.RuleMade{}, err
 	}
 	lists := map[rule.Kind][]rule.Rule{}
-	var doubts []string
+	var problems []string
 	for _, o := range observed {
 		if !named && len(o.Lists) == 0 && len(o.Unsupported) > 0 && choices[o.Kind] == "" {
 			continue
 		}
 		if lists[o.Kind], err = chooseList(o, choices[o.Kind]); err != nil {
-			doubts = append(doubts, fmt.Sprintf("%s: %v", o.Kind, err))
+			problems = append(problems, fmt.Sprintf("%s: %v", o.Kind, err))
 		}
 	}
-	if len(doubts) > 0 {
-		return api.RuleMade{}, problem{http.StatusConflict, fmt.Errorf("nothing is adopted, since a list must be chosen. %s", strings.Join(doubts, ". "))}
+	if len(problems) > 0 {
+		return api.RuleMade{}, problem{http.StatusConflict, fmt.Errorf("nothing is adopted, since a list must be chosen. %s", strings.Join(problems, ". "))}
 	}
 	kinds = slices.DeleteFunc(kinds, func(k rule.Kind) bool { _, has := lists[k]; return !has })
 	return forEachKind(ctx, q.App, q.Body.Reason, kinds, func(r rulebook.Request) (rulebook.Outcome, error) { return c.Rules.Adopt(ctx, r, lists[r.Kind]) })
 }
 
-// chooseList needs no choice only if every machine with the module answers the same.
+// chooseList returns the list to adopt. The choice may be empty only if all machines with the module hold the same rules.
 func chooseList(o publish.Observed, choice string) ([]rule.Rule, error) {
 	var options []string
 	for _, held := range o.Lists {
@@ -69,17 +69,23 @@ func chooseList(o publish.Observed, choice string) ([]rule.Rule, error) {
 }
 
 func (c console) release(ctx context.Context, q *onApp[api.RuleRelease]) (api.RuleMade, error) {
-	app, err := c.ruledApp(ctx, q.App)
+	app, err := c.knownApp(ctx, q.App)
 	kinds, kindsErr := parseKinds(q.Body.Kinds)
 	if err = errors.Join(err, kindsErr); err != nil {
 		return api.RuleMade{}, err
 	}
-	named := len(kinds) > 0
-	kinds = slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return named && !slices.Contains(kinds, k) || !named && !app.Kinds[k].Adopted })
+	kinds = selectKinds(kinds, app, true)
 	return forEachKind(ctx, q.App, q.Body.Reason, kinds, func(r rulebook.Request) (rulebook.Outcome, error) { return c.Rules.Release(ctx, r) })
 }
 
-// forEachKind tries all kinds before it changes any, so that a refusal leaves all as it was.
+// selectKinds returns the named kinds in their standard order. If none is named, it returns all that are adopted, or all that are not.
+func selectKinds(named []rule.Kind, app rulebook.App, adopted bool) []rule.Kind {
+	return slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool {
+		return !slices.Contains(named, k) && (len(named) > 0 || app.Kinds[k].Adopted != adopted)
+	})
+}
+
+// forEachKind does a dry run of all kinds before it changes any, so that a refusal changes nothing.
 func forEachKind(ctx context.Context, app, reason string, kinds []rule.Kind, change func(rulebook.Request) (rulebook.Outcome, error)) (api.RuleMade, error) {
 	made := api.RuleMade{Kinds: []api.RuleWanted{}}
 	for _, dryRun := range [...]bool{true, false} {

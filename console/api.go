@@ -24,12 +24,12 @@ const (
 	apiPrefix = "/api/v1"
 	// apiTimeout bounds the wait for a coordinator or store that is out of reach.
 	apiTimeout = 10 * time.Second
-	// queryTimeout bounds a question about stored time.
+	// queryTimeout bounds a query of stored metrics.
 	queryTimeout = time.Minute
 	csvType      = "text/csv; charset=utf-8"
 )
 
-// routes are the API's.
+// routes is where the API's operations are registered.
 type routes struct {
 	huma.API
 	router
@@ -50,17 +50,17 @@ func (c console) api() http.Handler {
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{rewordProblem},
 	})
-	ask(v1, "/apps", "listApps", "Apps, with their sums and coverage", c.apps)
-	ask(v1, "/machines", "listMachines", "One resource, or all, across an app's machines", c.machines)
-	ask(v1, "/resources", "listResources", "Search resources, and rank them by any measure", c.resources)
-	ask(v1, "/series", "getSeries", "Resources over time, by app or by machine", c.series)
-	ask(v1, "/compare", "compareResources", "Resources against an earlier period", c.compare)
-	ask(v1, "/gaps", "listGaps", "Ranges that will stay incomplete, and why", c.gaps)
-	ask(v1, "/presence", "listPresence", "Machines' arrivals and departures", c.presence)
+	getTable(v1, "/apps", "listApps", "Apps, with their sums and coverage", c.apps)
+	getTable(v1, "/machines", "listMachines", "One resource, or all, across an app's machines", c.machines)
+	getTable(v1, "/resources", "listResources", "Search resources, and rank them by any measure", c.resources)
+	getTable(v1, "/series", "getSeries", "Resources over time, by app or by machine", c.series)
+	getTable(v1, "/compare", "compareResources", "Resources against an earlier period", c.compare)
+	getTable(v1, "/gaps", "listGaps", "Ranges that will stay incomplete, and why", c.gaps)
+	getTable(v1, "/presence", "listPresence", "Machines' arrivals and departures", c.presence)
 	get(v1, appViewer, "/targets", "listTargets", "Announced machines, their lag, and what is wrong", c.targets)
 	get(v1, fleetViewer, "/inventory", "listInventory", "Names and their ids", c.inventory)
 	get(v1, fleetViewer, "/nodes", "listNodes", "The cluster's nodes, their roles, and what they lead", c.nodes)
-	ask(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
+	getTable(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
 	c.registerJobs(v1)
 	c.registerRules(v1)
 	c.registerCommands(v1)
@@ -74,7 +74,7 @@ func (c console) api() http.Handler {
 	changes := refuseCrossSite(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := mux.Handler(r)
-		// URL.Query would drop a bad parameter, and so answer another question.
+		// URL.Query would silently drop a malformed parameter, and so change the meaning of the request.
 		switch _, err := url.ParseQuery(r.URL.RawQuery); {
 		case err != nil:
 			writeProblem(w, problem{http.StatusBadRequest, fmt.Errorf("cannot read the parameters: %w", err)})
@@ -123,8 +123,8 @@ func serve[In, Out any](v1 routes, policy access.Policy, op huma.Operation, time
 	})
 }
 
-// plain is an answer that is always JSON.
-type plain[T any] struct {
+// jsonResponse is a response that is always JSON.
+type jsonResponse[T any] struct {
 	ContentType string `header:"Content-Type" hidden:"true"`
 	Body        T
 }
@@ -134,9 +134,9 @@ func handle[In, Out any](v1 routes, policy access.Policy, op huma.Operation, com
 }
 
 func handleWithin[In, Out any](v1 routes, policy access.Policy, op huma.Operation, timeout time.Duration, compute func(context.Context, *In) (Out, error)) {
-	serve(v1, policy, op, timeout, func(ctx context.Context, in *In) (*plain[Out], error) {
+	serve(v1, policy, op, timeout, func(ctx context.Context, in *In) (*jsonResponse[Out], error) {
 		body, err := compute(ctx, in)
-		return &plain[Out]{"application/json", body}, err
+		return &jsonResponse[Out]{"application/json", body}, err
 	})
 }
 
@@ -144,19 +144,20 @@ func get[In, Out any](v1 routes, policy access.Policy, path, id, summary string,
 	handle(v1, policy, operation(http.MethodGet, path, id, summary), compute)
 }
 
-// formatted is an answer that can be CSV, which has no place for what its headers hold.
-type formatted[T any] struct {
+// tableResponse is a response in JSON or CSV. CSV has no place for the coverage and the cursor, so they are
+// also sent as headers.
+type tableResponse[T any] struct {
 	ContentType string `header:"Content-Type" hidden:"true"`
 	Coverage    string `header:"Muster-Coverage" doc:"The state and the summary, as in \"incomplete; 198 of 200 machines\""`
 	Next        string `header:"Muster-Next" doc:"The cursor of the next page"`
 	Body        T
 }
 
-// ask registers a question about stored time.
-func ask[In interface{ WantsCSV() bool }, Out api.Table](v1 routes, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
-	serve(v1, appViewer, operation(http.MethodGet, path, id, summary), queryTimeout, func(ctx context.Context, in *In) (*formatted[Out], error) {
+// getTable registers a query of stored data that can also be answered as CSV.
+func getTable[In interface{ WantsCSV() bool }, Out api.Table](v1 routes, path, id, summary string, compute func(context.Context, *In) (Out, error)) {
+	serve(v1, appViewer, operation(http.MethodGet, path, id, summary), queryTimeout, func(ctx context.Context, in *In) (*tableResponse[Out], error) {
 		body, err := compute(ctx, in)
-		out := &formatted[Out]{ContentType: "application/json", Body: body}
+		out := &tableResponse[Out]{ContentType: "application/json", Body: body}
 		if (*in).WantsCSV() {
 			out.ContentType = csvType
 		}

@@ -16,7 +16,7 @@ type appsQuery struct {
 	api.Ranking
 }
 
-// apps lists those that had a machine in the range.
+// apps lists the apps that had a machine in the range.
 func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err error) {
 	p, err := newRanker(q.Ranking, "name")
 	if err != nil {
@@ -42,7 +42,7 @@ func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err 
 	for _, t := range totals {
 		sums[t.App] = t.Summary
 	}
-	apps, paging := cut(p, slices.Collect(maps.Keys(sums)), func(app string) rank { return p.rank(sums[app], reading.Seconds(), app) })
+	apps, paging := pageOf(p, slices.Collect(maps.Keys(sums)), func(app string) rank { return p.rank(sums[app], reading.Seconds(), app) })
 	page = api.AppPage{Period: period, Paging: paging, Apps: make([]api.App, len(apps))}
 	for i, app := range apps {
 		page.Apps[i] = api.App{App: app, Tally: tallyOf(tallies[app]), Measures: measuresOf(sums[app], reading.Seconds())}
@@ -56,7 +56,7 @@ type machinesQuery struct {
 	Resource string `query:"resource" doc:"By default the sum of all"`
 }
 
-// machines lists those that the app had in the range, also if nothing of them is collected.
+// machines lists the machines that the app had in the range, even those without any collected data.
 func (c console) machines(ctx context.Context, q *machinesQuery) (page api.MachinePage, err error) {
 	p, err := newRanker(q.Ranking, "name")
 	if err != nil {
@@ -82,7 +82,7 @@ func (c console) machines(ctx context.Context, q *machinesQuery) (page api.Machi
 			latest[address] = stay
 		}
 	}
-	addresses, paging := cut(p, coverage.Machines(q.App), func(address string) rank {
+	addresses, paging := pageOf(p, coverage.Machines(q.App), func(address string) rank {
 		return p.rank(new(series[address].Total()), reading.Seconds(), address)
 	})
 	page = api.MachinePage{Period: period, Paging: paging, Machines: make([]api.Machine, len(addresses))}

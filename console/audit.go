@@ -43,7 +43,8 @@ func (c console) auditLog(ctx context.Context, q *auditQuery) (page api.AuditPag
 		}
 	}
 	found, err := c.Rules.Audit.List(ctx, filter)
-	if page.Entries = append([]audit.Entry{}, found...); len(found) == q.Limit {
+	page.Entries = append([]audit.Entry{}, found...)
+	if len(found) == q.Limit {
 		page.Next = found[len(found)-1].ID
 	}
 	return page, err

@@ -9,25 +9,25 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
-// backupStall is how long a client may take no more of a backup.
+// backupStall is how long a backup waits for a client that has stopped reading.
 const backupStall = time.Minute
 
-// backup streams the installation. A failure after the first byte is told inside the stream.
+// backup streams a backup of the installation. A failure after the first byte is reported inside the stream.
 func (c console) backup(w http.ResponseWriter, r *http.Request) {
 	if err := c.Rules.Audit.Note(r.Context(), audit.Entry{Action: "backup.make"}); err != nil {
 		refuseWithProblem(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	if err := c.Backup(r.Context(), patientWriter{w}); err != nil {
+	if err := c.Backup(r.Context(), deadlineExtender{w}); err != nil {
 		c.Log.Warn("a backup failed", zap.Error(err))
 	}
 }
 
-// A patientWriter puts off the server's time-out for as long as the client reads.
-type patientWriter struct{ http.ResponseWriter }
+// A deadlineExtender moves the write deadline forward with each write.
+type deadlineExtender struct{ http.ResponseWriter }
 
-func (w patientWriter) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupStall)) // or the server's own stands
+func (w deadlineExtender) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupStall)) // on failure the server's own deadline applies
 	return w.ResponseWriter.Write(p)
 }

@@ -14,8 +14,8 @@ import (
 // defaultMaxBodyBytes is for an operation that sets no limit.
 const defaultMaxBodyBytes = 1 << 20
 
-// budgetBody makes an operation read its body under the node's memory budget. Call it after
-// guard, so that a caller who is refused has taken nothing.
+// budgetBody makes an operation read its body within the node's memory budget. Call it after guard, so that a
+// refused caller uses none of the budget.
 func budgetBody(op *huma.Operation, policy access.Policy) {
 	if op.Method == http.MethodGet {
 		return
@@ -24,7 +24,7 @@ func budgetBody(op *huma.Operation, policy access.Policy) {
 	if op.Path == importPath {
 		limit.Cost = bodies.Lines
 	}
-	// The body is in memory by the time that the library would apply its own limits.
+	// Turn huma's own limits off: the middleware below has already read the body by the time that they apply.
 	op.MaxBodyBytes, op.BodyReadTimeout = -1, -1
 	op.Middlewares = append(op.Middlewares, func(call huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(call)

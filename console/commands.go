@@ -21,7 +21,7 @@ type treeQuery struct {
 	Machine string `query:"machine" required:"true" doc:"As ip:port"`
 }
 
-// A CallTree is one machine's.
+// A CallTree is what one machine is calling now.
 type CallTree struct {
 	Calls []calltree.Call `json:"calls" nullable:"false" doc:"Each comes after its parent. One whose parent is not among them is at the top"`
 }
@@ -46,12 +46,12 @@ func parseMachine(text string) (netip.AddrPort, error) {
 	return address, nil
 }
 
-// TokenStates are those of all an app's machines.
+// TokenStates has the cluster flow control state of each of an app's machines.
 type TokenStates struct {
 	Machines []tokenserver.Machine `json:"machines" nullable:"false"`
 }
 
-// TokenFailures are the machines that have not got their parts.
+// TokenFailures lists the machines that could not be given their roles.
 type TokenFailures struct {
 	Failures []tokenserver.Failure `json:"failures" nullable:"false"`
 }

@@ -23,35 +23,38 @@ type compareQuery struct {
 	Order   string `query:"order" enum:"asc,desc" default:"desc"`
 }
 
-// A side is one of the two periods.
-type side struct {
+// A periodTotals has the resources' totals in one of the two periods.
+type periodTotals struct {
 	api.Period
 	scope  query.Scope
 	totals []query.Total
 }
 
-func (c console) readSide(ctx context.Context, scope query.Scope, app string, filter expr.Expression) (s side, err error) {
+func (c console) readPeriod(ctx context.Context, scope query.Scope, app string, filter expr.Expression) (s periodTotals, err error) {
 	reading, err := c.open(ctx, scope, app, "", filter)
 	if err != nil {
 		return s, err
 	}
 	defer reading.Close()
 	s.scope = reading.Scope
-	if s.totals, err = reading.Totals(ctx); err == nil {
+	s.totals, err = reading.Totals(ctx)
+	if err == nil {
 		s.Period, _, err = periodOf(ctx, reading)
 	}
 	return s, err
 }
 
-// readSides widens the later period as far as the tiers widen the earlier, so that both are as long.
-func (c console) readSides(ctx context.Context, scope query.Scope, q *compareQuery, filter expr.Expression) (earlier, later side, err error) {
+// readPeriods reads both periods. Old data is coarser, so the earlier period may be widened. The later one is
+// then widened to the same length.
+func (c console) readPeriods(ctx context.Context, scope query.Scope, q *compareQuery, filter expr.Expression) (earlier, later periodTotals, err error) {
 	offset, err := when.Length(q.Offset)
 	if err != nil || offset < time.Second {
 		return earlier, later, badRequest("offset %.64q is not a length of time such as 1h or 7d", q.Offset)
 	}
 	shift := int64(offset / time.Second)
-	if earlier, err = c.readSide(ctx, query.Scope{From: scope.From - shift, To: scope.To - shift}, q.App, filter); err == nil {
-		later, err = c.readSide(ctx, query.Scope{From: earlier.scope.From + shift, To: earlier.scope.To + shift}, q.App, filter)
+	earlier, err = c.readPeriod(ctx, query.Scope{From: scope.From - shift, To: scope.To - shift}, q.App, filter)
+	if err == nil {
+		later, err = c.readPeriod(ctx, query.Scope{From: earlier.scope.From + shift, To: earlier.scope.To + shift}, q.App, filter)
 	}
 	return earlier, later, err
 }
@@ -62,9 +65,9 @@ type pair struct {
 	earlier, later *metric.Summary
 }
 
-func pairUp(earlier, later side, filter expr.Expression) (pairs []*pair) {
+func pairUp(earlier, later periodTotals, filter expr.Expression) (pairs []*pair) {
 	all, chosen, none := map[[2]string]*pair{}, map[*pair]bool{}, new(metric.Summary)
-	add := func(s side, set func(*pair, *metric.Summary)) {
+	add := func(s periodTotals, set func(*pair, *metric.Summary)) {
 		matches := matcher(filter, s.scope.Seconds())
 		for _, t := range s.totals {
 			p := all[[2]string{t.App, t.Resource}]
@@ -72,7 +75,8 @@ func pairUp(earlier, later side, filter expr.Expression) (pairs []*pair) {
 				p = &pair{t.App, t.Resource, none, none}
 				all[[2]string{t.App, t.Resource}] = p
 			}
-			if set(p, t.Summary); !chosen[p] && matches(t) {
+			set(p, t.Summary)
+			if !chosen[p] && matches(t) {
 				chosen[p], pairs = true, append(pairs, p)
 			}
 		}
@@ -95,7 +99,7 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page api.Compari
 	if err != nil {
 		return page, err
 	}
-	earlier, later, err := c.readSides(ctx, p.scope(), q, filter)
+	earlier, later, err := c.readPeriods(ctx, p.scope(), q, filter)
 	if err != nil {
 		return page, err
 	}
@@ -107,7 +111,7 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page api.Compari
 		return after - before, ratio
 	}
 	p.measure = measure.Of
-	pairs, paging := cut(p, pairUp(earlier, later, filter), func(r *pair) rank {
+	pairs, paging := pageOf(p, pairUp(earlier, later, filter), func(r *pair) rank {
 		switch change, ratio := changeOf(r); {
 		case q.Sort == "change":
 			return rankOf(change, 0, r.app, r.resource)

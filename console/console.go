@@ -45,7 +45,7 @@ type Config struct {
 	// TLSOnly serves a request without TLS as HeartbeatsOnly does.
 	TLSOnly  bool
 	Vouchers stockapi.Vouchers
-	// HeartbeatsOnly leaves out all but heartbeats, agents, health and Prometheus metrics.
+	// HeartbeatsOnly serves only heartbeats, agents, health and Prometheus metrics.
 	HeartbeatsOnly bool
 	// Profiling serves the runtime's profiles under /debug/pprof/.
 	Profiling bool
@@ -71,7 +71,7 @@ type Config struct {
 	AgentsHaveToken bool
 	// Node is this node's ip:port.
 	Node string
-	// Ready says why a load balancer should pass this node over, or nil.
+	// Ready returns nil, or the reason why a load balancer should skip this node.
 	Ready func() error
 	// Degraded, if set, says which back end a node that is ready cannot reach, or nil.
 	Degraded func() error

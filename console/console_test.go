@@ -8,7 +8,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 )
 
-func TestHealthAndReadinessAreApart(t *testing.T) {
+func TestANodeThatIsNotReadyIsStillHealthy(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.get("/readyz").has(200, "ready")
 		s.unready = errDown
@@ -17,7 +17,7 @@ func TestHealthAndReadinessAreApart(t *testing.T) {
 	})
 }
 
-func TestR25HeartbeatsAreTakenAtTheRootAndUnderTheBasePath(t *testing.T) {
+func TestHeartbeatsAreTakenAtTheRootAndUnderTheBasePath(t *testing.T) {
 	withSite(t, console.Config{BasePath: "/ops/sentinel"}, func(s *site) {
 		s.beat("a/b", "127.0.0.1", 1)
 		s.send("POST", "/ops/sentinel/registry/machine", heartbeatForm("cart", "127.0.0.1", 2)).hasData("null")

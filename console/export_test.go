@@ -6,7 +6,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 )
 
-// Policies returns that of every route, by pattern.
+// Policies returns the policy of every route, by pattern.
 func Policies(config Config) map[string]access.Policy {
 	config.Metrics = prometheus.NewRegistry()
 	c := newConsole(config)

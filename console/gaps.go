@@ -27,9 +27,9 @@ func (c console) gaps(ctx context.Context, q *recordsQuery) (page api.GapPage, e
 	}
 	found, err := store.Gaps(ctx, c.Documents, q.App, metric.WindowOf(p.From), metric.WindowOf(p.To)+1)
 	hidden := access.Hides(ctx)
-	// Nearly every start of a service has a first second, which coverage shows as unknown and not as lost.
+	// Nearly every start of a service leaves a first-second gap. Coverage shows it as unknown and not as lost, so it is not listed.
 	found = slices.DeleteFunc(found, func(g store.Gap) bool { return hidden(g.App) || g.Cause == store.GapFirstSecond })
-	found, paging := cut(p, found, func(g store.Gap) rank {
+	found, paging := pageOf(p, found, func(g store.Gap) rank {
 		return rankOf(float64(g.From), float64(g.To), g.App, fmt.Sprint(g.Address, g.Cause))
 	})
 	page = api.GapPage{Gaps: make([]api.Gap, len(found)), Next: paging.Next}

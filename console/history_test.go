@@ -56,7 +56,8 @@ func (s *site) search(parameters string) (names []string) {
 
 func passesOf(series api.Series) (shown []string) {
 	for _, value := range series.Values["pass"] {
-		if shown = append(shown, "null"); value != nil {
+		shown = append(shown, "null")
+		if value != nil {
 			shown[len(shown)-1] = fmt.Sprint(*value)
 		}
 	}
@@ -192,7 +193,7 @@ func TestAFormulaStaysTextInCSV(t *testing.T) {
 	})
 }
 
-func TestR2EveryZoneMeansTheSameInstant(t *testing.T) {
+func TestEveryZoneMeansTheSameInstant(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.Log("shop", 1, began-9*3600, "a", passes(1)) // 23:00 in Shanghai
 		s.Log("shop", 1, began-7*3600, "a", passes(2)) // 01:00 on the next day there
@@ -205,7 +206,7 @@ func TestR2EveryZoneMeansTheSameInstant(t *testing.T) {
 	})
 }
 
-func TestR8AResourceThatWentIdleIsStillListed(t *testing.T) {
+func TestAResourceThatWentIdleIsStillListed(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.Log("shop", 1, began, "stopped", passes(1))
 		time.Sleep(4 * time.Minute)
@@ -214,7 +215,7 @@ func TestR8AResourceThatWentIdleIsStillListed(t *testing.T) {
 	})
 }
 
-func TestR12TheSalesOneSecondPeakOutlivesItsBlocksAndMinutes(t *testing.T) {
+func TestAOneSecondPeakOutlivesItsBlocksAndMinutes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it rolls up 40 days")
 	}
@@ -268,7 +269,7 @@ func TestAQueryPastALimitIsRefusedUnread(t *testing.T) {
 	})
 }
 
-func TestOnlyRequestsAtOnceAreRefusedAndCancelledOnesEnd(t *testing.T) {
+func TestOnlyConcurrentRequestsAreThrottledAndCancelledOnesEnd(t *testing.T) {
 	withSite(t, console.Config{MaxQueries: 2}, func(s *site) {
 		s.shop()
 		for range 50 {

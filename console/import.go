@@ -35,8 +35,8 @@ func (c console) registerImport(v1 routes) {
 	}, queryTimeout, c.importLog)
 }
 
-func (c console) importLog(ctx context.Context, in *importInput) (*plain[logimport.Report], error) {
-	// Only the importer knows which app a file's name stands for.
+func (c console) importLog(ctx context.Context, in *importInput) (*jsonResponse[logimport.Report], error) {
+	// The app is derived from the file's name later, in the importer, so its role cannot be checked here.
 	if in.App == "" && access.Require(ctx, access.Admin, "") != nil {
 		return nil, fmt.Errorf("%w: only an admin of all apps may leave the app to the file's name: give --app", access.ErrForbidden)
 	}
@@ -52,5 +52,5 @@ func (c console) importLog(ctx context.Context, in *importInput) (*plain[logimpo
 	if refusal, refused := errors.AsType[logimport.Refusal](err); refused {
 		err = problem{http.StatusBadRequest, refusal}
 	}
-	return &plain[logimport.Report]{"application/json", result}, err
+	return &jsonResponse[logimport.Report]{"application/json", result}, err
 }

@@ -14,7 +14,7 @@ const textType = "Content-Type: text/plain"
 
 var logLine = fmt.Sprintf("%d|1999-12-31 23:59:00|GET:/a|3|1|3|0|7|0|0|1\n", (began-60)*1000)
 
-func TestImportRoute(t *testing.T) {
+func TestImportLoadsALogAndRefusesBadRequests(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		const route = "/api/v1/import?file=shop-metrics.log.1999-12-31"
 		s.send(http.MethodPost, route, logLine+"oops\n", textType).is(`{"app":"shop","machine":"127.0.0.1:8719","hostname":"",

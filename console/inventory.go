@@ -70,7 +70,8 @@ func (q inventoryQuery) run(ctx context.Context, dictionary *registry.Dictionary
 		if err != nil {
 			return page, err
 		}
-		if filter.Service = ids[0]; filter.Service <= registry.None {
+		filter.Service = ids[0]
+		if filter.Service <= registry.None {
 			return page, problem{http.StatusNotFound, fmt.Errorf("there is no service %.64q", q.Service)}
 		}
 	}
@@ -85,7 +86,7 @@ func (q inventoryQuery) run(ctx context.Context, dictionary *registry.Dictionary
 	return page, err
 }
 
-// displayName is SkyWalking's: service-pid:process@host.
+// displayName names an instance as SkyWalking does: service-pid:process@host.
 func displayName(record registry.Record, service string) string {
 	if record.Kind != registry.Instance || len(record.Properties) == 0 {
 		return ""

@@ -37,23 +37,23 @@ type shardsQuery struct {
 }
 
 func (c console) registerJobs(v1 routes) {
-	get(v1, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", controlled(c, listJobs))
-	get(v1, fleetViewer, "/jobs/{job}", "showJob", "One job", controlled(c, showJob))
-	get(v1, fleetViewer, "/jobs/{job}/shards", "listShards", "A job's shards and their last runs", controlled(c, c.listShards))
+	get(v1, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", withControl(c, listJobs))
+	get(v1, fleetViewer, "/jobs/{job}", "showJob", "One job", withControl(c, showJob))
+	get(v1, fleetViewer, "/jobs/{job}/shards", "listShards", "A job's shards and their last runs", withControl(c, c.listShards))
 	post := func(path, id, summary string) huma.Operation {
 		return operation(http.MethodPost, "/jobs/{job}/"+path, id, summary)
 	}
 	onJob := func(op huma.Operation, action func(scheduler.Control, context.Context, string) error) {
-		handle(v1, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *jobPath) (done, error) {
-			if err := c.auditSteering(ctx, control, op, p.Job, ""); err != nil {
+		handle(v1, fleetAdmin, op, withControl(c, func(ctx context.Context, control scheduler.Control, p *jobPath) (done, error) {
+			if err := c.auditJobAction(ctx, control, op, p.Job, ""); err != nil {
 				return done{}, err
 			}
 			return done{}, action(control, ctx, p.Job)
 		}))
 	}
 	onWorker := func(op huma.Operation, action func(scheduler.Control, context.Context, string, string) error) {
-		handle(v1, fleetAdmin, op, controlled(c, func(ctx context.Context, control scheduler.Control, p *workerPath) (done, error) {
-			if err := c.auditSteering(ctx, control, op, p.Job, p.Worker); err != nil {
+		handle(v1, fleetAdmin, op, withControl(c, func(ctx context.Context, control scheduler.Control, p *workerPath) (done, error) {
+			if err := c.auditJobAction(ctx, control, op, p.Job, p.Worker); err != nil {
 				return done{}, err
 			}
 			return done{}, action(control, ctx, p.Job, p.Worker)
@@ -66,17 +66,18 @@ func (c console) registerJobs(v1 routes) {
 	onWorker(post("workers/{worker}/undrain", "undrainWorker", "Let a worker take shards again"), scheduler.Control.Undrain)
 }
 
-func (c console) auditSteering(ctx context.Context, control scheduler.Control, op huma.Operation, job, worker string) error {
+func (c console) auditJobAction(ctx context.Context, control scheduler.Control, op huma.Operation, job, worker string) error {
 	if _, err := control.Status(ctx, job); err != nil {
 		return err
 	}
 	return c.Rules.Audit.Note(ctx, audit.Entry{Action: "jobs." + path.Base(op.Path), Subject: job, Machine: fmt.Sprintf("%.100s", worker)})
 }
 
-// done is the answer to a change.
+// done is the empty response to a change.
 type done struct{}
 
-func controlled[In, Out any](c console, compute func(context.Context, scheduler.Control, *In) (Out, error)) func(context.Context, *In) (Out, error) {
+// withControl gives a handler a scheduler.Control, and turns an unknown job or worker into a 404.
+func withControl[In, Out any](c console, compute func(context.Context, scheduler.Control, *In) (Out, error)) func(context.Context, *In) (Out, error) {
 	return func(ctx context.Context, in *In) (result Out, err error) {
 		session, err := c.Coordinator.Session(ctx)
 		if err != nil {
@@ -94,7 +95,7 @@ func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (api.
 	names, err := control.Jobs(ctx)
 	list := api.JobList{Jobs: []api.Job{}}
 	for _, name := range names {
-		// A job's directory comes a moment before its settings.
+		// A new job's directory exists a moment before its settings do.
 		if job, err := showJob(ctx, control, &jobPath{name}); err == nil {
 			list.Jobs = append(list.Jobs, job)
 		} else if !errors.Is(err, scheduler.ErrUnknownJob) {
@@ -114,7 +115,8 @@ func showJob(ctx context.Context, control scheduler.Control, p *jobPath) (api.Jo
 		job.Next = schedule.Next(time.Now()).UTC()
 	}
 	for _, s := range describeShards(status) {
-		if job.Shards++; s.State == api.ShardStranded {
+		job.Shards++
+		if s.State == api.ShardStranded {
 			job.ShardStranded++
 		}
 	}
@@ -210,7 +212,8 @@ func (c console) askForRuns(ctx context.Context, q api.ShardQuery, shards map[st
 
 func withRun(s api.Shard, run scheduler.Result) api.Shard {
 	run.Due, run.Started, run.Finished = run.Due.UTC(), run.Started.UTC(), run.Finished.UTC()
-	switch s.LastRun = &run; {
+	s.LastRun = &run
+	switch {
 	case s.State == api.ShardStranded:
 	case run.Error != "":
 		s.State = api.ShardFailed

@@ -109,8 +109,8 @@ func getJobs[T any](r *jobsRig, path string) (reply T) {
 	return reply
 }
 
-// steer gives the change a second to take effect.
-func (r *jobsRig) steer(action string) {
+// post sends an action on the job, and gives it a second to take effect.
+func (r *jobsRig) post(action string) {
 	r.t.Helper()
 	if response := r.send(http.MethodPost, "/job/"+action, nil); response.Code != http.StatusOK {
 		r.t.Fatalf("%s: %d %s", action, response.Code, response.Body)
@@ -134,7 +134,8 @@ func (r *jobsRig) wantPages(query, want string) {
 		for _, s := range page.Shards {
 			words = append(words, s.Name[:1]+":"+string(s.State))
 		}
-		if from = page.Next; from == "" {
+		from = page.Next
+		if from == "" {
 			break
 		}
 	}
@@ -154,7 +155,7 @@ func TestJobShardsComeInPagesWithTheirLastRuns(t *testing.T) {
 	withEachKindOfJob(t, func(_ *testing.T, r *jobsRig) {
 		r.wantPages("", "a:waiting b:waiting c:waiting d:waiting e:waiting f:stranded g:waiting")
 		r.wantPages("failed=true", "")
-		r.steer("trigger")
+		r.post("trigger")
 		time.Sleep(10 * time.Second)
 		r.wantPages("limit=3", "a:ok b:failed c:ok | d:ok e:failed f:stranded | g:ok")
 		r.wantPages("limit=1&failed=true", "b:failed | e:failed")
@@ -168,14 +169,14 @@ func TestJobShardsComeInPagesWithTheirLastRuns(t *testing.T) {
 
 func TestJobShardInMidRunIsUnfinished(t *testing.T) {
 	withJobs(t, scheduler.Job{}, func(_ *testing.T, r *jobsRig) {
-		r.steer("trigger")
+		r.post("trigger")
 		r.wantPages("", "a:ok b:failed c:unfinished d:ok e:failed f:stranded g:ok")
 	})
 }
 
 func TestJobShardsOfASilentWorkerAreUnknown(t *testing.T) {
 	withJobs(t, scheduler.Job{Idempotent: &scheduler.Idempotent{}}, func(_ *testing.T, r *jobsRig) {
-		r.steer("trigger")
+		r.post("trigger")
 		delete(r.answering, "b")
 		r.wantPages("", "a:ok b:failed c:waiting d:unknown e:unknown f:stranded g:unknown")
 		r.want(getJobs[api.ShardPage](r, "/job/shards?failed=true").Incomplete, "no results from b: context deadline exceeded")
@@ -184,12 +185,12 @@ func TestJobShardsOfASilentWorkerAreUnknown(t *testing.T) {
 
 func TestJobsPauseAndResume(t *testing.T) {
 	withEachKindOfJob(t, func(_ *testing.T, r *jobsRig) {
-		r.steer("pause")
+		r.post("pause")
 		time.Sleep(2 * time.Minute)
 		job := getJobs[api.Job](r, "/job")
 		r.want(fmt.Sprint(job.Paused, job.Next.IsZero()), "true true")
 		r.wantPages("failed=true", "")
-		r.steer("resume")
+		r.post("resume")
 		r.wantPages("failed=true", "b:failed e:failed")
 	})
 }
@@ -199,7 +200,7 @@ func TestJobWorkersDrainAndUndrain(t *testing.T) {
 		for _, step := range [][2]string{
 			{"a/drain", "true 0 6 1"}, {"b/drain", "true 0 0 7"}, {"a/undrain", "false 6 0 1"}, {"b/undrain", "false 3 3 1"},
 		} {
-			r.steer("workers/" + step[0])
+			r.post("workers/" + step[0])
 			job := getJobs[api.Job](r, "/job")
 			r.want(fmt.Sprint(job.Workers[0].Draining, job.Workers[0].Shards, job.Workers[1].Shards, job.ShardStranded), step[1])
 		}

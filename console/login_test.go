@@ -24,21 +24,21 @@ const (
 
 var withLogin = console.Config{Gate: access.Gate{Mode: access.Always}}
 
-// cuttable is the accounts' link to the coordinator.
-type cuttable struct {
+// breakableCoordinator is a coordinator whose connection a test can cut.
+type breakableCoordinator struct {
 	cluster.Coordinator
 	cut *bool
 }
 
-func (c cuttable) Session(ctx context.Context) (cluster.Session, error) {
+func (c breakableCoordinator) Session(ctx context.Context) (cluster.Session, error) {
 	if *c.cut {
 		return nil, errDown
 	}
 	return c.Coordinator.Session(ctx)
 }
 
-// elsewhere is the accounts as another node has them, in the hands of an admin.
-func (s *site) elsewhere() (*access.Accounts, context.Context) {
+// accountsOnOtherNode returns the accounts as another node sees them, and an admin's context.
+func (s *site) accountsOnOtherNode() (*access.Accounts, context.Context) {
 	return access.New(access.Config{Coordinator: s.tree}), access.WithCaller(s.t.Context(), access.Anyone())
 }
 
@@ -54,7 +54,7 @@ func (s *site) grants(texts ...string) (grants access.Grants) {
 // token returns the header of one with the role, which is also its name.
 func (s *site) token(role string) string {
 	if s.tokens[role] == "" {
-		accounts, ctx := s.elsewhere()
+		accounts, ctx := s.accountsOnOtherNode()
 		_, secret, err := accounts.AddToken(ctx, access.Token{Name: strings.ReplaceAll(role, ":", "."), Grants: s.grants(role)}, "")
 		s.Must(err)
 		s.tokens[role] = "Authorization: Bearer " + secret
@@ -63,7 +63,7 @@ func (s *site) token(role string) string {
 }
 
 func (s *site) addUser(name string, roles ...string) {
-	accounts, ctx := s.elsewhere()
+	accounts, ctx := s.accountsOnOtherNode()
 	_, err := accounts.AddUser(ctx, access.UserChange{Name: name, Password: password, Grants: s.grants(roles...)})
 	s.Must(err)
 }
@@ -228,7 +228,7 @@ func TestOnlyAMachineThatIsVouchedForIsVerified(t *testing.T) {
 	verified(false, loopback, "", "X-Forwarded-For: 127.0.0.6")
 }
 
-func TestAStrangersHeartbeatChangesNoVerifiedMachine(t *testing.T) {
+func TestAnUnverifiedHeartbeatChangesNoVerifiedMachine(t *testing.T) {
 	withSite(t, console.Config{Vouchers: stockapi.Vouchers{Token: "t0ken"}}, func(s *site) {
 		form := heartbeatForm("shop", "127.0.0.5", 1)
 		s.send("POST", "/registry/machine", form).hasData("null")

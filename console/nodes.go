@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/peer"
 )
 
-// leaderKeys are where the elections that belong to no job name their leaders.
+// leaderKeys has the key that names the leader of each election outside the jobs.
 var leaderKeys = map[string]string{"transport": "/transport/election/instance", "rule-znodes": "/rule-writer/instance"}
 
 type nodeList struct {

@@ -49,8 +49,8 @@ func (c console) registerOIDC(rt router) {
 	}
 }
 
-// keepVisit is lax, since the browser comes back from another site.
-func (c console) keepVisit(w http.ResponseWriter, r *http.Request, visit url.Values, lifetime time.Duration) {
+// setVisitCookie uses SameSite=Lax, because the browser comes back from the provider's site.
+func (c console) setVisitCookie(w http.ResponseWriter, r *http.Request, visit url.Values, lifetime time.Duration) {
 	http.SetCookie(w, &http.Cookie{
 		Name: visitCookie, Value: visit.Encode(), Path: c.BasePath + oidcPath, MaxAge: int(lifetime.Seconds()),
 		HttpOnly: true, Secure: access.Secure(r), SameSite: http.SameSiteLaxMode,
@@ -72,7 +72,7 @@ func (c console) beginOIDC(w http.ResponseWriter, r *http.Request) (string, erro
 		if next := r.URL.Query().Get("next"); len(url.QueryEscape(next)) <= maxNextBytes {
 			kept.Set("next", next)
 		}
-		c.keepVisit(w, r, kept, visitLifetime)
+		c.setVisitCookie(w, r, kept, visitLifetime)
 	}
 	return page, err
 }
@@ -82,7 +82,7 @@ func (c console) finishOIDC(w http.ResponseWriter, r *http.Request) (string, err
 	if cookie, absent := r.Cookie(visitCookie); absent == nil {
 		kept, _ = url.ParseQuery(cookie.Value) // a damaged one has no state
 	}
-	c.keepVisit(w, r, nil, -time.Second)
+	c.setVisitCookie(w, r, nil, -time.Second)
 	query := r.URL.Query()
 	if query.Has("error") {
 		return "", fmt.Errorf("%w: the provider says %.64q: %.200q", access.ErrNoLogin, query.Get("error"), query.Get("error_description"))
@@ -103,12 +103,12 @@ func (c console) finishOIDC(w http.ResponseWriter, r *http.Request) (string, err
 	if err == nil {
 		http.SetCookie(w, new(c.Gate.Cookie(r, login)))
 	}
-	return c.ownPage(kept.Get("next")), err
+	return c.returnURL(kept.Get("next")), err
 }
 
-// ownPage keeps only the query and the fragment, so a login never leads to another site,
-// nor to a route that changes things.
-func (c console) ownPage(next string) string {
+// returnURL returns the console's page to show after a login. It keeps only the query and the fragment of
+// next, so a login never leads to another site or to a route that changes things.
+func (c console) returnURL(next string) string {
 	page := url.URL{Path: c.BasePath + "/"}
 	if asked, err := url.Parse(next); err == nil {
 		page.RawQuery, page.Fragment, page.RawFragment = strings.ReplaceAll(asked.RawQuery, " ", "+"), asked.Fragment, asked.RawFragment

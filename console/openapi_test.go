@@ -22,11 +22,13 @@ import (
 	"github.com/muster-metrics/muster/console"
 )
 
-// A description is the served OpenAPI document, read by a library that did not
-// write it. Every exchange with a site is held against it.
+// A description is the served OpenAPI document, parsed by an independent library. Every request to a site and
+// its response are validated against it.
 type description struct {
 	*openapi3.T
 	router routers.Router
+	// compiled saves compiling a schema again for each request.
+	compiled openapi3.JSONSchema2020Cache
 }
 
 var descriptions = map[string]*description{} // by base path
@@ -45,7 +47,7 @@ func loadDescription(s *site, config console.Config) *description {
 	document.Servers[0].URL = "http://localhost:8080" + document.Servers[0].URL
 	router, err := legacy.NewRouter(document)
 	s.Must(err)
-	descriptions[config.BasePath] = &description{document, router}
+	descriptions[config.BasePath] = &description{T: document, router: router}
 	return descriptions[config.BasePath]
 }
 
@@ -59,15 +61,16 @@ func (d *description) check(request *http.Request, r reply) {
 		return
 	}
 	request.Body, _ = request.GetBody()
+	cached := []openapi3.SchemaValidationOption{openapi3.WithJSONSchema2020Cache(&d.compiled)}
 	input := &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route,
-		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc}}
+		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SchemaValidationOptions: cached}}
 	if err == nil && r.Code == http.StatusOK {
 		err = openapi3filter.ValidateRequest(context.Background(), input)
 	}
 	if err == nil {
 		err = openapi3filter.ValidateResponse(context.Background(), &openapi3filter.ResponseValidationInput{
 			RequestValidationInput: input, Status: r.Code, Header: r.Header(), Body: io.NopCloser(strings.NewReader(r.Body.String())),
-			Options: &openapi3filter.Options{IncludeResponseStatus: true},
+			Options: &openapi3filter.Options{IncludeResponseStatus: true, SchemaValidationOptions: cached},
 		})
 	}
 	if err != nil {
@@ -119,7 +122,8 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 		for status, r := range map[int]reply{
 			404: s.get("/api/v1/nothing"), 405: s.send("DELETE", "/api/v1/apps", ""), 400: s.get("/api/v1/apps?limit=0", "Accept: text/csv"),
 		} {
-			if r.has(status, `"detail":"`); r.Header().Get("Content-Type") != "application/problem+json" {
+			r.has(status, `"detail":"`)
+			if r.Header().Get("Content-Type") != "application/problem+json" {
 				s.t.Errorf("%s: got %v", r.request, r.Header())
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// A rank orders rows: by its numbers, then by its names. No two rows have the same.
+// A rank is a row's sort key: its numbers, and then its names. No two rows have the same rank.
 type rank struct {
 	Numbers [2]float64 `json:"n"`
 	Names   [2]string  `json:"t"`
@@ -25,31 +25,32 @@ func rankOf(first, second float64, names ...string) rank {
 	const longest = 256
 	r := rank{Numbers: [2]float64{first, second}}
 	for i, name := range names {
-		if r.Names[i] = name; len(name) > longest {
+		r.Names[i] = name
+		if len(name) > longest {
 			r.Names[i] = strings.ToValidUTF8(name[:longest], "") + store.Key(name)
 		}
 	}
 	return r
 }
 
-// A cursor is the last rank of a page. A row that comes or goes between two pages
-// therefore moves no other.
+// A cursor holds the rank of a page's last row, and not an offset. So a row that is added or removed between
+// two pages shifts no other.
 type cursor struct {
 	From, To int64
 	Order    string
 	After    *rank
 }
 
-// A pager cuts one page out of a list.
+// A pager selects one page of a list.
 type pager struct {
 	cursor
 	limit      int
 	descending bool
-	// measure is nil for a list that goes by name.
+	// measure is nil for a list that is sorted by name.
 	measure func(*metric.Summary, int64) float64
 }
 
-// newPager takes a word for the order, by which it refuses another list's cursor.
+// newPager stores order, a label for the list and its sorting, in cursors. It refuses a cursor with another label.
 func newPager(list api.List, byDefault time.Duration, order string, descending bool) (pager, error) {
 	scope, err := rangeOf(list.Question, byDefault)
 	p := pager{cursor: cursor{From: scope.From, To: scope.To, Order: order}, limit: list.Limit, descending: descending}
@@ -86,11 +87,12 @@ func (p pager) rank(s *metric.Summary, seconds int64, names ...string) rank {
 	return rankOf(p.measure(s, seconds), float64(s.Pass), names...)
 }
 
-// compare reverses names only where nothing else orders the rows.
+// compare orders two rows. Ties in a measure always go by ascending name.
 func (p pager) compare(a, b *rank) int {
 	order := slices.Compare(a.Numbers[:], b.Numbers[:])
 	if order == 0 {
-		if order = slices.Compare(a.Names[:], b.Names[:]); p.measure != nil {
+		order = slices.Compare(a.Names[:], b.Names[:])
+		if p.measure != nil {
 			return order
 		}
 	}
@@ -100,8 +102,8 @@ func (p pager) compare(a, b *rank) int {
 	return order
 }
 
-// cut returns the pager's page of the rows.
-func cut[T any](p pager, rows []T, rankOf func(T) rank) ([]T, api.Paging) {
+// pageOf returns the pager's page of the rows.
+func pageOf[T any](p pager, rows []T, rankOf func(T) rank) ([]T, api.Paging) {
 	type ranked struct {
 		rank
 		at int
@@ -118,13 +120,15 @@ func cut[T any](p pager, rows []T, rankOf func(T) rank) ([]T, api.Paging) {
 	for at, row := range rows {
 		r := rankOf(row)
 		if (p.After == nil || p.compare(&r, p.After) > 0) && (worst == nil || p.compare(&r, worst) < 0) {
-			if best = append(best, ranked{r, at}); len(best) > 4*p.limit+100 {
+			best = append(best, ranked{r, at})
+			if len(best) > 4*p.limit+100 {
 				trim()
 			}
 		}
 	}
 	paging := api.Paging{Total: len(rows)}
-	if trim(); len(best) > p.limit {
+	trim()
+	if len(best) > p.limit {
 		best, p.After = best[:p.limit], &best[p.limit-1].rank
 		text, _ := json.Marshal(p.cursor) // no measure is NaN
 		paging.Next = base64.RawURLEncoding.EncodeToString(text)

@@ -22,11 +22,11 @@ var (
 	fleetAdmin  = access.Admin.OnAll()
 )
 
-// A router takes no route without its policy.
+// A router registers routes, each with its access policy.
 type router struct {
 	gate access.Gate
 	mux  *http.ServeMux
-	// policies has every route's, by pattern.
+	// policies has the policy of every route, by pattern.
 	policies map[string]access.Policy
 }
 
@@ -45,7 +45,8 @@ func (rt router) admit(r *http.Request, policy access.Policy, app string) (conte
 	return ctx, policy.Admit(ctx, app)
 }
 
-// add leaves it to the handler to check the app concerned, since only that can find it.
+// add registers a route. It checks only that the caller has the role on some app: the handler must check the
+// app that the request is about.
 func (rt router) add(pattern string, policy access.Policy, handler http.Handler, refuse func(http.ResponseWriter, error)) {
 	rt.policies[pattern] = policy
 	rt.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -74,13 +75,14 @@ func requestOf(ctx context.Context) *http.Request { return ctx.Value(requestKey{
 // guard makes an operation check its policy, on the app in its query, before it reads its input.
 func (rt router) guard(op *huma.Operation, policy access.Policy) {
 	rt.policies[op.Method+" "+apiPrefix+op.Path] = policy
-	if op.Security = []map[string][]string{}; policy != access.Public {
+	op.Security = []map[string][]string{}
+	if policy != access.Public {
 		op.Security = []map[string][]string{{"token": {}}, {"cookie": {}}, {"password": {}}}
 		op.Extensions = map[string]any{"x-role": policy.Role, "x-role-on": policy.Reach}
 	}
 	op.Middlewares = append(op.Middlewares, func(call huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(call)
-		query, _ := url.ParseQuery(r.URL.RawQuery) // the caller has refused a bad one
+		query, _ := url.ParseQuery(r.URL.RawQuery) // console.api has already refused a malformed query
 		ctx, err := rt.admit(r, policy, query.Get("app"))
 		// The app that is checked must be the one that is served.
 		if err == nil && (len(query["app"]) > 1 || call.Query("app") != query.Get("app")) {

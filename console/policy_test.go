@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/history/exporter"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/registry/skywalking"
@@ -22,12 +23,12 @@ const (
 	machineIn = `"app":"shop","ip":"127.0.0.1","port":1`
 )
 
-// A visit is a request about the shop. It needs a role on "shop", on "all" apps, or on "any".
-// In the query and the body, ID stands for that of a rule in the list at ids.
-type visit struct{ role, on, query, body, ids string }
+// A routeCase is a request about the app "shop". It needs a role on "shop", on "all" apps, or on "any". In the
+// query and the body, ID is replaced by the id of a rule from the route in ids.
+type routeCase struct{ role, on, query, body, ids string }
 
-// visits is written apart from the routes, so that a slip in either shows.
-var visits = map[string]visit{
+// routeCases repeats the routes' policies by hand, so that a mistake in either place fails the test.
+var routeCases = map[string]routeCase{
 	"GET /{$}": {}, "GET /assets/{name}": {}, "GET /healthz": {}, "GET /readyz": {}, "GET /metrics": {}, "GET /version": {}, "GET /api/v1/openapi.json": {},
 	"/registry/machine": {}, "/registry/machine/{token}": {}, "GET /auth/oidc/login": {}, "GET /auth/oidc/callback": {},
 	"POST /auth/login": {}, "POST /auth/logout": {}, "GET /api/v1/session": {}, "POST /api/v1/session": {}, "DELETE /api/v1/session": {},
@@ -91,18 +92,18 @@ var visits = map[string]visit{
 }
 
 func init() {
-	added := visit{role: "editor", on: "shop", body: `{` + machineIn + `,"resource":"new","count":1}`}
-	visits["GET /v1/flow/rules"], visits["POST /v1/flow/rule"] = visit{role: "viewer", on: "shop", query: onMachine}, added
-	visits["GET /system/rules.json"] = visits["GET /v1/flow/rules"]
+	added := routeCase{role: "editor", on: "shop", body: `{` + machineIn + `,"resource":"new","count":1}`}
+	routeCases["GET /v1/flow/rules"], routeCases["POST /v1/flow/rule"] = routeCase{role: "viewer", on: "shop", query: onMachine}, added
+	routeCases["GET /system/rules.json"] = routeCases["GET /v1/flow/rules"]
 	for _, list := range []string{"/v2/flow/rules", "/degrade/rules.json", "/authority/rules", "/paramFlow/rules"} {
 		base, _, _ := strings.Cut(list, "/rules")
-		visits["GET "+list], visits["POST "+base+"/rule"] = visits["GET /v1/flow/rules"], added
-		visits["PUT "+base+"/rule/{id}"], visits["DELETE "+base+"/rule/{id}"] = visit{"editor", "shop", "", "{}", list}, visit{"editor", "shop", "", "", list}
+		routeCases["GET "+list], routeCases["POST "+base+"/rule"] = routeCases["GET /v1/flow/rules"], added
+		routeCases["PUT "+base+"/rule/{id}"], routeCases["DELETE "+base+"/rule/{id}"] = routeCase{"editor", "shop", "", "{}", list}, routeCase{"editor", "shop", "", "", list}
 	}
 	for _, base := range []string{"/gateway/flow/", "/gateway/api/"} {
-		visits["GET "+base+"list.json"], visits["POST "+base+"new.json"] = visits["GET /v1/flow/rules"], added
-		visits["POST "+base+"save.json"] = visit{"editor", "shop", "", `{"id":ID}`, base + "list.json"}
-		visits["POST "+base+"delete.json"] = visit{"editor", "shop", "?id=ID", "", base + "list.json"}
+		routeCases["GET "+base+"list.json"], routeCases["POST "+base+"new.json"] = routeCases["GET /v1/flow/rules"], added
+		routeCases["POST "+base+"save.json"] = routeCase{"editor", "shop", "", `{"id":ID}`, base + "list.json"}
+		routeCases["POST "+base+"delete.json"] = routeCase{"editor", "shop", "?id=ID", "", base + "list.json"}
 	}
 }
 
@@ -120,32 +121,45 @@ func withEveryRoute() console.Config {
 	return console.Config{Gate: access.Gate{Mode: access.Always}, Profiling: true, AgentRoutes: routes, FleetMetrics: exporter.Exporter{}}
 }
 
-func (v visit) admits(grant string) bool {
+func (v routeCase) admits(grant string) bool {
 	role, app, _ := strings.Cut(grant, ":")
 	roles := []string{"", "viewer", "editor", "admin"}
 	return slices.Index(roles, role) >= slices.Index(roles, v.role) && (v.role == "" || app == "" || v.on == "any" || v.on == app)
 }
 
-func TestR28EveryRouteAdmitsExactlyItsRoles(t *testing.T) {
+func TestEveryRouteAdmitsExactlyItsRoles(t *testing.T) {
 	policies := console.Policies(withEveryRoute())
-	for pattern := range visits {
+	for pattern := range routeCases {
 		if _, served := policies[pattern]; !served {
 			t.Errorf("%s is not served", pattern)
 		}
 	}
-	for _, pattern := range slices.Sorted(maps.Keys(policies)) {
-		v, listed := visits[pattern]
-		if !listed || policies[pattern] == (access.Policy{}) {
-			t.Errorf("%s must declare a policy, and be among this test's visits", pattern)
-			continue
-		}
-		withSite(t, withEveryRoute(), func(s *site) { s.walk(pattern, v) })
+	check := func(patterns ...string) {
+		withSite(t, withEveryRoute(), func(s *site) {
+			s.shop()
+			machine := s.serviceOf("shop", 1, everyKind)
+			for _, pattern := range patterns {
+				s.checkRoles(pattern, routeCases[pattern], machine)
+			}
+		})
 	}
+	// A site is slow to build, so the routes that cannot change the shop share one.
+	var harmless []string
+	for _, pattern := range slices.Sorted(maps.Keys(policies)) {
+		switch v, listed := routeCases[pattern]; {
+		case !listed || policies[pattern] == (access.Policy{}):
+			t.Errorf("%s must declare a policy, and be among this test's cases", pattern)
+		case v.on == "shop" && v.role != "viewer":
+			check(pattern)
+		default:
+			harmless = append(harmless, pattern)
+		}
+	}
+	check(harmless...)
 }
 
-func (s *site) walk(pattern string, v visit) {
-	s.shop()
-	machine, id := s.serviceOf("shop", 1, everyKind), ""
+func (s *site) checkRoles(pattern string, v routeCase, machine *simulator.Rules) {
+	id := ""
 	if v.ids != "" {
 		id = fmt.Sprint(stockData[[]rule.Rule](s.get(v.ids+onMachine, s.token("admin")))[0].ID())
 	}
@@ -185,7 +199,7 @@ func (s *site) walk(pattern string, v visit) {
 	}
 }
 
-func TestR28ListsSearchesAndExportsShowOnlyTheCallersApps(t *testing.T) {
+func TestListsSearchesAndExportsShowOnlyTheCallersApps(t *testing.T) {
 	withSite(t, withEveryRoute(), func(s *site) {
 		admin, viewer := s.token("admin"), s.token("viewer:shop")
 		for i, app := range []string{"shop", "shop-secret"} {
@@ -202,7 +216,8 @@ func TestR28ListsSearchesAndExportsShowOnlyTheCallersApps(t *testing.T) {
 		} {
 			s.get(target, admin).has(200, "shop-secret")
 			r := s.get(target, viewer)
-			if r.has(200, "shop"); strings.Contains(r.Body.String(), "secret") || strings.Contains(r.Body.String(), "127.0.0.1:2") || strings.Contains(r.Body.String(), "tokens.add") {
+			r.has(200, "shop")
+			if strings.Contains(r.Body.String(), "secret") || strings.Contains(r.Body.String(), "127.0.0.1:2") || strings.Contains(r.Body.String(), "tokens.add") {
 				s.t.Errorf("%s shows another app: %s", target, r.Body)
 			}
 		}

@@ -30,6 +30,6 @@ func (c console) presence(ctx context.Context, q *recordsQuery) (page api.EventP
 		add(stay.Arrived, "arrived", string(stay.ArrivedBy))
 		add(stay.Departed, "departed", string(stay.Cause))
 	}
-	page.Events, page.Paging = cut(p, events, func(e api.Event) rank { return rankOf(float64(e.Time.UnixMilli()), 0, e.App, e.Machine+e.Event) })
+	page.Events, page.Paging = pageOf(p, events, func(e api.Event) rank { return rankOf(float64(e.Time.UnixMilli()), 0, e.App, e.Machine+e.Event) })
 	return page, err
 }

@@ -32,7 +32,7 @@ func badRequest(format string, values ...any) error {
 	return problem{http.StatusBadRequest, fmt.Errorf(format, values...)}
 }
 
-// asProblem takes an error of no known kind to mean that something we depend on is unavailable.
+// asProblem chooses an error's HTTP status. An unknown error is taken to mean that a back end is unavailable.
 func asProblem(err error) problem {
 	if p, own := errors.AsType[problem](err); own {
 		return p
@@ -81,7 +81,7 @@ func (p problem) MarshalJSON() ([]byte, error) {
 	return json.Marshal(body)
 }
 
-// rewordProblem gives the library's own refusals the shape of ours.
+// rewordProblem converts huma's validation errors to our problem format.
 func rewordProblem(_ huma.Context, _ string, body any) (any, error) {
 	refusal, is := body.(*huma.ErrorModel)
 	if !is {
@@ -99,11 +99,11 @@ func rewordProblem(_ huma.Context, _ string, body any) (any, error) {
 	if len(causes) == 0 {
 		causes = []string{refusal.Detail}
 	}
-	return problem{ownStatus(refusal.Status), errors.New(strings.Join(causes, "; "))}, nil
+	return problem{normalizeStatus(refusal.Status), errors.New(strings.Join(causes, "; "))}, nil
 }
 
-// ownStatus leaves one status for every bad parameter.
-func ownStatus(status int) int {
+// normalizeStatus turns huma's 422 into 400, so that every bad parameter gets the same status.
+func normalizeStatus(status int) int {
 	if status == http.StatusUnprocessableEntity {
 		return http.StatusBadRequest
 	}
@@ -117,7 +117,7 @@ func (w problemWriter) WriteHeader(status int) {
 	if status >= http.StatusBadRequest {
 		w.Header().Set("Content-Type", problemType)
 	}
-	w.ResponseWriter.WriteHeader(ownStatus(status))
+	w.ResponseWriter.WriteHeader(normalizeStatus(status))
 }
 
 // noRoute turns the router's plain refusal into a problem.

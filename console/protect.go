@@ -14,8 +14,8 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// protect keeps replies from being taken for pages. While a loopback node has no
-// login it also stops a web page from reaching us under its own name by DNS rebinding.
+// protect sets the headers against content sniffing and caching. On a loopback node without a login, it also
+// checks the Host header, which stops DNS rebinding.
 func (c console) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -30,13 +30,13 @@ func (c console) protect(next http.Handler) http.Handler {
 }
 
 func (c console) hasLogin(r *http.Request) bool {
-	needed, _ := c.Gate.NeedsLogin(r.Context()) // in doubt it has none
+	needed, _ := c.Gate.NeedsLogin(r.Context()) // an error counts as no login, which keeps the Host check on
 	return needed
 }
 
-// isServicesHeartbeat reports a heartbeat that no page can have sent, since a
-// browser's POST has an Origin. Its Host means nothing: Sentinel's simple-http
-// sends the reverse look-up of the address that it was given.
+// isServicesHeartbeat reports whether a request is a heartbeat that no web page can have sent: a browser's
+// POST always has an Origin. Its Host cannot be checked, because Sentinel's simple-http sends the reverse DNS
+// name of the address that it was given.
 func (c console) isServicesHeartbeat(r *http.Request) bool {
 	under := func(base string) bool {
 		return r.URL.Path == base+sentinel.HeartbeatPath || path.Dir(r.URL.Path) == base+sentinel.HeartbeatPath
@@ -50,7 +50,7 @@ func isLocal(host string) bool {
 	return name == "" || strings.EqualFold(name, "localhost") || ip.IsLoopback()
 }
 
-// refuseCrossSite guards a route that changes things, also on GET.
+// refuseCrossSite protects a route that changes things against cross-site requests, even on GET.
 func refuseCrossSite(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -52,7 +52,7 @@ func (c console) resources(ctx context.Context, q *resourcesQuery) (page api.Res
 func rankResources(ctx context.Context, reading *query.Reading, filter expr.Expression, p pager) ([]query.Total, api.Paging, error) {
 	totals, err := reading.Totals(ctx)
 	totals = reading.Search(totals, matcher(filter, reading.Seconds()))
-	totals, paging := cut(p, totals, func(t query.Total) rank { return p.rank(t.Summary, reading.Seconds(), t.App, t.Resource) })
+	totals, paging := pageOf(p, totals, func(t query.Total) rank { return p.rank(t.Summary, reading.Seconds(), t.App, t.Resource) })
 	return totals, paging, err
 }
 

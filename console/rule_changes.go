@@ -12,26 +12,27 @@ import (
 	"github.com/muster-metrics/muster/internal/util/when"
 )
 
-// An onKind is a change of one of an app's lists.
+// An onKind is a request to change one kind of an app's rules.
 type onKind[T any] struct {
 	OneKind
 	Body T
 }
 
-// An onApp is a change that can concern several.
+// An onApp is a request about a whole app.
 type onApp[T any] struct {
 	AppParameter
 	Body T
 }
 
-func (c console) guarded(ctx context.Context, q OneKind, g api.RuleGuarded) (r rulebook.Request, guard rulebook.Guard, err error) {
+func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (r rulebook.Request, guard rulebook.Guard, err error) {
 	r = rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: g.IfVersion, Author: audit.Actor(ctx), Reason: g.Reason, DryRun: g.DryRun}
 	if g.ExpiresIn != "" {
 		if guard.Expiry, err = when.Length(g.ExpiresIn); err != nil || guard.Expiry <= 0 {
 			return r, guard, badRequest("expiresIn %.64q is not a length of time such as 30m or 2h", g.ExpiresIn)
 		}
 	}
-	if guard.Percent = g.CanaryPercent; guard.Percent == 0 {
+	guard.Percent = g.CanaryPercent
+	if guard.Percent == 0 {
 		return r, guard, nil
 	}
 	// A canary on a machine that cannot take it would prove nothing.
@@ -47,7 +48,7 @@ func (c console) guarded(ctx context.Context, q OneKind, g api.RuleGuarded) (r r
 }
 
 func (c console) changeRules(ctx context.Context, q *onKind[api.RuleEdit]) (rulebook.Outcome, error) {
-	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.RuleGuarded)
+	r, guard, err := c.parseGuard(ctx, q.OneKind, q.Body.RuleGuarded)
 	if err != nil {
 		return rulebook.Outcome{}, err
 	}
@@ -58,7 +59,7 @@ func (c console) changeRules(ctx context.Context, q *onKind[api.RuleEdit]) (rule
 }
 
 func (c console) rollBack(ctx context.Context, q *onKind[api.RuleRollback]) (rulebook.Outcome, error) {
-	r, guard, err := c.guarded(ctx, q.OneKind, q.Body.RuleGuarded)
+	r, guard, err := c.parseGuard(ctx, q.OneKind, q.Body.RuleGuarded)
 	if err != nil {
 		return rulebook.Outcome{}, err
 	}
@@ -73,12 +74,12 @@ func (c console) step(action rulebook.Action) func(context.Context, *onKind[api.
 
 func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSettings]) (rulebook.Settings, error) {
 	znodes, err := parseKindKeys(q.Body.Znodes)
-	// A path can be any other app's, or anyone's else.
+	// A path could belong to another app, or to something outside Muster, so only an admin of all apps may set one.
 	if err == nil && len(znodes) > 0 {
 		err = access.Require(ctx, access.Admin, "")
 	}
 	if err == nil {
-		_, err = c.ruledApp(ctx, q.App)
+		_, err = c.knownApp(ctx, q.App)
 	}
 	if err != nil {
 		return rulebook.Settings{}, err
@@ -86,7 +87,8 @@ func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSetting
 	return c.Rules.Configure(ctx, rulebook.Request{App: q.App, Author: audit.Actor(ctx), Reason: q.Body.Reason}, func(s *rulebook.Settings) {
 		s.Drift = cmp.Or(q.Body.Drift, s.Drift)
 		for kind, path := range znodes {
-			if s.Znodes[kind] = path; path == "" {
+			s.Znodes[kind] = path
+			if path == "" {
 				delete(s.Znodes, kind)
 			}
 		}

@@ -18,9 +18,9 @@ import (
 
 const (
 	maxRulesBytes = 8 << 20
-	// checkTimeout leaves a busy node room to check the longest list, and then to commit.
+	// checkTimeout gives a busy node time to validate the longest list, and then to commit.
 	checkTimeout = 30 * time.Second
-	// surveyTimeout leaves room to ask all machines, and then to commit.
+	// surveyTimeout gives time to ask all machines, and then to commit.
 	surveyTimeout = 20 * time.Second
 )
 
@@ -69,9 +69,9 @@ func (q SomeKinds) kinds() []rule.Kind {
 	return []rule.Kind{q.Kind}
 }
 
-// ruledApp refuses an app that has neither rules nor machines, so that a slip of the
-// finger does not look like an app without rules.
-func (c console) ruledApp(ctx context.Context, name string) (rulebook.App, error) {
+// knownApp reads an app's state. It refuses an app that has neither rules nor machines, so that a typo does
+// not look like an app without rules.
+func (c console) knownApp(ctx context.Context, name string) (rulebook.App, error) {
 	app, err := c.Rules.App(ctx, name)
 	if err != nil || len(app.Kinds)+len(app.Znodes) > 0 {
 		return app, err
@@ -97,7 +97,7 @@ type rulesQuery struct {
 }
 
 func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
-	app, err := c.ruledApp(ctx, q.App)
+	app, err := c.knownApp(ctx, q.App)
 	answer := api.Rules{App: q.App, Settings: app.Settings}
 	if err != nil {
 		return answer, err
@@ -127,7 +127,7 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
 }
 
 func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {
-	app, err := c.ruledApp(ctx, q.App)
+	app, err := c.knownApp(ctx, q.App)
 	versions := map[rule.Kind]rulebook.Version{}
 	for _, kind := range q.kinds() {
 		if head := app.Kinds[kind]; err == nil && head.Adopted {
@@ -142,7 +142,8 @@ func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleS
 }
 
 func (c console) observe(ctx context.Context, q *SomeKinds) (o api.RuleObservation, err error) {
-	if _, err = c.ruledApp(ctx, q.App); err == nil {
+	_, err = c.knownApp(ctx, q.App)
+	if err == nil {
 		o.Kinds, err = c.Fleet.Observe(ctx, q.App, q.kinds())
 	}
 	return o, err
@@ -155,7 +156,8 @@ type historyQuery struct {
 }
 
 func (c console) ruleHistory(ctx context.Context, q *historyQuery) (h api.RuleHistory, err error) {
-	if _, err = c.ruledApp(ctx, q.App); err == nil {
+	_, err = c.knownApp(ctx, q.App)
+	if err == nil {
 		h.Versions, err = c.Rules.History(ctx, q.App, q.Kind, q.Below, q.Limit)
 	}
 	if len(h.Versions) == q.Limit && h.Versions[q.Limit-1].Number > 1 {

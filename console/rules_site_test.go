@@ -33,7 +33,7 @@ import (
 	"github.com/muster-metrics/muster/shard"
 )
 
-// services are a site's command ports, by port, and the worker that has them all.
+// services simulates a site's machines, by port, and has the worker that owns them all.
 type services struct {
 	publisher *publish.Publisher
 	// znodes is the ZooKeeper from which they can read rules.
@@ -73,7 +73,7 @@ func (v *services) setDown(port uint16, down bool) {
 	v.down[port] = down
 }
 
-// unclosed lets a site outlive a writer's term.
+// unclosed ignores Close, so that a test can still use the coordinator after the writer has disconnected.
 type unclosed struct{ cluster.Coordinator }
 
 func (unclosed) Close() error { return nil }
@@ -98,7 +98,7 @@ func (s *site) wireRules(config *console.Config) {
 		s.t.Cleanup(parts.Wait)
 		parts.Go(func() { s.services.publisher.Run(ctx) })
 		parts.Go(func() { book.Audit.Run(ctx, log) })
-		parts.Go(func() { book.KeepTime(ctx, log) })
+		parts.Go(func() { book.RunExpiry(ctx, log) })
 		parts.Go(func() { writer.Run(ctx) })
 	})
 }
@@ -144,7 +144,7 @@ func (s *site) post(action, body string) reply {
 	return s.sendJSON(http.MethodPost, "/api/v1/rules/"+action+flowOfShop, body)
 }
 
-// put takes further members of the body, each with a comma before it.
+// put replaces the flow rules. More has further members of the body, each with a comma before it.
 func (s *site) put(ifVersion int, more string, rules ...string) reply {
 	return s.sendJSON(http.MethodPut, "/api/v1/rules"+flowOfShop, fmt.Sprintf(`{"ifVersion":%d,"rules":[%s]%s}`, ifVersion, strings.Join(rules, ","), more))
 }

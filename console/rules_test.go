@@ -16,7 +16,7 @@ import (
 
 const moment = 100 * time.Millisecond
 
-// adopted gives the shop so many machines that start with a=1, and adopts it.
+// adopted gives the shop count machines that start with the limit a=1, and adopts their rules.
 func (s *site) adopted(count uint16) (machines []*simulator.Rules) {
 	s.t.Helper()
 	for port := range count {
@@ -55,7 +55,7 @@ func TestNothingIsWrittenUntilAskedAndDisagreementNeedsAChoice(t *testing.T) {
 	})
 }
 
-func TestR17R18IDsAreStableAndTheSecondEditorGetsAConflict(t *testing.T) {
+func TestIDsAreStableAndTheSecondEditorGetsAConflict(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		machine := s.adopted(1)[0]
 		s.put(1, `,"dryRun":true`, limit("z", 1)).has(200, `"changed":true`)
@@ -79,7 +79,7 @@ func TestR17R18IDsAreStableAndTheSecondEditorGetsAConflict(t *testing.T) {
 	})
 }
 
-func TestR19R21EachMachineHasItsResultAndStragglersAreRetried(t *testing.T) {
+func TestEachMachineHasItsResultAndStragglersAreRetried(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		m := s.adopted(6)
 		s.services.setDown(1, true)
@@ -104,7 +104,7 @@ func TestR19R21EachMachineHasItsResultAndStragglersAreRetried(t *testing.T) {
 	})
 }
 
-func TestR16NewAndRestartedMachinesAreRepairedWhateverTheDriftPolicy(t *testing.T) {
+func TestNewAndRestartedMachinesAreRepairedWhateverTheDriftPolicy(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		machine := s.adopted(1)[0]
 		s.configure(`{"drift":"leave"}`).has(200, "leave")
@@ -127,7 +127,7 @@ func TestR16NewAndRestartedMachinesAreRepairedWhateverTheDriftPolicy(t *testing.
 	})
 }
 
-func TestDriftIsRecordedAndPutRightOrLeft(t *testing.T) {
+func TestDriftIsRecordedAndRepairedOrLeft(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		machine := s.adopted(1)[0]
 		for range 3 {

@@ -131,7 +131,7 @@ func (p *plotter) plotResources(ctx context.Context, resources []string) error {
 	if err != nil {
 		return err
 	}
-	coverage, err := p.frame(ctx)
+	coverage, err := p.fillAxes(ctx)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (p *plotter) plotMachines(ctx context.Context, resource string) error {
 	if err != nil || series == nil {
 		return cmp.Or(err, unknownResource(p.reading.App, resource))
 	}
-	coverage, err := p.frame(ctx)
+	coverage, err := p.fillAxes(ctx)
 	if err != nil {
 		return err
 	}
@@ -172,8 +172,8 @@ func (p *plotter) plotMachines(ctx context.Context, resource string) error {
 	return nil
 }
 
-// frame fills in all but the series.
-func (p *plotter) frame(ctx context.Context) (coverage *query.Coverage, err error) {
+// fillAxes fills in all of the chart except its series.
+func (p *plotter) fillAxes(ctx context.Context) (coverage *query.Coverage, err error) {
 	if p.chart.Period, coverage, err = periodOf(ctx, p.reading); err != nil {
 		return nil, err
 	}
@@ -185,8 +185,8 @@ func (p *plotter) frame(ctx context.Context) (coverage *query.Coverage, err erro
 	return coverage, nil
 }
 
-// plot gives a point without samples a 0 only if that is known to be no traffic,
-// at least on some machines.
+// plot makes one series. A point without samples is 0 if at least some machines are known to have had no
+// traffic, and null otherwise.
 func (p *plotter) plot(resource, machine string, series query.Series, tallies []query.Tally) api.Series {
 	plotted := api.Series{
 		Resource: resource, Machine: machine, Total: measuresOf(new(series.Total()), p.reading.Seconds()), Values: map[string][]*float64{},

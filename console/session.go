@@ -16,8 +16,8 @@ func (c console) registerSession(v1 routes) {
 	handle(v1, appViewer, operation(http.MethodPut, "/session/password", "changeOwnPassword", "Change one's own password, which ends all one's logins"), c.changeOwnPassword)
 }
 
-// A sent is a request that has only a body.
-type sent[T any] struct{ Body T }
+// A withBody is a request that has only a body.
+type withBody[T any] struct{ Body T }
 
 // withCookie is an answer that sets or removes the login's cookie.
 type withCookie[T any] struct {
@@ -38,7 +38,7 @@ func (c console) sessionOf(caller access.Caller) api.Session {
 	return api.Session{NeedsLogin: caller.Means != access.NoMeans, OIDC: c.Gate.OIDC != nil, Caller: &caller}
 }
 
-func (c console) logIn(ctx context.Context, in *sent[api.Credentials]) (*withCookie[api.Session], error) {
+func (c console) logIn(ctx context.Context, in *withBody[api.Credentials]) (*withCookie[api.Session], error) {
 	caller, cookie, err := c.Gate.LogIn(ctx, requestOf(ctx), in.Body.Name, in.Body.Password)
 	return &withCookie[api.Session]{"application/json", cookie, c.sessionOf(caller)}, err
 }
@@ -48,7 +48,7 @@ func (c console) logOut(ctx context.Context, _ *struct{}) (*withCookie[done], er
 	return &withCookie[done]{"application/json", cookie, done{}}, err
 }
 
-func (c console) changeOwnPassword(ctx context.Context, in *sent[api.NewPassword]) (api.Copying, error) {
+func (c console) changeOwnPassword(ctx context.Context, in *withBody[api.NewPassword]) (api.Copying, error) {
 	caller := access.CallerOf(ctx)
 	if caller.Means != access.ByPassword {
 		return api.Copying{}, badRequest("%q is no local user, and has no password here", caller.Name)

@@ -48,10 +48,10 @@ type site struct {
 	tree        *standalone.Coordinator
 	discovery   *discovery.Discovery
 	services    *services
-	// runRules starts what publishes them, once.
+	// runRules starts the loops that publish rules. Only its first call does anything.
 	runRules func()
 
-	// tokens are headers, by role.
+	// tokens has an Authorization header for each role.
 	tokens map[string]string
 
 	hung, cut           bool
@@ -97,7 +97,7 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 		config.Diagnoses = func(context.Context, string) (map[string][]fetcher.Diagnosis, error) {
 			return s.diagnoses, s.unanswered
 		}
-		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{Coordinator: cuttable{tree, &s.cut}})
+		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{Coordinator: breakableCoordinator{tree, &s.cut}})
 		if config.FleetMetrics != nil {
 			config.FleetMetrics = exporter.Exporter{Store: s.Store, Registry: s.Registry, Hides: access.Hides}
 		}
@@ -165,7 +165,7 @@ func (r reply) has(status int, text string) {
 	}
 }
 
-// is takes JSON in which line breaks and tabs do not count.
+// is checks for status 200 and exactly this JSON. Line breaks and tabs in body are ignored.
 func (r reply) is(body string) {
 	r.t.Helper()
 	body = strings.NewReplacer("\n", "", "\t", "").Replace(body)

@@ -29,7 +29,7 @@ func TestMachinesAreListedAsTheStockDashboardDoes(t *testing.T) {
 	})
 }
 
-func TestR26AnAppsTypeFollowsItsLiveMachines(t *testing.T) {
+func TestAnAppsTypeFollowsItsLiveMachines(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.beat("edge", "127.0.0.1", 1)
 		for _, appType := range []string{"0", "1", "11", "0"} {
@@ -39,7 +39,7 @@ func TestR26AnAppsTypeFollowsItsLiveMachines(t *testing.T) {
 	})
 }
 
-func TestR15AnAppWithOnlyHistoryIsStillListed(t *testing.T) {
+func TestAnAppWithOnlyHistoryIsStillListed(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.beat("shop", "127.0.0.1", 1)
 		s.Log("shop", 1, began, "a", passes(1))

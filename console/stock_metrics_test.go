@@ -26,7 +26,8 @@ func (r reply) shows(pattern, want string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(r.Body.String(), -1) {
 		got = append(got, match[1])
 	}
-	if r.has(200, `"success":true`); strings.Join(got, " ") != want {
+	r.has(200, `"success":true`)
+	if strings.Join(got, " ") != want {
 		r.t.Errorf("%s: got %q, want %s", r.request, got, want)
 	}
 }
@@ -68,7 +69,7 @@ func TestRangesAreInMillisecondsWithBothEnds(t *testing.T) {
 	})
 }
 
-func TestR8RankingCoversTheRangeAskedFor(t *testing.T) {
+func TestRankingCoversTheRangeAskedFor(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.Log("shop", 1, began, "stopped", passes(9))
 		time.Sleep(61 * time.Second)

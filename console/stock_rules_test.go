@@ -22,7 +22,7 @@ func flowOn(port int, resource string, count int) string {
 	return fmt.Sprintf(`{"app":"shop","ip":"127.0.0.1","port":%d,"resource":%q,"count":%d,"limitApp":"default","grade":1,"strategy":0,"controlBehavior":0}`, port, resource, count)
 }
 
-func TestR17AStockRouteChangesOneMachineAndKeepsItsOtherRules(t *testing.T) {
+func TestAStockRouteChangesOneMachineAndKeepsItsOtherRules(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		const old = `{"resource":"a","count":1,"regex":true,"weight":7}`
 		first, second := s.service(1, old), s.service(2, old)
@@ -53,7 +53,7 @@ func TestR17AStockRouteChangesOneMachineAndKeepsItsOtherRules(t *testing.T) {
 	})
 }
 
-func TestRulesAboutTheSameKeepTheirIDs(t *testing.T) {
+func TestRulesWithOneIdentityKeepTheirIDs(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		machine := s.service(1, limit("a", 1)+","+limit("a", 2)+","+limit("a", 3))
 		listed := stockData[[]rule.Rule](s.get("/v1/flow/rules" + onMachine))
@@ -65,7 +65,7 @@ func TestRulesAboutTheSameKeepTheirIDs(t *testing.T) {
 	})
 }
 
-func TestR19AV2WriteReachesEveryMachineAndKeepsWhatEachHas(t *testing.T) {
+func TestAV2WriteReachesEveryMachineAndKeepsWhatEachHas(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		first, second := s.service(1, limit("a", 1)), s.service(2, limit("a", 2)+","+limit("own", 3))
 		var adding sync.WaitGroup
@@ -106,7 +106,7 @@ func TestOnAnAdoptedAppTheStockRoutesEditTheWantedRules(t *testing.T) {
 	})
 }
 
-func TestR20TheStockShapesReachAMachineInItsOwn(t *testing.T) {
+func TestStockShapesAreConvertedToTheClientsShape(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		machine := s.serviceOf("shop", 1, map[string]string{"param-flow": "[]", "gateway-flow": "[]", "gateway-api": "[]"})
 		holds := func(kind, text string) {
@@ -135,7 +135,7 @@ func TestR20TheStockShapesReachAMachineInItsOwn(t *testing.T) {
 	})
 }
 
-func TestReplay(t *testing.T) {
+func TestReplayEstimatesWhatALimitWouldHaveRejected(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.Listen(began-3600, began)
 		s.Log("shop", 1, began-90, "a_b", calls(8, 4))

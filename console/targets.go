@@ -20,17 +20,17 @@ import (
 	"github.com/muster-metrics/muster/shard"
 )
 
-// pulls is what the cluster knows about pulling, by item.
-type pulls struct {
+// fetchState is what the cluster knows about fetching from each machine. Its maps go by item name unless noted.
+type fetchState struct {
 	workers []shard.Worker
 	owners  map[string]string
-	// endpoints are those in the shards, which hold if this node's routes differ.
+	// endpoints come from the shards. They are what is dialled, even if this node's address rewrites differ.
 	endpoints  map[string]sentinel.Endpoint
 	holders    map[sentinel.Endpoint]discovery.Target // the machine that is pulled at each destination
 	diagnoses  map[string]fetcher.Diagnosis
 	answered   map[string][]fetcher.Diagnosis // by worker
 	unanswered error
-	// hides reports the apps that the caller may not learn of.
+	// hides reports whether an app must be hidden from the caller.
 	hides func(app string) bool
 }
 
@@ -47,14 +47,14 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (api.TargetList, 
 	hidden := access.Hides(ctx)
 	announced = slices.DeleteFunc(announced, func(t discovery.Target) bool { return hidden(t.App) })
 	if app == "" && hidden("") {
-		ignored = nil // a broken item is no app's
+		ignored = nil // a broken item belongs to no app, so only a viewer of all apps sees it
 	}
-	// Asked alongside, so that a silent node is not waited for once more.
+	// Ask in parallel with the diagnoses, so that a silent node costs one time-out and not two.
 	dashboardError := sync.OnceValue(func() string { return c.Discovery.DashboardError(ctx) })
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	asking.Go(func() { dashboardError() })
-	state, err := c.readPulls(ctx, app)
+	state, err := c.readFetchState(ctx, app)
 	if err != nil {
 		return api.TargetList{}, err
 	}
@@ -67,7 +67,8 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (api.TargetList, 
 		machine.Via = cmp.Or(state.endpoints[machine.Item()], machine.Endpoint())
 		t, beat := state.describe(machine, now), beats[machine.Item()]
 		t.Imported, t.Verified = machine.Imported, machine.Verified()
-		if t.Announcing = c.Discovery.Healthy(machine, beat); beat.Heard() {
+		t.Announcing = c.Discovery.Healthy(machine, beat)
+		if beat.Heard() {
 			t.LastHeartbeat, t.HeartbeatSource = now.Add(-beat.Age).UTC().Round(time.Millisecond), beat.Source
 		}
 		if t.Error != "" && t.HeartbeatSource.IsValid() && t.HeartbeatSource != t.IP && t.HeartbeatSource != t.Dialled.Addr() {
@@ -81,16 +82,16 @@ func (c console) targets(ctx context.Context, q *targetsQuery) (api.TargetList, 
 	return list, nil
 }
 
-func (c console) readPulls(ctx context.Context, app string) (pulls, error) {
+func (c console) readFetchState(ctx context.Context, app string) (fetchState, error) {
 	session, err := c.Coordinator.Session(ctx)
 	if err != nil {
-		return pulls{}, err
+		return fetchState{}, err
 	}
 	job, err := scheduler.Control{Session: session}.Status(ctx, fetcher.JobName)
 	if err != nil && !errors.Is(err, scheduler.ErrUnknownJob) {
-		return pulls{}, err
+		return fetchState{}, err
 	}
-	state := pulls{workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
+	state := fetchState{workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
 	state.hides = access.Hides(ctx)
 	state.endpoints, state.holders = readEndpoints(job.Shards)
 	for _, worker := range job.Workers {
@@ -121,7 +122,7 @@ func readEndpoints(byOwner map[string][]shard.Shard) (endpoints map[string]senti
 	return endpoints, holders
 }
 
-func (p pulls) describe(machine discovery.Target, now time.Time) api.Target {
+func (p fetchState) describe(machine discovery.Target, now time.Time) api.Target {
 	d, known := p.diagnoses[machine.Item()]
 	if !known {
 		d = fetcher.Diagnosis{Through: machine.Since, Skew: time.Duration(machine.SkewMillis) * time.Millisecond, Error: p.whyNotPulled(machine)}
@@ -146,8 +147,8 @@ func (p pulls) describe(machine discovery.Target, now time.Time) api.Target {
 
 func tenths(d time.Duration) float64 { return float64(d.Round(time.Second/10)/(time.Second/10)) / 10 }
 
-// whyNotPulled explains a missing diagnosis, unless the first pull is merely yet to come.
-func (p pulls) whyNotPulled(machine discovery.Target) *fetcher.Problem {
+// whyNotPulled explains why a machine has no diagnosis. It returns nil if the first fetch is just still to come.
+func (p fetchState) whyNotPulled(machine discovery.Target) *fetcher.Problem {
 	takes := func(s shard.Shard) bool {
 		return slices.ContainsFunc(p.workers, func(w shard.Worker) bool { return w.Takes(s) })
 	}

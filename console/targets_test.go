@@ -60,7 +60,7 @@ func TestATargetShowsItsOwnersDiagnosis(t *testing.T) {
 	})
 }
 
-func TestR3AMachineThatAnnouncesAWrongAddressIsNotHealthy(t *testing.T) {
+func TestAMachineThatAnnouncesAWrongAddressIsNotHealthy(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.beat("shop", "127.0.0.7", 1)
 		s.startWorker()
@@ -112,7 +112,8 @@ func TestAViewerOfOneAppIsNotToldWhoseMachineHasItsDestination(t *testing.T) {
 		s.startWorker()
 		s.get(targetsRoute, s.token("viewer")).has(200, `"error":"shop@127.9.0.2:1 is dialled`)
 		r := s.get(targetsRoute, s.token("viewer:cart"))
-		if r.has(200, `"error":"a machine of another app is dialled`); strings.Contains(r.Body.String(), "shop") || strings.Contains(r.Body.String(), "127.9.0.2") {
+		r.has(200, `"error":"a machine of another app is dialled`)
+		if strings.Contains(r.Body.String(), "shop") || strings.Contains(r.Body.String(), "127.9.0.2") {
 			s.t.Errorf("got %s", r.Body)
 		}
 	})

@@ -11,16 +11,16 @@ import (
 // DefaultMaxQueries is far above the six connections that a browser opens.
 const DefaultMaxQueries = 64
 
-// A throttle bounds the requests that each client address has under way. One that
-// waits for each answer is therefore never refused, however fast it asks.
+// A throttle limits the concurrent requests of each client address. A client that waits for each response is
+// never refused, however fast it sends.
 type throttle struct {
 	limit int
 
 	mu       sync.Mutex
-	underWay map[string]int
+	inFlight map[string]int
 }
 
-func newThrottle(limit int) *throttle { return &throttle{limit: limit, underWay: map[string]int{}} }
+func newThrottle(limit int) *throttle { return &throttle{limit: limit, inFlight: map[string]int{}} }
 
 func (t *throttle) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,9 +39,10 @@ func (t *throttle) wrap(next http.Handler) http.Handler {
 func (t *throttle) add(client string, change int) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	count := t.underWay[client] + change
-	if t.underWay[client] = count; count == 0 {
-		delete(t.underWay, client)
+	count := t.inFlight[client] + change
+	t.inFlight[client] = count
+	if count == 0 {
+		delete(t.inFlight, client)
 	}
 	return count
 }

@@ -24,21 +24,21 @@ const (
 )
 
 const (
-	// DefaultLoginLifetime outlasts a shift.
+	// DefaultLoginLifetime is longer than a working shift.
 	DefaultLoginLifetime = 24 * time.Hour
-	// lookUpTimeout is what a request waits for a coordinator that is out of reach.
+	// lookUpTimeout is how long a request waits for a coordinator that is out of reach.
 	lookUpTimeout = time.Second
-	// checkTimeout is what it waits for one that is being compared with its copy.
+	// checkTimeout is how long a request waits while the coordinator is compared with the copy in the store.
 	checkTimeout = 7 * time.Second
 )
 
-// Why a coordinator that has a Copy gives no session, though it is in reach.
+// These errors say why a coordinator that can be reached gives no session. See package safecopy.
 var (
 	ErrChecking = errors.New("the coordinator is being compared with the copy in the store")
 	ErrHealing  = errors.New("the coordinator is new or may have lost data, so logins and rules wait for the copy in the store")
 )
 
-// A Copy is what a node remembers of the coordinator's keys, and saves in the store.
+// A Copy is the backup of the coordinator's keys, in this node's memory and in the store.
 type Copy interface {
 	// Uncopied reports whether the store lacks a change of the key, or of any below it.
 	Uncopied(key string) bool
@@ -53,9 +53,9 @@ type Config struct {
 	Copy Copy
 	// TellOthers, if set, passes a wrong password's Guess to the other nodes' CountGuess.
 	TellOthers func(context.Context, Guess)
-	// AdminPassword, if set, is that of the user "admin", who is made if there is no user.
+	// AdminPassword, if set, is the password of the user "admin", who is created if there is no user.
 	AdminPassword string
-	// ResetAdmin makes that user anew, also if there are users.
+	// ResetAdmin creates or resets that user even if there are users.
 	ResetAdmin    bool
 	LoginLifetime time.Duration
 	Log           *zap.Logger
@@ -66,35 +66,35 @@ type Accounts struct {
 	config  Config
 	hashing chan struct{}
 	guesses guesses
-	recent  recent
+	recent  callerCache
 
 	bootstrap struct {
 		sync.Mutex
 		done bool
 	}
-	census struct {
+	usersCache struct {
 		sync.Mutex
-		taken time.Time
-		any   bool
+		readAt time.Time
+		any    bool
 	}
 }
 
-// New reads nothing yet.
+// New returns the accounts. It does no I/O.
 func New(config Config) *Accounts {
 	config.LoginLifetime, config.Log = cmp.Or(config.LoginLifetime, DefaultLoginLifetime), cmp.Or(config.Log, zap.NewNop())
-	return &Accounts{config: config, hashing: make(chan struct{}, hashesAtOnce)}
+	return &Accounts{config: config, hashing: make(chan struct{}, maxConcurrentHashes)}
 }
 
-// HaveUsers reports whether there is a local user, as of a second ago at most. Once true it
-// stays so. While the coordinator is out of reach, the last answer stands.
+// HaveUsers reports whether there is a local user. "No" is cached for a second, and "yes" for ever. While the
+// coordinator is out of reach, it repeats its last answer.
 func (a *Accounts) HaveUsers(ctx context.Context) (bool, error) {
-	a.census.Lock()
-	known, have := !a.census.taken.IsZero(), a.census.any
-	fresh := have || known && time.Since(a.census.taken) < time.Second
+	a.usersCache.Lock()
+	known, have := !a.usersCache.readAt.IsZero(), a.usersCache.any
+	fresh := have || known && time.Since(a.usersCache.readAt) < time.Second
 	if known && !fresh {
-		a.census.taken = time.Now() // so that others do not wait too
+		a.usersCache.readAt = time.Now() // so that only this caller waits for the coordinator
 	}
-	a.census.Unlock()
+	a.usersCache.Unlock()
 	if fresh {
 		return have, nil
 	}
@@ -104,9 +104,9 @@ func (a *Accounts) HaveUsers(ctx context.Context) (bool, error) {
 		return err
 	})
 	if errors.Is(err, ErrHealing) {
-		a.census.Lock()
-		defer a.census.Unlock()
-		a.census.taken, known = time.Time{}, false
+		a.usersCache.Lock()
+		defer a.usersCache.Unlock()
+		a.usersCache.readAt, known = time.Time{}, false
 	}
 	if err != nil && !known {
 		return false, err
@@ -114,19 +114,20 @@ func (a *Accounts) HaveUsers(ctx context.Context) (bool, error) {
 	return a.noteUsers(len(names) > 0), nil
 }
 
-// lookUp reads within a time that a request can wait.
+// lookUp calls read with a session. It retries temporary errors for up to checkTimeout.
 func (a *Accounts) lookUp(ctx context.Context, read func(context.Context, cluster.Session) error) (err error) {
 	for deadline := time.Now().Add(checkTimeout); ; {
 		waiting, cancel := context.WithTimeout(ctx, lookUpTimeout)
 		var session cluster.Session
 		session, err = a.session(waiting)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			reading, cancel := context.WithTimeout(ctx, lookUpTimeout)
 			err = read(reading, session)
 			cancel()
 		}
-		passing := errors.Is(err, ErrChecking) || errors.Is(err, ErrHealing) || errors.Is(err, cluster.ErrLost)
-		if !passing || ctx.Err() != nil || time.Now().After(deadline) {
+		temporary := errors.Is(err, ErrChecking) || errors.Is(err, ErrHealing) || errors.Is(err, cluster.ErrLost)
+		if !temporary || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -143,10 +144,10 @@ func (a *Accounts) TokensUncopied() bool {
 }
 
 func (a *Accounts) noteUsers(found bool) bool {
-	a.census.Lock()
-	defer a.census.Unlock()
-	a.census.taken, a.census.any = time.Now(), a.census.any || found
-	return a.census.any
+	a.usersCache.Lock()
+	defer a.usersCache.Unlock()
+	a.usersCache.readAt, a.usersCache.any = time.Now(), a.usersCache.any || found
+	return a.usersCache.any
 }
 
 func (a *Accounts) session(ctx context.Context) (cluster.Session, error) {
@@ -157,7 +158,7 @@ func (a *Accounts) session(ctx context.Context) (cluster.Session, error) {
 	return session, err
 }
 
-// A record is a key's value.
+// A record is a key with its decoded value, and the version at which it was read.
 type record[T any] struct {
 	value   T
 	key     string
@@ -176,7 +177,7 @@ func read[T any](ctx context.Context, session cluster.Session, key string) (reco
 	return found, json.Unmarshal(entry.Data, &found.value)
 }
 
-// readAll leaves out a key that holds something else.
+// readAll skips keys that cannot be decoded.
 func readAll[T any](ctx context.Context, session cluster.Session, dir string, filter func(name string) bool) (all []record[T], err error) {
 	entries, err := cluster.Children(ctx, session, dir, filter)
 	for _, entry := range entries {
@@ -187,13 +188,13 @@ func readAll[T any](ctx context.Context, session cluster.Session, dir string, fi
 	return all, err
 }
 
-// encode is for our own types, which cannot fail.
+// encode is only for this package's types, which always marshal.
 func encode[T any](value T) []byte {
 	data, _ := json.Marshal(value)
 	return data
 }
 
-// digest is what is kept of a random secret, which needs no slow hash.
+// digest is stored in place of a secret. The secrets are random, so they need no slow hash.
 func digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
-// Why a request is not served.
+// These errors say why a request is refused. Status maps them to HTTP.
 var (
 	ErrNoLogin   = errors.New("not logged in")
 	ErrForbidden = errors.New("not allowed")
@@ -16,7 +16,7 @@ var (
 	ErrExists    = errors.New("exists already")
 )
 
-// A Means is how a caller has proved who it is.
+// A Means is how a caller was authenticated.
 type Means string
 
 // The means.
@@ -29,18 +29,18 @@ const (
 
 // A Caller is whoever makes a request. The zero Caller may do nothing.
 type Caller struct {
-	// Name is as in the audit log: a local user's, or one that starts with "oidc:" or "token:".
+	// Name is what the audit log shows: a local user's name, or one that starts with "oidc:" or "token:".
 	Name   string `json:"name"`
 	Means  Means  `json:"means" enum:"none,password,oidc,token"`
 	Grants Grants `json:"roles" nullable:"false"`
 }
 
-// Anyone is the caller where there is no login.
+// Anyone returns the caller of every request on a node that needs no login. It is an admin.
 func Anyone() Caller { return Caller{audit.Anonymous, NoMeans, Grants{{Role: Admin}}} }
 
 type callerKey struct{}
 
-// WithCaller returns the context of the caller's request.
+// WithCaller returns a context that carries the caller, also as the actor for the audit log.
 func WithCaller(ctx context.Context, caller Caller) context.Context {
 	return audit.WithActor(context.WithValue(ctx, callerKey{}, caller), caller.Name)
 }
@@ -64,7 +64,7 @@ func Require(ctx context.Context, role Role, app string) error {
 	}
 }
 
-// Hides returns the test for apps that the caller may not learn of.
+// Hides returns a function that reports whether an app must be hidden from the caller.
 func Hides(ctx context.Context) func(app string) bool {
 	grants, granted := CallerOf(ctx).Grants, map[string]bool{}
 	for _, g := range grants {
@@ -80,16 +80,16 @@ type Policy struct {
 	Reach Reach
 }
 
-// A Reach is what a route needs its role on.
+// A Reach is the scope on which a route needs its role.
 type Reach string
 
 // The reaches.
 const (
 	// Open routes need no login.
 	Open Reach = "open"
-	// Apps is the app that the request names. A list shows only the caller's.
+	// Apps routes need the role on the app that the request names. A list shows only the caller's apps.
 	Apps Reach = "app"
-	// Installation is all apps.
+	// Installation routes need the role on all apps.
 	Installation Reach = "all"
 )
 
@@ -102,8 +102,8 @@ func (r Role) OnApp() Policy { return Policy{r, Apps} }
 // OnAll returns the policy that needs the role on the installation.
 func (r Role) OnAll() Policy { return Policy{r, Installation} }
 
-// Admit checks a request that names the app. If that is empty, the route must itself
-// use Require for any app that it finds, or Hides.
+// Admit returns ErrForbidden unless the caller may use the route on the app. If app is empty, the route must
+// itself call Require or Hides for each app that it finds.
 func (p Policy) Admit(ctx context.Context, app string) error {
 	switch {
 	case p.Reach == Open, p.Reach == Apps && app == "" && CallerOf(ctx).Grants.AllowSome(p.Role):

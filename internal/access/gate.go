@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// CookieName is the stock dashboard's, which scripts know.
+// CookieName is the same as in the stock dashboard, so that scripts written for that keep working.
 const CookieName = "sentinel_dashboard_cookie"
 
 // A Mode says when a login is needed. Any other value counts as Always.
@@ -21,11 +21,11 @@ type Mode string
 const (
 	Always Mode = "always"
 	Never  Mode = "never"
-	// OnceUsersExist is for a node that only this machine can reach.
+	// OnceUsersExist needs no login until a user is created. It is for a node that listens on loopback.
 	OnceUsersExist Mode = "once users exist"
 )
 
-// A Gate tells who makes an HTTP request.
+// A Gate authenticates HTTP requests.
 type Gate struct {
 	Mode     Mode
 	Accounts *Accounts
@@ -34,7 +34,8 @@ type Gate struct {
 	BasePath string
 }
 
-// NeedsLogin fails only if it depends on a coordinator that was never reached.
+// NeedsLogin reports whether requests must be authenticated. It fails only if the answer depends on a
+// coordinator that has never been reached.
 func (g Gate) NeedsLogin(ctx context.Context) (bool, error) {
 	if g.Mode == OnceUsersExist {
 		return g.Accounts.HaveUsers(ctx)
@@ -42,8 +43,8 @@ func (g Gate) NeedsLogin(ctx context.Context) (bool, error) {
 	return g.Mode != Never, nil
 }
 
-// Caller goes by a token, or else a login's cookie, or else a name and a password. That
-// order leaves alone the credentials that a proxy in front may ask for.
+// Caller authenticates a request by its token, or else its cookie, or else Basic credentials. Those come last
+// because they may be meant for a proxy in front of the node.
 func (g Gate) Caller(r *http.Request) (Caller, error) {
 	if needed, err := g.NeedsLogin(r.Context()); err != nil {
 		return Caller{}, err
@@ -52,7 +53,8 @@ func (g Gate) Caller(r *http.Request) (Caller, error) {
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	bearer := strings.EqualFold(scheme, "Bearer")
-	if token = strings.TrimSpace(token); bearer && strings.HasPrefix(token, tokenPrefix) {
+	token = strings.TrimSpace(token)
+	if bearer && strings.HasPrefix(token, tokenPrefix) {
 		return g.Accounts.Recognise(r.Context(), token)
 	}
 	err := fmt.Errorf("%w: log in, or send a token as Authorization: Bearer", ErrNoLogin)
@@ -61,13 +63,14 @@ func (g Gate) Caller(r *http.Request) (Caller, error) {
 	}
 	if cookie, absent := r.Cookie(CookieName); absent == nil {
 		var caller Caller
-		if caller, err = g.Accounts.Recognise(r.Context(), cookie.Value); !errors.Is(err, ErrNoLogin) {
+		caller, err = g.Accounts.Recognise(r.Context(), cookie.Value)
+		if !errors.Is(err, ErrNoLogin) {
 			return caller, err
 		}
 	}
 	if name, password, given := r.BasicAuth(); given {
-		const patience = 10 * time.Second
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		const timeout = 10 * time.Second
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
 		return g.Accounts.Identify(ctx, Attempt{name, password, Client(r)})
 	}
@@ -94,7 +97,7 @@ func (g Gate) LogOut(ctx context.Context, r *http.Request) (http.Cookie, error) 
 	return g.Cookie(r, Login{}), err
 }
 
-// Cookie is strict, since some stock routes change things on GET.
+// Cookie returns a login's cookie. It is SameSite=Strict, because some stock routes change things on GET.
 func (g Gate) Cookie(r *http.Request, login Login) http.Cookie {
 	return http.Cookie{
 		Name: CookieName, Value: login.Secret, Path: cmp.Or(g.BasePath, "/"), MaxAge: max(-1, int(time.Until(login.Expires).Seconds())),
@@ -128,7 +131,7 @@ func Status(err error) int {
 	return 0
 }
 
-// Headers returns those that go with an error's status.
+// Headers returns the HTTP headers to send with an error's Status.
 func Headers(err error) http.Header {
 	if guessing, is := errors.AsType[TooManyGuesses](err); is {
 		return http.Header{"Retry-After": {fmt.Sprint(int(guessing.Wait.Seconds()))}}

@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// TooManyGuesses says how long until the next password is looked at.
+// TooManyGuesses is the error after too many wrong passwords. Wait is the time until the next attempt is allowed.
 type TooManyGuesses struct{ Wait time.Duration }
 
 func (t TooManyGuesses) Error() string {
 	return fmt.Sprintf("too many wrong passwords: try again in %s", t.Wait)
 }
 
-// A budget is some wrong passwords at once, and then one in each interval.
+// A budget is a rate limit: burst wrong passwords at once, and then one in each interval.
 type budget struct {
 	key      guessKey
 	burst    int
@@ -27,14 +27,14 @@ type guessKey struct {
 	client netip.Prefix
 }
 
-// A Guess is what is counted of an Attempt.
+// A Guess identifies a wrong password for rate limiting. It travels between nodes, so it has no name in clear.
 type Guess struct {
 	NameDigest string
 	Client     netip.Prefix
 }
 
 func (a Attempt) guess() Guess {
-	// A client has all of an IPv6 /64 to choose from.
+	// An IPv6 client can choose any address in its /64, so the whole network counts as one client.
 	client, _ := a.Client.Prefix(min(a.Client.BitLen(), 64))
 	return Guess{digest(a.Name), client}
 }
@@ -42,7 +42,8 @@ func (a Attempt) guess() Guess {
 // CountGuess counts a wrong password that another node has seen.
 func (a *Accounts) CountGuess(guess Guess) { a.guesses.count(guess) }
 
-// budgets are such that one client alone can never lock a user out of another.
+// budgets returns the limits by user and client, by client, and by user. One client alone cannot use up the
+// last, so it cannot lock a user out of other clients.
 func (g Guess) budgets() [3]budget {
 	name, client := g.NameDigest, g.Client
 	return [...]budget{
@@ -52,13 +53,13 @@ func (g Guess) budgets() [3]budget {
 	}
 }
 
-// guesses count the wrong passwords that this node has seen or been told of. Each has cost
-// some node a hash, which bounds their number.
+// guesses counts the wrong passwords that this node has seen or been told of. Each one cost some node a slow
+// hash, which bounds the size of the map.
 type guesses struct {
 	mu sync.Mutex
-	// whole is when each budget is whole again.
-	whole  map[guessKey]time.Time
-	pruned time.Time
+	// refilledAt is when each budget is full again.
+	refilledAt map[guessKey]time.Time
+	pruned     time.Time
 }
 
 func (g *guesses) allow(guess Guess) error {
@@ -66,8 +67,8 @@ func (g *guesses) allow(guess Guess) error {
 	defer g.mu.Unlock()
 	var wait time.Duration
 	for _, b := range guess.budgets() {
-		if whole, spent := g.whole[b.key]; spent {
-			wait = max(wait, time.Until(whole)-time.Duration(b.burst-1)*b.interval)
+		if refilledAt, spent := g.refilledAt[b.key]; spent {
+			wait = max(wait, time.Until(refilledAt)-time.Duration(b.burst-1)*b.interval)
 		}
 	}
 	if wait > 0 {
@@ -80,14 +81,14 @@ func (g *guesses) count(guess Guess) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	if g.whole == nil {
-		g.whole = map[guessKey]time.Time{}
+	if g.refilledAt == nil {
+		g.refilledAt = map[guessKey]time.Time{}
 	}
 	if now.Sub(g.pruned) > time.Minute {
-		maps.DeleteFunc(g.whole, func(_ guessKey, whole time.Time) bool { return whole.Before(now) })
+		maps.DeleteFunc(g.refilledAt, func(_ guessKey, refilledAt time.Time) bool { return refilledAt.Before(now) })
 		g.pruned = now
 	}
 	for _, b := range guess.budgets() {
-		g.whole[b.key] = now.Add(max(0, g.whole[b.key].Sub(now)) + b.interval)
+		g.refilledAt[b.key] = now.Add(max(0, g.refilledAt[b.key].Sub(now)) + b.interval)
 	}
 }

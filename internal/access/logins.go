@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// maxLogins is for each user. A script that logs in for every call pushes out its own oldest.
+	// maxLogins is the limit for each user. Past it, the user's oldest login ends.
 	maxLogins = 200
-	// outageGrace is how long a caller is trusted after the coordinator last vouched for it.
+	// outageGrace is how long after its last successful look-up a caller is accepted without the coordinator.
 	outageGrace = time.Hour
 )
 
-// A Login is a browser's or a script's stay.
+// A Login is a session of a browser or a script.
 type Login struct {
 	Caller
 	// Secret goes into a cookie.
@@ -32,14 +32,14 @@ type Login struct {
 	Expires time.Time
 }
 
-// A storedLogin of a local user has no grants, so that changes of them count at once.
+// A storedLogin of a local user has no grants. They are read from the user, so that a change applies at once.
 type storedLogin struct {
 	Caller
 	Stamp string `json:"stamp,omitempty"`
 }
 
-// A login's secret is "<expiry>.<owner>.<random>". Its key has a digest for the last
-// part, so that a list of keys is enough to prune them.
+// A login's secret is "<expiry>.<owner>.<random>". Its key is the same with a digest as the last part, so
+// prune needs only the names of the keys.
 var loginPattern = regexp.MustCompile(`^(\d{1,19})\.[0-9a-f]{16}\.`)
 
 func loginKey(secret string) (key string, expires time.Time) {
@@ -57,17 +57,17 @@ func (a *Accounts) LogIn(ctx context.Context, attempt Attempt) (Login, error) {
 	if err != nil {
 		return Login{}, err
 	}
-	login, err := a.open(ctx, storedLogin{Caller{Name: user.Name, Means: ByPassword}, user.Stamp})
+	login, err := a.createLogin(ctx, storedLogin{Caller{Name: user.Name, Means: ByPassword}, user.Stamp})
 	login.Grants = user.Grants
 	return login, err
 }
 
-// Admit logs in someone whom an OIDC provider has vouched for.
+// Admit logs in someone whom an OIDC provider has authenticated.
 func (a *Accounts) Admit(ctx context.Context, name string, grants Grants) (Login, error) {
-	return a.open(ctx, storedLogin{Caller: Caller{"oidc:" + name, ByOIDC, grants}})
+	return a.createLogin(ctx, storedLogin{Caller: Caller{"oidc:" + name, ByOIDC, grants}})
 }
 
-func (a *Accounts) open(ctx context.Context, stored storedLogin) (Login, error) {
+func (a *Accounts) createLogin(ctx context.Context, stored storedLogin) (Login, error) {
 	session, err := a.session(ctx)
 	if err != nil {
 		return Login{}, err
@@ -83,7 +83,7 @@ func (a *Accounts) open(ctx context.Context, stored storedLogin) (Login, error) 
 	return Login{stored.Caller, secret, expires}, nil
 }
 
-// prune removes expired logins, and the owner's oldest. What it fails to, the next does.
+// prune removes expired logins, and the owner's oldest past maxLogins. The next call retries what fails.
 func prune(ctx context.Context, session cluster.Session, owner string) {
 	names, _ := session.List(ctx, LoginsDir)
 	var ops []cluster.Op
@@ -99,7 +99,7 @@ func prune(ctx context.Context, session cluster.Session, owner string) {
 	_ = cluster.CommitAll(ctx, session, ops)
 }
 
-// LogOut ends a login on every node. One that has ended is no error.
+// LogOut ends a login on every node. It is no error if the login has already ended.
 func (a *Accounts) LogOut(ctx context.Context, secret string) error {
 	a.recent.forget(secret)
 	key, _ := loginKey(secret)
@@ -118,16 +118,17 @@ func (a *Accounts) LogOut(ctx context.Context, secret string) error {
 
 var errLoginEnded = fmt.Errorf("%w: the login has ended", ErrNoLogin)
 
-func (a *Accounts) loginCaller(ctx context.Context, session cluster.Session, secret string) (sighting, error) {
+func (a *Accounts) loginCaller(ctx context.Context, session cluster.Session, secret string) (cachedCaller, error) {
 	key, expires := loginKey(secret)
 	if key == "" {
-		return sighting{}, errLoginEnded
+		return cachedCaller{}, errLoginEnded
 	}
 	login, err := read[storedLogin](ctx, session, key)
 	keys := map[string][]byte{key: login.data}
 	if err == nil && login.value.Means == ByPassword {
 		var user record[storedUser]
-		if user, err = read[storedUser](ctx, session, userKey(login.value.Name)); err == nil && user.value.Stamp != login.value.Stamp {
+		user, err = read[storedUser](ctx, session, userKey(login.value.Name))
+		if err == nil && user.value.Stamp != login.value.Stamp {
 			err = ErrNotFound
 		}
 		login.value.Grants, keys[user.key] = user.value.Grants, user.data
@@ -135,7 +136,7 @@ func (a *Accounts) loginCaller(ctx context.Context, session cluster.Session, sec
 	if errors.Is(err, ErrNotFound) {
 		err = errLoginEnded
 	}
-	return sighting{caller: login.value.Caller, expires: expires, keys: keys}, err
+	return cachedCaller{caller: login.value.Caller, expires: expires, keys: keys}, err
 }
 
 // Recognise returns the caller behind a token's or a login's secret, or ErrNoLogin. It asks
@@ -145,7 +146,7 @@ func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error)
 	if strings.HasPrefix(secret, tokenPrefix) {
 		find = a.tokenCaller
 	}
-	var seen sighting
+	var seen cachedCaller
 	err := a.lookUp(ctx, func(ctx context.Context, session cluster.Session) (err error) {
 		seen, err = find(ctx, session, secret)
 		return err
@@ -154,7 +155,7 @@ func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error)
 	case err == nil:
 		seen.at = time.Now()
 		a.recent.remember(secret, seen)
-	case known && !errors.Is(err, ErrNoLogin) && !errors.Is(err, ErrHealing) && a.stillHolds(last):
+	case known && !errors.Is(err, ErrNoLogin) && !errors.Is(err, ErrHealing) && a.stillValid(last):
 		seen = last
 	default:
 		a.recent.forget(secret)
@@ -166,8 +167,8 @@ func (a *Accounts) Recognise(ctx context.Context, secret string) (Caller, error)
 	return seen.caller, nil
 }
 
-// stillHolds is false for a caller who was revoked or changed, through any node, before the coordinator went away.
-func (a *Accounts) stillHolds(s sighting) bool {
+// stillValid is false if this node saw the caller revoked or changed before the coordinator went away.
+func (a *Accounts) stillValid(s cachedCaller) bool {
 	for key, data := range s.keys {
 		if a.config.Copy != nil && a.config.Copy.Superseded(key, data) {
 			return false
@@ -176,40 +177,42 @@ func (a *Accounts) stillHolds(s sighting) bool {
 	return true
 }
 
-type sighting struct {
+// A cachedCaller is the result of a successful look-up.
+type cachedCaller struct {
 	caller      Caller
 	at, expires time.Time
-	// keys are those that vouched for the caller, by path.
+	// keys has the data of the keys that the look-up read, by path.
 	keys map[string][]byte
 }
 
-// recent has the callers of the last outageGrace, so that charts outlast the coordinator.
-type recent struct {
+// callerCache has the callers of the last outageGrace, so that they can still read charts while the coordinator is down.
+type callerCache struct {
 	mu       sync.Mutex
-	byDigest map[string]sighting
+	byDigest map[string]cachedCaller
 	pruned   time.Time
 }
 
-func (r *recent) remember(secret string, s sighting) {
+func (r *callerCache) remember(secret string, s cachedCaller) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byDigest == nil {
-		r.byDigest = map[string]sighting{}
+		r.byDigest = map[string]cachedCaller{}
 	}
-	if r.byDigest[digest(secret)] = s; s.at.Sub(r.pruned) > outageGrace {
-		maps.DeleteFunc(r.byDigest, func(_ string, old sighting) bool { return s.at.Sub(old.at) > outageGrace })
+	r.byDigest[digest(secret)] = s
+	if s.at.Sub(r.pruned) > outageGrace {
+		maps.DeleteFunc(r.byDigest, func(_ string, old cachedCaller) bool { return s.at.Sub(old.at) > outageGrace })
 		r.pruned = s.at
 	}
 }
 
-func (r *recent) find(secret string) (sighting, bool) {
+func (r *callerCache) find(secret string) (cachedCaller, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.byDigest[digest(secret)]
 	return s, time.Since(s.at) <= outageGrace
 }
 
-func (r *recent) forget(secret string) {
+func (r *callerCache) forget(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.byDigest, digest(secret))

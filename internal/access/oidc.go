@@ -20,7 +20,7 @@ import (
 
 const (
 	providerTimeout = 10 * time.Second
-	// everyone is the group that needs no claim.
+	// everyone is the group that all people are in, whatever their claims.
 	everyone = "*"
 )
 
@@ -58,7 +58,7 @@ type OIDC struct {
 	provider atomic.Pointer[oidc.Provider]
 }
 
-// A Visit is one trip to the provider. The browser keeps it, so it may come back to any node.
+// A Visit is the state of one login at the provider. The browser keeps it, so any node can finish the login.
 type Visit struct {
 	State, Nonce, Verifier string
 	// Callback is the URL to which the provider sends the browser.
@@ -82,7 +82,8 @@ func (o *OIDC) config(ctx context.Context, callback string) (_ *oauth2.Config, e
 		var offered struct {
 			Scopes []string `json:"scopes_supported"`
 		}
-		if scopes = []string{"profile", "email"}; provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+		scopes = []string{"profile", "email"}
+		if provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -100,7 +101,7 @@ func (o *OIDC) Begin(ctx context.Context, callback string) (page string, visit V
 	return config.AuthCodeURL(visit.State, oidc.Nonce(visit.Nonce), oauth2.S256ChallengeOption(visit.Verifier)), visit, nil
 }
 
-// A Person is someone whom the provider has vouched for.
+// A Person is someone whom the provider has authenticated.
 type Person struct {
 	// Name can change, and two people can have the same. Subject and Issuer identify them.
 	Name       string       `json:"name"`
@@ -110,7 +111,7 @@ type Person struct {
 	GroupsFrom GroupsSource `json:"groupsFrom,omitempty"`
 }
 
-// Finish takes what the browser brings back. It returns ErrForbidden for a person without a role.
+// Finish completes a login with the callback's state and code. It returns ErrForbidden for a person without a role.
 func (o *OIDC) Finish(ctx context.Context, visit Visit, state, code string) (person Person, err error) {
 	if visit.State == "" || state != visit.State {
 		return person, fmt.Errorf("%w: this login was not begun in this browser, or took too long", ErrNoLogin)
@@ -158,11 +159,11 @@ func (o *OIDC) Finish(ctx context.Context, visit Visit, state, code string) (per
 
 type claims map[string]json.RawMessage
 
-// texts reads a claim that is one text or a list of them.
+// texts reads a claim that is a string or a list of strings.
 func (c claims) texts(name string) (texts []string) {
 	if one := ""; json.Unmarshal(c[name], &one) == nil {
 		return []string{one}
 	}
-	_ = json.Unmarshal(c[name], &texts) // anything else has none
+	_ = json.Unmarshal(c[name], &texts) // any other type gives an empty list
 	return texts
 }

@@ -19,7 +19,7 @@ const (
 	FromNowhere  GroupsSource = "nowhere"
 )
 
-// groups fails unless the provider has told all that it will about them.
+// groups reads a person's groups from the ID token, or else from UserInfo. It fails if the list may be incomplete.
 func (o *OIDC) groups(ctx context.Context, idToken claims, tokens *oauth2.Token, subject string) ([]string, GroupsSource, error) {
 	if groups, listed, err := idToken.groups(o.GroupsClaim); listed || err != nil {
 		return groups, FromIDToken, err

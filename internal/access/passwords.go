@@ -16,20 +16,20 @@ import (
 const (
 	minPasswordLength = 8
 	maxPasswordBytes  = 1024
-	// hashesAtOnce bounds the memory and the cores that guessing can take from collection.
-	hashesAtOnce = 2
+	// maxConcurrentHashes bounds the memory and CPU that password guessing can take away from fetching metrics.
+	maxConcurrentHashes = 2
 )
 
-// hashCost is OWASP's advice for Argon2id. A hash carries its own, so this can rise.
+// hashCost follows OWASP's advice for Argon2id. Each hash stores its own parameters, so these can be raised.
 var hashCost = argon2id.Params{Memory: 19 << 10, Iterations: 2, Parallelism: 1, SaltLength: 16, KeyLength: 32}
 
-// decoy makes an unknown name take as long as a wrong password.
-var decoy = sync.OnceValue(func() string {
+// decoyHash is checked for an unknown name, so that this takes as long as a wrong password.
+var decoyHash = sync.OnceValue(func() string {
 	hash, _ := argon2id.CreateHash(rand.Text(), &hashCost) // crypto/rand does not fail
 	return hash
 })
 
-// CheckPassword says why a text cannot be a password. It never quotes it.
+// CheckPassword returns an error if the password is too short or too long. The error never quotes it.
 func CheckPassword(password string) error {
 	if utf8.RuneCountInString(password) < minPasswordLength || len(password) > maxPasswordBytes {
 		return Refusal(fmt.Sprintf("a password must have from %d characters to %d bytes", minPasswordLength, maxPasswordBytes))
@@ -37,7 +37,7 @@ func CheckPassword(password string) error {
 	return nil
 }
 
-func (a *Accounts) inTurn(ctx context.Context, hash func() error) error {
+func (a *Accounts) withHashSlot(ctx context.Context, hash func() error) error {
 	select {
 	case a.hashing <- struct{}{}:
 		defer func() { <-a.hashing }()
@@ -51,7 +51,7 @@ func (a *Accounts) hash(ctx context.Context, password string) (hash string, err 
 	if err := CheckPassword(password); err != nil {
 		return "", err
 	}
-	err = a.inTurn(ctx, func() (err error) { hash, err = argon2id.CreateHash(password, &hashCost); return err })
+	err = a.withHashSlot(ctx, func() (err error) { hash, err = argon2id.CreateHash(password, &hashCost); return err })
 	return hash, err
 }
 
@@ -61,7 +61,7 @@ type Attempt struct {
 	Client         netip.Addr
 }
 
-// verify returns ErrNoLogin, or a TooManyGuesses.
+// verify checks a name and a password. It returns ErrNoLogin if either is wrong, or a TooManyGuesses.
 func (a *Accounts) verify(ctx context.Context, attempt Attempt) (storedUser, error) {
 	attempt.Name = foldName(attempt.Name)
 	guess := attempt.guess()
@@ -76,15 +76,16 @@ func (a *Accounts) verify(ctx context.Context, attempt Attempt) (storedUser, err
 		return storedUser{}, err
 	}
 	known, right := err == nil, false
-	err = a.inTurn(ctx, func() (err error) {
-		// Those that have waited meanwhile must not all get a try.
+	err = a.withHashSlot(ctx, func() (err error) {
+		// Check again: attempts that waited for a slot together must not all get past the limit.
 		if err := a.guesses.allow(guess); err != nil {
 			return err
 		}
 		if !known {
-			user.value.Hash = decoy()
+			user.value.Hash = decoyHash()
 		}
-		if right, err = argon2id.ComparePasswordAndHash(attempt.Password, user.value.Hash); !right {
+		right, err = argon2id.ComparePasswordAndHash(attempt.Password, user.value.Hash)
+		if !right {
 			a.guesses.count(guess)
 		}
 		return err
@@ -103,7 +104,7 @@ func (a *Accounts) verify(ctx context.Context, attempt Attempt) (storedUser, err
 	return storedUser{}, fmt.Errorf("%w: the name or the password is wrong", ErrNoLogin)
 }
 
-// Identify returns the user whose password comes with a single request.
+// Identify checks a name and a password for one request, and creates no login.
 func (a *Accounts) Identify(ctx context.Context, attempt Attempt) (Caller, error) {
 	user, err := a.verify(ctx, attempt)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Proxies are those whose X-Forwarded headers are believed.
+// Proxies are the networks of the reverse proxies whose X-Forwarded headers are trusted.
 type Proxies []netip.Prefix
 
 func (p Proxies) has(ip netip.Addr) bool {
@@ -42,7 +42,7 @@ func (p Proxies) Unwrap(next http.Handler) http.Handler {
 	})
 }
 
-// client reads from the right: all before the last untrusted hop is that hop's own say.
+// client returns the rightmost untrusted hop in X-Forwarded-For. That hop could have forged everything to its left.
 func (p Proxies) client(r *http.Request) netip.Addr {
 	client := Client(r)
 	for _, header := range slices.Backward(r.Header.Values("X-Forwarded-For")) {
@@ -52,7 +52,8 @@ func (p Proxies) client(r *http.Request) netip.Addr {
 			}
 			withPort, _ := netip.ParseAddrPort(strings.TrimSpace(hop))
 			ip, _ := netip.ParseAddr(strings.TrimSpace(hop))
-			if client = cmp.Or(ip, withPort.Addr()).Unmap().WithZone(""); !client.IsValid() {
+			client = cmp.Or(ip, withPort.Addr()).Unmap().WithZone("")
+			if !client.IsValid() {
 				return netip.IPv4Unspecified()
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-metrics/muster/transport"
 )
 
-// A Role includes those before it.
+// A Role is a level of access. Admin includes Editor, which includes Viewer.
 type Role string
 
 // The roles.
@@ -24,7 +24,7 @@ const (
 
 func (r Role) rank() int { return slices.Index([]Role{Viewer, Editor, Admin}, r) + 1 }
 
-// includes is false if either is no role.
+// includes is false if either role is unknown.
 func (r Role) includes(other Role) bool { return other.rank() > 0 && r.rank() >= other.rank() }
 
 // A Grant is a role on one app, or on all and on the installation itself.
@@ -50,7 +50,7 @@ func (g Grant) String() string {
 	return string(g.Role) + ":" + g.App
 }
 
-// Grants add up.
+// Grants allow whatever any one of them allows.
 type Grants []Grant
 
 const maxGrants = 1000
@@ -80,8 +80,8 @@ func (all Grants) AllowSome(role Role) bool {
 	return slices.ContainsFunc(all, func(g Grant) bool { return g.Role.includes(role) })
 }
 
-// administer reports whether the holder is admin of all that the other grants are on.
-func (all Grants) administer(other Grants) bool {
+// isAdminOf reports whether these grants give the role Admin on every app that the other grants name.
+func (all Grants) isAdminOf(other Grants) bool {
 	return !slices.ContainsFunc(other, func(g Grant) bool { return !all.Allow(Admin, g.App) })
 }
 

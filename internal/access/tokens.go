@@ -19,7 +19,7 @@ const (
 	maxTokens   = 10_000
 )
 
-// A Token lets a program act with some roles. It is no user's, and outlives its maker.
+// A Token lets a program act with some roles. It belongs to no user, and stays valid if its creator is removed.
 type Token struct {
 	Name    string    `json:"name"`
 	Grants  Grants    `json:"roles" nullable:"false"`
@@ -33,10 +33,10 @@ type storedToken struct {
 	Digest string `json:"digest"`
 }
 
-// tokenID is the part of a secret that finds its key.
+// tokenID is the name of a token's key. It is also part of the secret, so that the secret leads to the key.
 func tokenID(name string) string { return digest(name)[:16] }
 
-func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, secret string) (sighting, error) {
+func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, secret string) (cachedCaller, error) {
 	id, _, _ := strings.Cut(strings.TrimPrefix(secret, tokenPrefix), "_")
 	token, err := record[storedToken]{}, ErrNotFound
 	if len(id) == len(tokenID("")) {
@@ -46,10 +46,10 @@ func (a *Accounts) tokenCaller(ctx context.Context, session cluster.Session, sec
 		err = fmt.Errorf("%w: the token is revoked, or was never made here", ErrNoLogin)
 	}
 	caller := Caller{"token:" + token.value.Name, ByToken, token.value.Grants}
-	return sighting{caller: caller, expires: token.value.Expires, keys: map[string][]byte{token.key: token.data}}, err
+	return cachedCaller{caller: caller, expires: token.value.Expires, keys: map[string][]byte{token.key: token.data}}, err
 }
 
-// Tokens returns those whose apps the caller is admin of, by name.
+// Tokens returns the tokens whose apps the caller is admin of, sorted by name.
 func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	session, err := a.session(ctx)
 	if err != nil {
@@ -58,7 +58,7 @@ func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	records, err := readAll[storedToken](ctx, session, TokensDir, nil)
 	tokens := []Token{}
 	for _, r := range records {
-		if CallerOf(ctx).Grants.administer(r.value.Grants) {
+		if CallerOf(ctx).Grants.isAdminOf(r.value.Grants) {
 			tokens = append(tokens, r.value.Token)
 		}
 	}
@@ -66,7 +66,7 @@ func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	return tokens, err
 }
 
-// AddToken takes a token's Name, Grants and Expires. The secret is given only here.
+// AddToken creates a token from the given Name, Grants and Expires. The secret cannot be read again later.
 func (a *Accounts) AddToken(ctx context.Context, token Token, reason string) (_ Token, secret string, err error) {
 	token.Name, token.Created, token.Creator = foldName(token.Name), time.Now().UTC().Truncate(time.Second), audit.Actor(ctx)
 	if err := errors.Join(checkName(token.Name), token.Grants.check()); err != nil {
@@ -97,14 +97,14 @@ func (a *Accounts) AddToken(ctx context.Context, token Token, reason string) (_ 
 	return token, secret, err
 }
 
-// RevokeToken returns ErrNotFound also for one that the caller may not see.
+// RevokeToken deletes a token. It returns ErrNotFound also if the caller may not see the token.
 func (a *Accounts) RevokeToken(ctx context.Context, name, reason string) error {
 	session, err := a.session(ctx)
 	if err != nil {
 		return err
 	}
 	token, err := read[storedToken](ctx, session, TokensDir+"/"+tokenID(foldName(name)))
-	if err == nil && !CallerOf(ctx).Grants.administer(token.value.Grants) {
+	if err == nil && !CallerOf(ctx).Grants.isAdminOf(token.value.Grants) {
 		err = ErrNotFound
 	}
 	if err != nil {

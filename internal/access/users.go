@@ -20,7 +20,7 @@ const (
 	maxUsers   = 10_000
 )
 
-// namePattern leaves ":" and a leading "@" to the other actors of the audit log.
+// namePattern excludes ":" and a leading "@", which mark the other kinds of actor in the audit log.
 var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,63}$`)
 
 func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -32,7 +32,7 @@ func checkName(name string) error {
 	return nil
 }
 
-// A User is a local one.
+// A User is a local account, with a password.
 type User struct {
 	Name    string    `json:"name"`
 	Grants  Grants    `json:"roles" nullable:"false"`
@@ -61,7 +61,7 @@ func (a *Accounts) user(ctx context.Context, name string) (record[storedUser], e
 	return read[storedUser](ctx, session, userKey(name))
 }
 
-// Users returns all, by name.
+// Users returns all local users, sorted by name.
 func (a *Accounts) Users(ctx context.Context) ([]User, error) {
 	session, err := a.session(ctx)
 	if err != nil {
@@ -76,7 +76,7 @@ func (a *Accounts) Users(ctx context.Context) ([]User, error) {
 	return users, err
 }
 
-// A UserChange sets those of a user's properties that it has.
+// A UserChange changes a user. An empty Password or nil Grants stays as it is.
 type UserChange struct {
 	Name, Password, Reason string
 	Grants                 Grants
@@ -95,7 +95,7 @@ func (a *Accounts) AddUser(ctx context.Context, change UserChange) (User, error)
 	})
 }
 
-// ChangeUser returns ErrNotFound if there is none. A new password ends the user's logins.
+// ChangeUser returns ErrNotFound if there is no such user. A new password ends the user's logins.
 func (a *Accounts) ChangeUser(ctx context.Context, change UserChange) (User, error) {
 	action := "users.change"
 	if change.Grants == nil {
@@ -109,7 +109,7 @@ func (a *Accounts) ChangeUser(ctx context.Context, change UserChange) (User, err
 	return a.changeUser(ctx, action, change, mustExist)
 }
 
-// ChangeOwnPassword is for a user who knows the current one.
+// ChangeOwnPassword sets a new password after it has checked the current one.
 func (a *Accounts) ChangeOwnPassword(ctx context.Context, current Attempt, password string) error {
 	err := CheckPassword(password)
 	if err == nil {
@@ -123,11 +123,11 @@ func (a *Accounts) ChangeOwnPassword(ctx context.Context, current Attempt, passw
 	return err
 }
 
-const removal = "users.remove"
+const removeAction = "users.remove"
 
 // RemoveUser also ends the user's logins. Tokens that the user made stay.
 func (a *Accounts) RemoveUser(ctx context.Context, name, reason string) error {
-	_, err := a.changeUser(ctx, removal, UserChange{Name: name, Reason: reason}, mustExist)
+	_, err := a.changeUser(ctx, removeAction, UserChange{Name: name, Reason: reason}, mustExist)
 	return err
 }
 
@@ -138,12 +138,12 @@ func mustExist(exists bool, _ int) error {
 	return nil
 }
 
-// Bootstrap makes the first admin, if the Config asks for that. It does so once.
+// Bootstrap creates the first admin, if the Config asks for that. After one success it does nothing.
 func (a *Accounts) Bootstrap(ctx context.Context) error {
 	if a.config.AdminPassword == "" {
 		return nil
 	}
-	if _, err := a.session(ctx); err != nil { // so that nobody waits for it under the lock
+	if _, err := a.session(ctx); err != nil { // wait for the coordinator outside the lock
 		return err
 	}
 	a.bootstrap.Lock()
@@ -162,13 +162,14 @@ func (a *Accounts) Bootstrap(ctx context.Context) error {
 		}
 		return nil
 	})
-	if a.bootstrap.done = err == nil || errors.Is(err, ErrExists); a.bootstrap.done {
+	a.bootstrap.done = err == nil || errors.Is(err, ErrExists)
+	if a.bootstrap.done {
 		return nil
 	}
 	return err
 }
 
-// changeUser decides again if another change comes first.
+// changeUser commits a change if admit allows it, and starts over after a concurrent change.
 func (a *Accounts) changeUser(ctx context.Context, action string, change UserChange, admit func(exists bool, users int) error) (User, error) {
 	name, hash := foldName(change.Name), ""
 	err := checkName(name)
@@ -198,7 +199,8 @@ func (a *Accounts) changeUser(ctx context.Context, action string, change UserCha
 		if ops, err = edit.ops(audit.Entry{Actor: audit.Actor(ctx), Action: action, Subject: name, Reason: change.Reason}); err != nil {
 			break
 		}
-		switch err = session.Commit(ctx, ops...); {
+		err = session.Commit(ctx, ops...)
+		switch {
 		case err == nil:
 			a.noteUsers(true)
 			return edit.user.value.User, nil
@@ -209,7 +211,7 @@ func (a *Accounts) changeUser(ctx context.Context, action string, change UserCha
 	return User{}, err
 }
 
-// A userEdit is one user's next state, beside all the others.
+// A userEdit is one user's next state, and the current state of all others.
 type userEdit struct {
 	user   record[storedUser]
 	before *User // nil for a new one
@@ -228,12 +230,12 @@ func newUserEdit(users []record[storedUser], name string) (e userEdit) {
 	return e
 }
 
-// ops see to it that a local admin is left, also if two admins remove each other at once.
+// ops returns the commit. It ensures that a local admin remains, even if two admins remove each other at once.
 func (e userEdit) ops(entry audit.Entry) (ops []cluster.Op, err error) {
 	isAdmin := func(u record[storedUser]) bool { return u.value.Grants.Allow(Admin, "") }
 	after := &e.user.value.User
 	switch {
-	case entry.Action == removal:
+	case entry.Action == removeAction:
 		ops, after = append(ops, cluster.Delete(e.user.key, e.user.version)), nil
 	case e.before != nil:
 		ops = append(ops, cluster.Update(e.user.key, encode(e.user.value), e.user.version))

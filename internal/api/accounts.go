@@ -9,13 +9,13 @@ type Session struct {
 	Caller     *access.Caller `json:"caller,omitempty" doc:"Absent if not logged in"`
 }
 
-// Credentials are a local user's.
+// Credentials are a local user's name and password.
 type Credentials struct {
 	Name     string `json:"name"`
 	Password string `json:"password"`
 }
 
-// A NewPassword is the caller's own.
+// A NewPassword is a request to change the caller's own password.
 type NewPassword struct {
 	Current  string `json:"current"`
 	Password string `json:"password"`
@@ -32,32 +32,32 @@ type ChangedUser struct {
 	Copying
 }
 
-// A Users is all local ones.
+// Users lists all local users.
 type Users struct {
 	Users []access.User `json:"users" nullable:"false"`
 	Copying
 }
 
-// A UserChange sets what it has.
+// A UserChange changes a user. Fields that are absent stay as they are.
 type UserChange struct {
 	Password string        `json:"password,omitempty" doc:"From 8 characters. A new one ends the user's logins"`
 	Grants   access.Grants `json:"roles,omitempty"`
 	Reason   string        `json:"reason,omitempty" maxLength:"2000"`
 }
 
-// A NewUser needs a password and roles.
+// A NewUser is a request to create a user. It needs a password and roles.
 type NewUser struct {
 	Name string `json:"name"`
 	UserChange
 }
 
-// A Tokens is those whose apps the caller is admin of.
+// Tokens lists the tokens whose apps the caller is admin of.
 type Tokens struct {
 	Tokens []access.Token `json:"tokens" nullable:"false"`
 	Copying
 }
 
-// A NewToken may have roles only on apps that the caller is admin of.
+// A NewToken is a request to create a token. Its roles must be on apps that the caller is admin of.
 type NewToken struct {
 	Name      string        `json:"name"`
 	Grants    access.Grants `json:"roles" nullable:"false"`
@@ -65,7 +65,7 @@ type NewToken struct {
 	Reason    string        `json:"reason,omitempty" maxLength:"2000"`
 }
 
-// A MadeToken is the only answer that holds the secret.
+// A MadeToken is a token that was just created. No other response has its secret.
 type MadeToken struct {
 	access.Token
 	Secret string `json:"secret" doc:"Send it as Authorization: Bearer"`

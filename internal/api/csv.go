@@ -17,7 +17,7 @@ type Table interface {
 	Records() [][]string
 }
 
-// WriteCSV writes records as RFC 4180 has them.
+// WriteCSV writes records in the format of RFC 4180.
 func WriteCSV(out io.Writer, records [][]string) error { return csv.NewWriter(out).WriteAll(records) }
 
 // CSVText puts an apostrophe before what a spreadsheet would run as a formula, and
@@ -93,7 +93,7 @@ func (p ComparisonPage) Records() [][]string {
 	return records
 }
 
-// StateOf returns how far a series can be trusted at a point.
+// StateOf returns the coverage of a series at one point.
 func (c Chart) StateOf(s Series, point int) CoverageState {
 	if s.States != nil {
 		return s.States[point]

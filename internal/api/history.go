@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// ProblemDetails are an error, as RFC 9457 has it.
+// ProblemDetails are the body of an error, in the format of RFC 9457.
 type ProblemDetails struct {
 	Title    string `json:"title"`
 	Status   int    `json:"status"`
@@ -15,7 +15,7 @@ type ProblemDetails struct {
 	CurrentVersion int64  `json:"currentVersion,omitempty" doc:"The version of the rules that the request conflicts with"`
 }
 
-// CodeLimit marks a question that may be answered for a shorter range.
+// CodeLimit marks a query that may succeed for a shorter range.
 const CodeLimit = "limit"
 
 // A Period is the range that an answer is about, and how complete it is.
@@ -64,7 +64,7 @@ type Missing struct {
 	Cause   string    `json:"cause"`
 }
 
-// Paging is how a list goes on.
+// Paging has a list's size, and the cursor of its next page.
 type Paging struct {
 	Total int    `json:"total" doc:"Rows on all pages"`
 	Next  string `json:"next,omitempty" doc:"The cursor of the next page; absent on the last"`
@@ -76,28 +76,28 @@ func (p Paging) Paged() Paging { return p }
 // Measures has each of metric.Measures by name.
 type Measures map[string]float64
 
-// An AppPage is some apps.
+// An AppPage is one page of apps.
 type AppPage struct {
 	Period
 	Paging
 	Apps []App `json:"apps" nullable:"false"`
 }
 
-// An App is the sum of its resources.
+// An App has the measures of all its resources together.
 type App struct {
 	App string `json:"app"`
 	Tally
 	Measures Measures `json:"measures"`
 }
 
-// A MachinePage is some of an app's machines.
+// A MachinePage is one page of an app's machines.
 type MachinePage struct {
 	Period
 	Paging
 	Machines []Machine `json:"machines" nullable:"false"`
 }
 
-// A Machine has one resource's measures, or those of all.
+// A Machine has one machine's measures, for one resource or for all together.
 type Machine struct {
 	Machine  string        `json:"machine" doc:"ip:port"`
 	Hostname string        `json:"hostname"`
@@ -105,7 +105,7 @@ type Machine struct {
 	Measures Measures      `json:"measures"`
 }
 
-// A ResourcePage is some resources.
+// A ResourcePage is one page of resources.
 type ResourcePage struct {
 	Period
 	Paging
@@ -120,7 +120,7 @@ type Resource struct {
 	BusiestMachine string   `json:"busiestMachine,omitempty" doc:"The one that had machine_peak_pass"`
 }
 
-// A ComparisonPage is some resources in two periods.
+// A ComparisonPage is one page of resources, each in two periods.
 type ComparisonPage struct {
 	Period
 	Paging
@@ -159,7 +159,7 @@ type Series struct {
 	Values   map[string][]*float64 `json:"values" doc:"By measure, at each point. 0 is no traffic; null is nothing collected, or not yet"`
 }
 
-// An EventPage is some arrivals and departures, the latest first.
+// An EventPage is one page of arrivals and departures, the latest first.
 type EventPage struct {
 	Paging
 	Events []Event `json:"events" nullable:"false"`
@@ -175,7 +175,7 @@ type Event struct {
 	Cause    string    `json:"cause,omitempty"`
 }
 
-// A GapPage is some gaps, the oldest first.
+// A GapPage is one page of gaps, the oldest first.
 type GapPage struct {
 	Gaps []Gap  `json:"gaps" nullable:"false"`
 	Next string `json:"next,omitempty" doc:"The cursor of the next page; absent on the last"`

@@ -2,7 +2,7 @@ package api
 
 import "github.com/muster-metrics/muster/registry"
 
-// A InventoryPage is part of a listing, newest first.
+// An InventoryPage is one page of the registry's records, newest first.
 type InventoryPage struct {
 	// Epoch changes if the inventory is deleted, and ids start over.
 	Epoch   uint32            `json:"epoch"`
@@ -11,10 +11,10 @@ type InventoryPage struct {
 	Next registry.ID `json:"next,omitempty"`
 }
 
-// A InventoryRecord is one of the registry's, with names for people.
+// An InventoryRecord is a record of the registry, with names to display.
 type InventoryRecord struct {
 	registry.Record
 	ServiceName string `json:"serviceName,omitempty"`
-	// DisplayName is that of an agent's instance, whose name is a UUID.
+	// DisplayName is set for an agent's instance, whose own name is a UUID.
 	DisplayName string `json:"displayName,omitempty"`
 }

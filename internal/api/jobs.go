@@ -49,7 +49,7 @@ type Shard struct {
 	Name   string     `json:"name"`
 	Worker string     `json:"worker"`
 	State  ShardState `json:"state"`
-	// Problem says why a shard is Stranded.
+	// Problem says why no worker takes the shard, if its state is ShardStranded.
 	Problem string            `json:"problem,omitempty"`
 	LastRun *scheduler.Result `json:"lastRun,omitempty"`
 }

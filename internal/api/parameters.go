@@ -2,7 +2,7 @@ package api
 
 import "strings"
 
-// Output is how a question asks for CSV.
+// Output has the parameters that choose between JSON and CSV.
 type Output struct {
 	Format string `query:"format" enum:"json,csv" doc:"By default as the Accept header asks, or else JSON"`
 	Accept string `header:"Accept" hidden:"true"`
@@ -13,14 +13,14 @@ func (o Output) WantsCSV() bool {
 	return o.Format == "csv" || o.Format == "" && strings.HasPrefix(o.Accept, "text/csv")
 }
 
-// A Question has the parameters of every route about stored time.
+// A Question has the parameters that all queries over a time range share.
 type Question struct {
 	Output
 	From string `query:"from" doc:"RFC 3339, or how long ago, such as 15m or 7d. By default 5 minutes before to; for gaps and presence, a day"`
 	To   string `query:"to" doc:"Like from, and not included. By default now"`
 }
 
-// A List has the parameters of a question whose answer comes in pages.
+// A List has the parameters of a query whose result comes in pages.
 type List struct {
 	Question
 	Limit  int    `query:"limit" minimum:"1" maximum:"10000" default:"100" doc:"Rows on a page"`

@@ -21,7 +21,7 @@ type RuleReplay struct {
 	Machines []RuleMachineEstimate `json:"machines" nullable:"false" doc:"Those that logged the resource, the most rejections first"`
 }
 
-// An RuleEstimate counts calls.
+// A RuleEstimate counts calls.
 type RuleEstimate struct {
 	Calls    int64 `json:"calls" doc:"Passed and blocked"`
 	Blocked  int64 `json:"blocked" doc:"By the rules of any kind that were in force"`
@@ -35,7 +35,7 @@ func (e *RuleEstimate) Add(other RuleEstimate) {
 	*e = RuleEstimate{e.Calls + other.Calls, e.Blocked + other.Blocked, e.Rejected + other.Rejected, e.Seconds + other.Seconds, max(e.Peak, other.Peak)}
 }
 
-// A RuleMachineEstimate is one machine's.
+// A RuleMachineEstimate is the estimate for one machine.
 type RuleMachineEstimate struct {
 	Machine string `json:"machine"`
 	RuleEstimate

@@ -19,14 +19,14 @@ type RuleCopying struct {
 	Uncopied bool `json:"uncopied,omitempty" doc:"True while the store is not known to have the latest change of the app's rules or settings"`
 }
 
-// RuleWanted is one kind's version.
+// RuleWanted is the wanted version of one kind.
 type RuleWanted struct {
 	Kind    rule.Kind `json:"kind"`
 	Adopted bool      `json:"adopted" doc:"False if the kind is only observed. It then has no rules here"`
 	rulebook.Version
 }
 
-// RuleGuarded is the part of a request that says who saw what, and limits the change.
+// RuleGuarded is common to the requests that change a list: the version that the author saw, and the expiry or canary.
 type RuleGuarded struct {
 	IfVersion     int64  `json:"ifVersion" minimum:"0" doc:"The version that the author saw. If there is a later one, the answer is 409"`
 	Reason        string `json:"reason,omitempty" maxLength:"2000"`
@@ -35,7 +35,7 @@ type RuleGuarded struct {
 	DryRun        bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
 }
 
-// An RuleEdit replaces one kind's whole list.
+// A RuleEdit replaces one kind's whole list.
 type RuleEdit struct {
 	RuleGuarded
 	Rules        []rule.Rule `json:"rules" nullable:"false" doc:"In the client's or the stock dashboard's shape. One without an id gets that of the current rule that it stands for"`
@@ -54,7 +54,7 @@ type RuleStep struct {
 	Reason    string `json:"reason,omitempty" maxLength:"2000"`
 }
 
-// A RuleRelease ends Muster's care of an app's rules.
+// A RuleRelease makes Muster stop managing an app's rules.
 type RuleRelease struct {
 	Kinds  []rule.Kind `json:"kinds,omitempty" doc:"By default all that are adopted"`
 	Reason string      `json:"reason,omitempty" maxLength:"2000"`
@@ -63,7 +63,7 @@ type RuleRelease struct {
 // NoRules is the choice to adopt a kind with an empty list.
 const NoRules = "none"
 
-// An RuleAdoption takes the machines' rules as the wanted ones.
+// A RuleAdoption takes the machines' rules as the wanted ones.
 type RuleAdoption struct {
 	Kinds  []rule.Kind          `json:"kinds,omitempty" doc:"By default all that are not adopted, and that any machine has the module for"`
 	Choose map[rule.Kind]string `json:"choose,omitempty" doc:"By kind, where machines differ or do not answer: the digest of a list, a machine's ip:port, or none for no rules"`
@@ -75,7 +75,7 @@ type RuleMade struct {
 	Kinds []RuleWanted `json:"kinds" nullable:"false"`
 }
 
-// RuleNewSettings changes those that it has.
+// RuleNewSettings changes an app's settings. Fields that are absent stay as they are.
 type RuleNewSettings struct {
 	Drift  rulebook.DriftPolicy `json:"drift,omitempty" enum:"repair,leave"`
 	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind. An empty path goes back to pushing"`
@@ -95,7 +95,7 @@ type RuleComparison struct {
 	Diff    []rule.Change `json:"diff" nullable:"false"`
 }
 
-// An RuleObservation is what an app's machines hold now.
+// A RuleObservation is what an app's machines hold now.
 type RuleObservation struct {
 	Kinds []publish.Observed `json:"kinds" nullable:"false"`
 }

@@ -15,7 +15,7 @@ type TargetList struct {
 	DashboardError string `json:"dashboardError,omitempty"`
 }
 
-// An IgnoredItem is in the coordinator, but is taken for no machine.
+// An IgnoredItem is an announcement in the coordinator that is not accepted as a machine.
 type IgnoredItem struct {
 	Item  string `json:"item"`
 	Error string `json:"error"`
@@ -55,7 +55,7 @@ type Target struct {
 	Warnings    []fetcher.Problem `json:"warnings"`
 }
 
-// Address returns the one that the machine announces.
+// Address returns the address that the machine announces.
 func (t Target) Address() netip.AddrPort { return netip.AddrPortFrom(t.IP, t.Port) }
 
 // FixIgnored is what to do about an IgnoredItem.

@@ -17,7 +17,7 @@ import (
 // Access says who may use a node, and how they reach it.
 type Access struct {
 	Mode access.Mode
-	// Accounts needs only the settings that come from flags.
+	// Accounts needs only the fields that come from flags. The node sets the others.
 	Accounts     access.Config
 	OIDC         *access.OIDC
 	OIDCCallback string
@@ -27,8 +27,8 @@ type Access struct {
 	Certificate func() *tls.Certificate
 }
 
-// guessPatience is how long the answer to a wrong password waits for a node that is out of reach.
-const guessPatience = time.Second
+// guessTimeout is how long the response to a wrong password waits while the other nodes are told of it.
+const guessTimeout = time.Second
 
 func (n *node) wireAccess() {
 	type report struct {
@@ -41,7 +41,7 @@ func (n *node) wireAccess() {
 			n.gate.Accounts.CountGuess(r.Guess)
 		}
 		return struct{}{}, nil
-	}).Within(guessPatience)
+	}).Within(guessTimeout)
 
 	n.rules.kept = safecopy.New(n.Coordinator, n.Store, n.Log.Named("copy"))
 	config := n.Access.Accounts
@@ -52,7 +52,7 @@ func (n *node) wireAccess() {
 	n.gate = access.Gate{Mode: n.Access.Mode, Accounts: access.New(config), OIDC: n.Access.OIDC}
 }
 
-// prepareAccounts makes the first admin, or says that nobody can log in.
+// prepareAccounts creates the first admin, or warns that nobody can log in.
 func (n *node) prepareAccounts(ctx context.Context) {
 	ctx, done := context.WithCancel(ctx)
 	defer done()

@@ -28,7 +28,7 @@ type rules struct {
 	fleet     *publish.Fleet
 }
 
-// wireRules makes publishing share the fetch job's assignment.
+// wireRules builds the rules' parts. A worker publishes to the machines that the fetch job gives it.
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
 	sources := datasource.Sources{"": znode.New(n.Appname, n.OpenRuleZnodes)}
@@ -59,6 +59,6 @@ func (r rules) loops(log *zap.Logger) []func(context.Context) {
 	return []func(context.Context){
 		r.kept.Run, r.writer.Run, r.publisher.Run,
 		func(ctx context.Context) { r.book.Audit.Run(ctx, log.Named("audit")) },
-		func(ctx context.Context) { r.book.KeepTime(ctx, log.Named("rules")) },
+		func(ctx context.Context) { r.book.RunExpiry(ctx, log.Named("rules")) },
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 )
 
-// An account is a user or a token from its making to its removal.
+// An account identifies a user or a token. One that is created again under the same name is another account.
 type account struct {
-	// kind is how its actions in the audit log start.
+	// kind is "users" or "tokens", the prefix of its actions in the audit log.
 	kind    string
 	name    string
 	created int64
@@ -24,7 +24,7 @@ func accountOf(kind string, data []byte) account {
 		Name    string
 		Created time.Time
 	}
-	_ = json.Unmarshal(data, &fields) // what is no account matches none
+	_ = json.Unmarshal(data, &fields) // data that cannot be decoded matches no account
 	return account{kind, fields.Name, fields.Created.Unix()}
 }
 
@@ -35,8 +35,8 @@ func (r record) account() account {
 	return accountOf("tokens", r.top())
 }
 
-// An accountLog is what the audit log says of accounts. A node of a release without the copy
-// stamps no removal, so only its audit entry tells that from a key that was lost.
+// An accountLog sums up the audit log's entries about accounts. Nodes of releases before this package do not
+// stamp a removal, so only its audit entry tells a removed account from a lost key.
 type accountLog map[account]accountEvents
 
 // accountEvents are counts, since two accounts with one name can be made in the same second.
@@ -68,14 +68,14 @@ func readAccountLog(ctx context.Context, list lister) (accountLog, error) {
 	return log, err
 }
 
-// explains reports whether an account has vanished because it was removed.
+// explains reports whether an account has vanished because someone removed it.
 func (l accountLog) explains(f finding) bool {
 	events := l[f.known.account()]
 	return f.verdict == vanished && (events.gone() || events.removed > 0 && len(f.Content) > 0)
 }
 
-// forbids reports whether an account in the coordinator should not be there: it was removed, or it
-// was made as the first admin of a wiped coordinator, though there was an older user.
+// forbids reports whether an account must be deleted from the coordinator. Either it was removed earlier, or
+// it was created as the first admin of a wiped coordinator although an older user exists.
 func (l accountLog) forbids(f finding, oldestUser int64) bool {
 	a := f.account()
 	return len(f.Content) > 0 && (l[a].gone() || l[a].firstAdmin && f.Serial == 0 && a.created > oldestUser)

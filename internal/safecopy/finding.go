@@ -14,27 +14,27 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
-// A verdict is how a unit in the coordinator stands to the latest record of it.
+// A verdict says how a unit in the coordinator compares with its latest known record.
 type verdict int
 
 const (
 	// current is a unit that matches its stamp, and is no older than the record.
 	current verdict = iota
-	// changed is a unit that has moved on from its stamp.
+	// changed is a unit that was modified after it was stamped.
 	changed
 	// behind is a unit that is older than the record.
 	behind
-	// vanished is a unit whose stamp is up to date, and that was deleted in whole or in part, and perhaps made anew.
+	// vanished is a unit with an up-to-date stamp that was deleted in whole or in part, and perhaps created again.
 	vanished
 )
 
-// A finding is a unit as the coordinator has it, beside the latest record that was known before.
+// A finding is a unit as the coordinator has it now, together with its latest known record.
 type finding struct {
 	record
 	known   record
 	verdict verdict
 
-	stampSlot, topSlot slot
+	stampKey, topKey keyState
 }
 
 // examine compares a unit with its record, which is zero if there is none.
@@ -53,18 +53,18 @@ func examine(ctx context.Context, session cluster.Session, u unit, known record)
 // find reads the stamp first, so that the content is never older than it.
 func find(ctx context.Context, session cluster.Session, u unit, known record) (f finding, err error) {
 	f.Unit, f.known = u, known
-	if f.stampSlot, err = readSlot(ctx, session, u.stampKey()); err != nil {
+	if f.stampKey, err = readKey(ctx, session, u.stampKey()); err != nil {
 		return f, err
 	}
-	_ = json.Unmarshal(f.stampSlot.Data, &f.stamp) // a damaged stamp counts as none
-	if f.topSlot, f.Content, err = u.read(ctx, session); err != nil {
+	_ = json.Unmarshal(f.stampKey.Data, &f.stamp) // a damaged stamp counts as none
+	if f.topKey, f.Content, err = u.read(ctx, session); err != nil {
 		return f, err
 	}
-	f.verdict = f.judge()
+	f.verdict = f.classify()
 	return f, nil
 }
 
-func (f finding) judge() verdict {
+func (f finding) classify() verdict {
 	digest, sameSerial := f.Content.digest(), f.Serial == f.known.Serial
 	switch {
 	case f.Serial < f.known.Serial:
@@ -73,8 +73,8 @@ func (f finding) judge() verdict {
 		return current
 	case digest == "" && f.Digest != "", f.Content.damaged():
 		return vanished
-	// A change updates a key, so one that differs and was never updated has been made anew.
-	case sameSerial && digest != f.Digest && f.known.Digest != "" && f.topSlot.exists && f.topSlot.Version == 0 && !bytes.Equal(f.top(), f.known.top()):
+	// An edit raises a key's version. So a key that differs and is at version 0 was deleted and created again.
+	case sameSerial && digest != f.Digest && f.known.Digest != "" && f.topKey.exists && f.topKey.Version == 0 && !bytes.Equal(f.top(), f.known.top()):
 		return vanished
 	case f.lacksVersions():
 		return behind
@@ -82,7 +82,7 @@ func (f finding) judge() verdict {
 	return changed
 }
 
-// isLost is false for an app that is damaged beyond what its record could mend.
+// isLost reports whether the unit must be restored. It is false for damage that the known record cannot repair.
 func (f finding) isLost() bool {
 	if f.verdict != vanished || !f.Content.damaged() {
 		return f.verdict >= behind
@@ -97,8 +97,8 @@ func (f finding) lacksVersions() bool {
 	return f.Unit.in(rulebook.Dir) && rulebook.Precedes(f.top(), f.known.top())
 }
 
-// nextStamp goes by the clock where that is ahead, so that serials also order
-// the changes of nodes that knew nothing of each other.
+// nextStamp uses the clock as the serial if that is higher, so that serials also order the changes of nodes
+// that have not seen each other's stamps.
 func (f finding) nextStamp(c content) stamp {
 	return stamp{max(f.Serial+1, f.known.Serial+1, time.Now().UnixMicro()), c.digest()}
 }
@@ -106,25 +106,24 @@ func (f finding) nextStamp(c content) stamp {
 // accept stamps the unit as it was found.
 func (f finding) accept(ctx context.Context, session cluster.Session) (record, error) {
 	f.stamp = f.nextStamp(f.Content)
-	return f.record, session.Commit(ctx, f.stampSlot.set(f.encode()))
+	return f.record, session.Commit(ctx, f.stampKey.set(f.encode()))
 }
 
-// putBack makes the unit as the record has it. The stamp goes last, so that what
-// is interrupted is found again.
-func (f finding) putBack(ctx context.Context, session cluster.Session, r record) (err error) {
-	ops := []cluster.Op{f.stampSlot.set(r.encode())}
+// restore writes a record back to the coordinator. The stamp is written last, so an interrupted restore is found and repeated.
+func (f finding) restore(ctx context.Context, session cluster.Session, r record) (err error) {
+	ops := []cluster.Op{f.stampKey.set(r.encode())}
 	switch {
 	case f.Unit == access.LoginsDir:
 		err = endLogins(ctx, session)
-	case r.Digest == "" && f.topSlot.exists:
-		ops = append(ops, cluster.Delete(f.topSlot.path, f.topSlot.Version))
+	case r.Digest == "" && f.topKey.exists:
+		ops = append(ops, cluster.Delete(f.topKey.path, f.topKey.Version))
 	case r.Digest == "":
 	case f.Unit.in(rulebook.Dir):
 		var head cluster.Op
-		head, err = putVersionsBack(ctx, session, r)
+		head, err = restoreVersions(ctx, session, r)
 		ops = append(ops, head)
 	default:
-		ops = append(ops, f.topSlot.set(r.top()))
+		ops = append(ops, f.topKey.set(r.top()))
 	}
 	if err != nil {
 		return err
@@ -144,11 +143,11 @@ func endLogins(ctx context.Context, session cluster.Session) error {
 	return cluster.CommitAll(ctx, session, ops)
 }
 
-// putVersionsBack writes the keys below an app's, which may not fit one commit, and
-// returns the operation that makes them the wanted ones.
-func putVersionsBack(ctx context.Context, session cluster.Session, r record) (cluster.Op, error) {
+// restoreVersions writes an app's versions and marks one at a time, since they may not fit one commit. It
+// returns the operation on the app's own key that makes them current.
+func restoreVersions(ctx context.Context, session cluster.Session, r record) (cluster.Op, error) {
 	for _, key := range slices.Sorted(maps.Keys(r.Content))[1:] {
-		held, err := readSlot(ctx, session, key)
+		held, err := readKey(ctx, session, key)
 		if err == nil && !bytes.Equal(held.Data, r.Content[key]) {
 			err = session.Commit(ctx, held.set(r.Content[key]))
 		}
@@ -156,11 +155,11 @@ func putVersionsBack(ctx context.Context, session cluster.Session, r record) (cl
 			return cluster.Op{}, err
 		}
 	}
-	head, err := readSlot(ctx, session, string(r.Unit))
+	head, err := readKey(ctx, session, string(r.Unit))
 	return head.set(rulebook.KeepLaterVersions(r.top(), head.Data)), err
 }
 
-// isConflict reports a commit that came after another's.
+// isConflict reports whether a commit failed because of a concurrent change.
 func isConflict(err error) bool {
 	return errors.Is(err, cluster.ErrVersion) || errors.Is(err, cluster.ErrExists) || errors.Is(err, cluster.ErrNotFound)
 }

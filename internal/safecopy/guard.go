@@ -15,32 +15,32 @@ import (
 )
 
 const (
-	// storePatience is how long a coordinator that shows no sign of loss waits for the store's word.
-	storePatience = 5 * time.Second
-	unitsAtOnce   = 32
+	// storeWait is how long a node waits to read the copy in the store, if the coordinator shows no sign of loss.
+	storeWait          = 5 * time.Second
+	maxConcurrentUnits = 32
 )
 
-// A guard compares one session's view with the records, and puts back what is lost.
+// A guard compares the coordinator with the known records during one session, and restores what is lost.
 type guard struct {
 	*Keeper
 	session     cluster.Session
 	incarnation string
 	// checked says that checkedKey is in place. While it is not, every node waits for the store.
 	checked bool
-	// reading is the one that must be done before the store has had its say.
-	reading int
-	// patience is when a checked coordinator stops waiting for that.
-	patience time.Time
+	// loadNeeded is the number of the load from the store that must finish before the known records can be relied on.
+	loadNeeded int
+	// storeDeadline is when the guard stops waiting for that load, if checked is set.
+	storeDeadline time.Time
 	// postponed has the units that wait for the store.
 	postponed map[unit]bool
 }
 
 // guard runs for as long as the session lasts.
 func (k *Keeper) guard(ctx context.Context, session cluster.Session) error {
-	g := &guard{Keeper: k, session: session, checked: true, patience: time.Now().Add(storePatience), postponed: map[unit]bool{}}
+	g := &guard{Keeper: k, session: session, checked: true, storeDeadline: time.Now().Add(storeWait), postponed: map[unit]bool{}}
 	defer func() {
 		if g.checked {
-			k.shut(access.ErrChecking)
+			k.closeSession(access.ErrChecking)
 		}
 	}()
 	if volatile, is := session.(cluster.Volatile); is {
@@ -48,62 +48,62 @@ func (k *Keeper) guard(ctx context.Context, session cluster.Session) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	k.update(func() {
-		k.unlisted = 0
+		k.pendingWatches = 0
 		k.watchAll(ctx, group, session)
-		g.doubtAll()
+		g.recheckAll()
 	})
 	group.Go(func() error {
-		for k.await(ctx, func() bool { return k.unlisted == 0 }) {
-			informed, err := g.round(ctx)
+		for k.await(ctx, func() bool { return k.pendingWatches == 0 }) {
+			copyLoaded, err := g.round(ctx)
 			if err != nil {
 				return err
 			}
-			g.rest(ctx, informed)
+			g.waitForWork(ctx, copyLoaded)
 		}
 		return ctx.Err()
 	})
 	return group.Wait()
 }
 
-// doubtAll asks for the copy to be read anew, and all units to be examined. The caller holds the lock.
-func (g *guard) doubtAll() {
-	g.readingWanted++
-	g.reading = g.readingWanted
+// recheckAll asks for the copy to be loaded again, and for all units to be examined. The caller holds the lock.
+func (g *guard) recheckAll() {
+	g.loadsRequested++
+	g.loadNeeded = g.loadsRequested
 	for u := range g.known {
 		g.due[u] = true
 	}
 }
 
-// informed reports whether the store has had its say, or need not. The caller holds the lock.
-func (g *guard) informed() bool {
-	return g.readingDone >= g.reading || g.checked && (g.storeErr != nil || !time.Now().Before(g.patience))
+// copyLoaded reports whether the copy has been loaded, or need no longer be waited for. The caller holds the lock.
+func (g *guard) copyLoaded() bool {
+	return g.loadsDone >= g.loadNeeded || g.checked && (g.storeErr != nil || !time.Now().Before(g.storeDeadline))
 }
 
-// rest waits until another round could do something.
-func (g *guard) rest(ctx context.Context, informed bool) {
-	if !informed && g.checked {
+// waitForWork waits until another round could do something.
+func (g *guard) waitForWork(ctx context.Context, copyLoaded bool) {
+	if !copyLoaded && g.checked {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, g.patience)
+		ctx, cancel = context.WithDeadline(ctx, g.storeDeadline)
 		defer cancel()
 	}
-	g.await(ctx, func() bool { return len(g.due) > 0 || !informed && g.informed() })
+	g.await(ctx, func() bool { return len(g.due) > 0 || !copyLoaded && g.copyLoaded() })
 }
 
-// round settles the units that are due, and gives out the session once none is in doubt.
-func (g *guard) round(ctx context.Context) (informed bool, err error) {
+// round resolves the units that are due. Once all are resolved, it lets Keeper.Session return a session.
+func (g *guard) round(ctx context.Context) (copyLoaded bool, err error) {
 	var due map[unit]bool
-	g.update(func() { informed, due, g.due = g.informed(), g.due, map[unit]bool{} })
-	mark, err := readSlot(ctx, g.session, checkedKey)
+	g.update(func() { copyLoaded, due, g.due = g.copyLoaded(), g.due, map[unit]bool{} })
+	mark, err := readKey(ctx, g.session, checkedKey)
 	if err != nil {
 		return false, err
 	}
 	if checked := mark.exists && string(mark.Data) == g.incarnation; checked {
 		g.checked = true
 	} else if g.checked {
-		g.distrust()
-		informed = false
+		g.suspendLocally()
+		copyLoaded = false
 	}
-	if informed {
+	if copyLoaded {
 		maps.Copy(due, g.postponed)
 		clear(g.postponed)
 	}
@@ -112,9 +112,9 @@ func (g *guard) round(ctx context.Context) (informed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	informed, settled, err := g.settle(ctx, findings, informed)
-	if err != nil || !informed || !settled {
-		return informed, err
+	copyLoaded, resolved, err := g.resolve(ctx, findings, copyLoaded)
+	if err != nil || !copyLoaded || !resolved {
+		return copyLoaded, err
 	}
 	if !g.checked {
 		if err := g.session.Commit(ctx, mark.set([]byte(g.incarnation))); isConflict(err) {
@@ -133,19 +133,19 @@ func (g *guard) round(ctx context.Context) (informed bool, err error) {
 	return true, nil
 }
 
-// distrust stops the use of the coordinator on this node.
-func (g *guard) distrust() {
-	g.shut(access.ErrHealing)
+// suspendLocally stops the use of the coordinator on this node.
+func (g *guard) suspendLocally() {
+	g.closeSession(access.ErrHealing)
 	g.update(func() {
 		g.checked = false
-		g.doubtAll()
+		g.recheckAll()
 	})
 }
 
-// alarm stops the use of the coordinator on every node.
-func (g *guard) alarm(ctx context.Context, lost unit) error {
+// suspendEverywhere stops the use of the coordinator on every node.
+func (g *guard) suspendEverywhere(ctx context.Context, lost unit) error {
 	g.log.Warn("the coordinator has lost data, which will be put back from the copy", zap.String("key", string(lost)))
-	g.distrust()
+	g.suspendLocally()
 	if err := g.session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); !errors.Is(err, cluster.ErrNotFound) {
 		return err
 	}
@@ -162,7 +162,7 @@ func (g *guard) examineAll(ctx context.Context, units []unit) ([]finding, error)
 
 func each(count int, work func(i int) error) error {
 	var group errgroup.Group
-	group.SetLimit(unitsAtOnce)
+	group.SetLimit(maxConcurrentUnits)
 	for i := range count {
 		group.Go(func() error { return work(i) })
 	}

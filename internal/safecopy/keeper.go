@@ -1,10 +1,10 @@
-// Package safecopy keeps what users stored in the coordinator from being lost with the
-// coordinator's data, or undone when that goes back in time.
+// Package safecopy protects users' data in the coordinator, such as accounts and rules, against
+// a coordinator that loses its data or is restored to an older state.
 //
 // Each state of a unit, such as a user or an app's wanted rules, gets a stamp in the
 // coordinator, with a serial that only rises. Every node remembers the latest state of each
 // unit, and copies it to the store. A unit whose stamp is older than a node's or the store's
-// has been lost, and is put back. Any node may do any of this, twice or halfway.
+// has been lost, and is restored. Any node may do any step, and a step may be repeated or interrupted.
 //
 //	/copy/<unit>   its stamp, as JSON
 //	/copy/checked  present if a node has compared the coordinator with the store since the last sign of loss
@@ -32,8 +32,8 @@ const (
 	checkedKey = stampsDir + "/checked"
 )
 
-// A Keeper is one node's part in keeping the copy. It is also a cluster.Coordinator that gives a
-// session only while nothing is known to be lost. It is safe for concurrent use.
+// A Keeper maintains the copy on one node. It is also a cluster.Coordinator that gives a session only while
+// nothing is known to be lost. It is safe for concurrent use.
 type Keeper struct {
 	coordinator cluster.Coordinator
 	documents   store.Documents
@@ -41,27 +41,27 @@ type Keeper struct {
 	log         *zap.Logger
 
 	mu sync.Mutex
-	// changed is closed and replaced after each change of what follows.
+	// changed is closed and replaced after each change of the fields below.
 	changed chan struct{}
 	known   map[unit]record
 	// logins is the sorted keys in access.LoginsDir, as last seen.
 	logins []cluster.Entry
-	// due has the units that are to be examined, and unlisted counts the watches that have yet to report.
-	due      map[unit]bool
-	unlisted int
+	// due has the units that are to be examined. pendingWatches counts the watches that have not sent their first state.
+	due            map[unit]bool
+	pendingWatches int
 
 	// stored has the serials that the store is known to hold.
 	stored map[unit]int64
-	// Readings of the whole copy are numbered, so that one can wait for a reading that begins after now.
-	readingWanted, readingDone int
-	storeErr                   error
+	// Loads of the whole copy are numbered, so that a caller can wait for one that starts after its request.
+	loadsRequested, loadsDone int
+	storeErr                  error
 
 	open *session
 	// closedBy says why there is no open session.
 	closedBy error
 }
 
-// New reads nothing yet.
+// New returns a keeper. It does no I/O until Run.
 func New(coordinator cluster.Coordinator, documents store.Documents, log *zap.Logger) *Keeper {
 	return &Keeper{
 		coordinator: coordinator, documents: documents, audit: audit.Log{Coordinator: coordinator, Documents: documents}, log: log,
@@ -73,7 +73,7 @@ func New(coordinator cluster.Coordinator, documents store.Documents, log *zap.Lo
 func (k *Keeper) Run(ctx context.Context) {
 	var copying sync.WaitGroup
 	defer copying.Wait()
-	copying.Go(func() { k.keepStored(ctx) })
+	copying.Go(func() { k.syncStore(ctx) })
 	cluster.Keep(ctx, k.coordinator, k.log, k.guard)
 }
 
@@ -103,7 +103,7 @@ func (k *Keeper) await(ctx context.Context, condition func() bool) bool {
 	}
 }
 
-// learn reports whether the record is the latest so far. The caller holds the lock.
+// learn keeps the record if it is the latest so far, and reports whether it was. The caller holds the lock.
 func (k *Keeper) learn(r record) bool {
 	later := r.Serial > k.known[r.Unit].Serial
 	if later {
@@ -154,10 +154,11 @@ func (k *Keeper) Session(ctx context.Context) (cluster.Session, error) {
 		open             *session
 		reason, storeErr error
 	)
-	switch opened := k.await(ctx, func() bool {
+	opened := k.await(ctx, func() bool {
 		open, reason, storeErr = k.open, k.closedBy, k.storeErr
 		return open != nil && open.err() == nil
-	}); {
+	})
+	switch {
 	case opened:
 		return open, nil
 	case storeErr != nil:
@@ -166,11 +167,11 @@ func (k *Keeper) Session(ctx context.Context) (cluster.Session, error) {
 	return nil, reason
 }
 
-// Close implements cluster.Coordinator. The coordinator below stays its opener's to close.
+// Close implements cluster.Coordinator. It does not close the wrapped coordinator.
 func (*Keeper) Close() error { return nil }
 
-// shut ends the session that the Keeper has given out.
-func (k *Keeper) shut(reason error) {
+// closeSession ends the session that the Keeper has given out.
+func (k *Keeper) closeSession(reason error) {
 	k.update(func() {
 		if k.open != nil {
 			k.open.end()

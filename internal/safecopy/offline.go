@@ -9,7 +9,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// Stored is the copy in a store, as seen by a program that need not be a node.
+// Stored is the copy in a store. It can be used without a running node.
 type Stored struct{ Documents store.Documents }
 
 // Exists reports whether the store holds a copy.
@@ -33,15 +33,16 @@ func (s Stored) Compare(ctx context.Context, session cluster.Session) error {
 	})
 }
 
-// Discard deletes the copy, so that the coordinator counts as it is, however old. Rules that
-// are older than the copy's become its next version. Logins end, and the first node removes the
-// accounts that the audit log shows as removed. No node may be running, since each
-// remembers the copy. After an error it can be run again.
+// Discard deletes the copy, so that nodes accept the coordinator as it is, however old. Rules that are older
+// than the copy's are committed again under the next version number. All logins end, and the first node to
+// start deletes the accounts that the audit log shows as removed. No node may be running, since each has the
+// copy in memory. After an error it can be run again.
 func (s Stored) Discard(ctx context.Context, session cluster.Session) error {
 	records, err := readCopy(ctx, s.Documents)
 	ids := make([]string, len(records))
 	for i := 0; err == nil && i < len(records); i++ {
-		if ids[i] = records[i].Unit.documentID(); records[i].Unit.in(rulebook.Dir) {
+		ids[i] = records[i].Unit.documentID()
+		if records[i].Unit.in(rulebook.Dir) {
 			err = rulebook.Renumber(ctx, session, string(records[i].Unit), records[i].top())
 		}
 	}

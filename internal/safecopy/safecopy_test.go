@@ -14,9 +14,9 @@ import (
 )
 
 func TestANewInstallationStartsAtOnceAndThenWritesNothing(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		began := time.Now()
-		w.start("").furnish()
+		w.start("").populate()
 		if took := time.Since(began); took != 0 {
 			w.t.Errorf("the first changes waited for %v", took)
 		}
@@ -45,11 +45,11 @@ func TestWhatIsLostComesBack(t *testing.T) {
 	for name, lose := range losses {
 		for _, restarted := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, nodes restarted: %v", name, restarted), func(t *testing.T) {
-				within(t, func(w *world) {
+				withWorld(t, func(w *world) {
 					n, other := w.start(""), w.start("")
-					n.furnish()
+					n.populate()
 					old := w.snapshot()
-					n.moveOn()
+					n.makeLaterChanges()
 					if restarted {
 						settle()
 						n.stop()
@@ -59,8 +59,8 @@ func TestWhatIsLostComesBack(t *testing.T) {
 					if restarted {
 						n, other = w.start(password), w.start("")
 					}
-					other.wantWhole()
-					n.wantWhole()
+					other.wantIntact()
+					n.wantIntact()
 					n.edit()
 				})
 			})
@@ -69,9 +69,9 @@ func TestWhatIsLostComesBack(t *testing.T) {
 }
 
 func TestAChangeThatIsNotYetCopiedShowsAndOutlastsAWipe(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n, other := w.start(""), w.start("")
-		n.furnish()
+		n.populate()
 		wantUncopied := func(want bool) {
 			w.t.Helper()
 			settle()
@@ -81,7 +81,7 @@ func TestAChangeThatIsNotYetCopiedShowsAndOutlastsAWipe(t *testing.T) {
 		}
 		wantUncopied(false)
 		w.cutStore()
-		n.moveOn()
+		n.makeLaterChanges()
 		wantUncopied(true)
 		n.stop()
 		w.replace(nil)
@@ -90,16 +90,16 @@ func TestAChangeThatIsNotYetCopiedShowsAndOutlastsAWipe(t *testing.T) {
 		fresh.wantClosed()
 		w.store.SetFault(nil)
 		wantUncopied(false)
-		fresh.wantWhole()
+		fresh.wantIntact()
 	})
 }
 
 func TestANodeStartsWithoutTheStoreUnlessTheCoordinatorMayHaveForgotten(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.furnish()
+		n.populate()
 		old := w.snapshot()
-		n.moveOn()
+		n.makeLaterChanges()
 		settle()
 		n.stop()
 		w.cutStore()
@@ -113,16 +113,16 @@ func TestANodeStartsWithoutTheStoreUnlessTheCoordinatorMayHaveForgotten(t *testi
 		n = w.start(password)
 		n.wantClosed()
 		w.store.SetFault(nil)
-		n.wantWhole()
+		n.wantIntact()
 	})
 }
 
-func TestHealingThatIsCutShortAtAnyStepIsFinishedByTheNextNode(t *testing.T) {
+func TestARestoreThatIsInterruptedAtAnyStepIsFinishedByTheNextNode(t *testing.T) {
 	for steps, finished := int64(0), false; !finished && !t.Failed(); steps++ {
-		within(t, func(w *world) {
+		withWorld(t, func(w *world) {
 			n := w.start("")
-			n.furnish()
-			n.moveOn()
+			n.populate()
+			n.makeLaterChanges()
 			settle()
 			n.stop()
 			w.replace(nil)
@@ -132,16 +132,16 @@ func TestHealingThatIsCutShortAtAnyStepIsFinishedByTheNextNode(t *testing.T) {
 			finished = w.commits.Load() <= w.lastCommit.Load()
 			n.stop()
 			w.lastCommit.Store(0)
-			w.start(password).wantWhole()
+			w.start(password).wantIntact()
 		})
 	}
 }
 
 func TestDeletingTheTreeKeyByKeyUnderARunningNodeRemovesNothing(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.furnish()
-		n.moveOn()
+		n.populate()
+		n.makeLaterChanges()
 		settle()
 		for _, key := range w.snapshot().deepestFirst() {
 			_ = w.direct().Commit(w.ctx, cluster.Delete(key, cluster.AnyVersion)) // the node may have filled it again
@@ -150,16 +150,16 @@ func TestDeletingTheTreeKeyByKeyUnderARunningNodeRemovesNothing(t *testing.T) {
 			}
 			settle()
 		}
-		n.wantWhole()
+		n.wantIntact()
 	})
 }
 
 func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 	cases := map[string]func(w *world, old *node){
 		"before there is a copy": func(w *world, old *node) {
-			old.moveOn()
+			old.makeLaterChanges()
 			n := w.start("")
-			n.wantWhole()
+			n.wantIntact()
 			n.stop()
 			w.replace(nil)
 		},
@@ -167,7 +167,7 @@ func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 			n := w.start("")
 			settle()
 			w.cutStore()
-			old.moveOn()
+			old.makeLaterChanges()
 			settle()
 			_, err := n.Recognise(w.ctx, w.kept)
 			w.must(err)
@@ -176,7 +176,7 @@ func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 		},
 		"with a snapshot from before the copy": func(w *world, old *node) {
 			before := w.snapshot()
-			old.moveOn()
+			old.makeLaterChanges()
 			n := w.start("")
 			settle()
 			n.stop()
@@ -192,7 +192,7 @@ func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 			w.replace(nil)
 		},
 		"that rebuilds a wiped tree": func(w *world, old *node) {
-			old.moveOn()
+			old.makeLaterChanges()
 			n := w.start("")
 			settle()
 			n.stop()
@@ -204,13 +204,13 @@ func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 	}
 	for name, play := range cases {
 		t.Run(name, func(t *testing.T) {
-			within(t, func(w *world) {
+			withWorld(t, func(w *world) {
 				old := w.startLastRelease("")
-				old.furnish()
+				old.populate()
 				play(w, old)
 				settle()
 				n := w.start("")
-				n.wantWhole()
+				n.wantIntact()
 				n.edit()
 			})
 		})
@@ -218,11 +218,11 @@ func TestANodeOfTheLastReleaseLosesAndRevivesNothing(t *testing.T) {
 }
 
 func TestATokenThatWasMadeAgainInTheSameSecondComesBack(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.mint("ci")
+		n.addToken("ci")
 		w.must(n.RevokeToken(w.ctx, "ci", ""))
-		secret := n.mint("ci")
+		secret := n.addToken("ci")
 		w.replace(nil)
 		_, err := n.Recognise(w.ctx, secret)
 		w.must(err)
@@ -230,14 +230,14 @@ func TestATokenThatWasMadeAgainInTheSameSecondComesBack(t *testing.T) {
 }
 
 func TestACallerWhoWasRevokedElsewhereIsNotRememberedThroughAnOutage(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n, other := w.start(""), w.start("")
-		n.furnish()
+		n.populate()
 		for _, secret := range []string{w.kept, w.leaked, w.login} {
 			_, err := other.Recognise(w.ctx, secret)
 			w.must(err)
 		}
-		n.moveOn()
+		n.makeLaterChanges()
 		settle()
 		w.stopCoordinator()
 		for secret, want := range map[string]bool{w.kept: true, w.leaked: false, w.login: false} {
@@ -249,22 +249,22 @@ func TestACallerWhoWasRevokedElsewhereIsNotRememberedThroughAnOutage(t *testing.
 }
 
 func TestAStoreThatLosesTheCopyGetsItAgain(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.furnish()
-		n.moveOn()
+		n.populate()
+		n.makeLaterChanges()
 		w.store.Drop("coordinator_copy")
 		time.Sleep(11 * time.Minute)
 		n.stop()
 		w.replace(nil)
-		w.start("").wantWhole()
+		w.start("").wantIntact()
 	})
 }
 
 func TestDriftThatIsLeftStaysMarked(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.furnish()
+		n.populate()
 		_, err := n.book.Configure(w.ctx, shopsFlow, func(s *rulebook.Settings) { s.Drift = rulebook.Leave })
 		w.must(err)
 		holder := rulebook.Holder{App: "shop", Kind: shopsFlow.Kind, Version: w.version, Name: "127.0.0.1:8719"}
@@ -278,11 +278,11 @@ func TestDriftThatIsLeftStaysMarked(t *testing.T) {
 }
 
 func TestADeliberateRestoreKeepsTheOlderRulesUnderANewNumber(t *testing.T) {
-	within(t, func(w *world) {
+	withWorld(t, func(w *world) {
 		n := w.start("")
-		n.furnish()
+		n.populate()
 		old := w.snapshot()
-		n.moveOn()
+		n.makeLaterChanges()
 		settle()
 		n.stop()
 		w.replace(old)
@@ -295,6 +295,6 @@ func TestADeliberateRestoreKeepsTheOlderRulesUnderANewNumber(t *testing.T) {
 		if current.Number != 4 || !strings.Contains(rule.Encode(current.Rules), `"v2"`) {
 			w.t.Errorf("got %+v (%v), want version 2's rules as version 4", current, err)
 		}
-		n.wantDead()
+		n.wantRevoked()
 	})
 }

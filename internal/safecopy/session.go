@@ -11,11 +11,11 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 )
 
-// copyPatience is how long a change waits to be copied before it is answered all the same.
-const copyPatience = 2 * time.Second
+// copyTimeout is how long a commit waits for its change to reach the store. After that it succeeds anyway.
+const copyTimeout = 2 * time.Second
 
-// A session is lost as soon as the coordinator is found to have lost data. Its commits
-// stamp the units that they change, and wait briefly for the store.
+// A session wraps the coordinator's, and is lost as soon as that is found to have lost data. Its commits stamp
+// the units that they change, and wait briefly for the store.
 type session struct {
 	keeper *Keeper
 	inner  cluster.Session
@@ -89,17 +89,17 @@ func (s *session) Commit(ctx context.Context, ops ...cluster.Op) error {
 	return nil
 }
 
-// awaitCopied does not wait for a store that has failed, or that has kept an earlier change waiting.
+// awaitCopied waits until the store has the units. It returns at once if the store is known to be failing or slow.
 func (k *Keeper) awaitCopied(ctx context.Context, units []unit) {
-	patient, cancel := context.WithTimeout(ctx, copyPatience)
+	timed, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
-	if !k.await(patient, func() bool { return k.storeErr != nil || !slices.ContainsFunc(units, k.uncopied) }) && ctx.Err() == nil {
-		k.update(func() { k.storeErr = fmt.Errorf("the store has not answered in %v", copyPatience) })
+	if !k.await(timed, func() bool { return k.storeErr != nil || !slices.ContainsFunc(units, k.uncopied) }) && ctx.Err() == nil {
+		k.update(func() { k.storeErr = fmt.Errorf("the store has not answered in %v", copyTimeout) })
 	}
 }
 
-// commitChecked changes nothing in a coordinator that another node is healing. It stamps
-// the removal of an account in the same commit, so that it is never taken for a loss.
+// commitChecked commits, unless another node is restoring the coordinator. It stamps the removal of an account
+// in the same commit, so that the removal is never mistaken for a loss.
 func (s *session) commitChecked(ctx context.Context, ops []cluster.Op) error {
 	for {
 		all := append([]cluster.Op{cluster.Check(checkedKey, cluster.AnyVersion)}, ops...)
@@ -111,7 +111,7 @@ func (s *session) commitChecked(ctx context.Context, ops []cluster.Op) error {
 					return err
 				}
 				f.stamp, f.Content = f.nextStamp(nil), nil
-				all, removals = append(all, f.stampSlot.set(f.encode())), append(removals, f)
+				all, removals = append(all, f.stampKey.set(f.encode())), append(removals, f)
 			}
 		}
 		err := s.inner.Commit(ctx, all...)
@@ -123,21 +123,21 @@ func (s *session) commitChecked(ctx context.Context, ops []cluster.Op) error {
 		if !isConflict(err) {
 			return err
 		}
-		if mark, err := readSlot(ctx, s.inner, checkedKey); err != nil {
+		if mark, err := readKey(ctx, s.inner, checkedKey); err != nil {
 			return err
 		} else if !mark.exists {
 			return errors.Join(cluster.ErrLost, access.ErrHealing)
 		}
 		if !slices.ContainsFunc(removals, func(f finding) bool {
-			now, err := readSlot(ctx, s.inner, f.stampSlot.path)
-			return err == nil && (now.exists != f.stampSlot.exists || now.Version != f.stampSlot.Version)
+			now, err := readKey(ctx, s.inner, f.stampKey.path)
+			return err == nil && (now.exists != f.stampKey.exists || now.Version != f.stampKey.Version)
 		}) {
 			return err
 		}
 	}
 }
 
-// stamp returns once this node remembers the unit as it is now.
+// stamp gives a changed unit its new stamp, and remembers its state.
 func (s *session) stamp(ctx context.Context, u unit) error {
 	for {
 		f, err := examine(ctx, s.inner, u, s.keeper.latest(u))

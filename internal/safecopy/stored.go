@@ -21,7 +21,7 @@ const (
 	storeRetry   = time.Second
 	// rereadInterval bounds how long a store that has lost the copy stays without one.
 	rereadInterval = 10 * time.Minute
-	savedAtOnce    = 50
+	saveBatchSize  = 50
 )
 
 func (u unit) documentID() string { return digest([]byte(u)) }
@@ -42,29 +42,29 @@ func readCopy(ctx context.Context, documents store.Documents) ([]record, error) 
 	return records, err
 }
 
-// keepStored reads the copy when that is wanted, and writes what it lacks, until ctx ends.
-func (k *Keeper) keepStored(ctx context.Context) {
+// syncStore loads the copy when asked to, and saves the records that the store lacks, until ctx ends.
+func (k *Keeper) syncStore(ctx context.Context) {
 	for reread := time.Now().Add(rereadInterval); ctx.Err() == nil; {
 		var (
-			reading, done int
-			unsaved       []record
+			requested, done int
+			unsaved         []record
 		)
 		idle, cancel := context.WithDeadline(ctx, reread)
 		busy := k.await(idle, func() bool {
-			reading, done, unsaved = k.readingWanted, k.readingDone, nil
+			requested, done, unsaved = k.loadsRequested, k.loadsDone, nil
 			for u, r := range k.known {
 				if k.uncopied(u) {
 					unsaved = append(unsaved, r)
 				}
 			}
-			return reading > done || len(unsaved) > 0 || k.storeErr != nil
+			return requested > done || len(unsaved) > 0 || k.storeErr != nil
 		})
 		cancel()
 		var err error
-		if !busy || reading > done || len(unsaved) == 0 {
-			err, reread = k.load(ctx, reading), time.Now().Add(rereadInterval)
+		if !busy || requested > done || len(unsaved) == 0 {
+			err, reread = k.load(ctx, requested), time.Now().Add(rereadInterval)
 		} else {
-			for batch := range slices.Chunk(unsaved, savedAtOnce) {
+			for batch := range slices.Chunk(unsaved, saveBatchSize) {
 				if err = k.save(ctx, batch); err != nil {
 					break
 				}
@@ -82,7 +82,7 @@ func (k *Keeper) keepStored(ctx context.Context) {
 	}
 }
 
-func (k *Keeper) load(ctx context.Context, reading int) error {
+func (k *Keeper) load(ctx context.Context, requested int) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	records, err := readCopy(ctx, k.documents)
@@ -94,14 +94,15 @@ func (k *Keeper) load(ctx context.Context, reading int) error {
 		for _, r := range records {
 			k.noteStored(r)
 		}
-		k.readingDone = reading
+		k.loadsDone = requested
 	})
 	return nil
 }
 
-// noteStored is called under the lock.
+// noteStored notes that the store holds a record. The caller holds the lock.
 func (k *Keeper) noteStored(r record) {
-	if k.stored[r.Unit] = r.Serial; k.learn(r) {
+	k.stored[r.Unit] = r.Serial
+	if k.learn(r) {
 		k.due[r.Unit] = true
 	}
 }

@@ -19,9 +19,9 @@ const (
 	jobKey  = "config"
 )
 
-// A unit is what is copied and put back as a whole: a user, a token, a job's settings, an
-// app's wanted rules, or the logins. It is named by its topmost key. Of the logins only a
-// digest is copied: if the coordinator has missed a change of them, all logins end.
+// A unit is what is copied and restored as a whole: a user, a token, a job's settings, an app's wanted rules,
+// or all logins. Its name is its topmost key. For the logins only a digest is copied: if the coordinator has
+// lost a change of them, all logins end.
 type unit string
 
 // unitOf returns the unit that a key is part of, or "".
@@ -63,7 +63,7 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// damaged reports a key that should be there and is not.
+// damaged reports whether one of the unit's keys is missing.
 func (c content) damaged() bool {
 	for _, data := range c {
 		if len(data) == 0 {
@@ -73,36 +73,36 @@ func (c content) damaged() bool {
 	return false
 }
 
-// A slot is a key as it was read, which may be missing.
-type slot struct {
+// A keyState is a key as it was read. The key may not exist.
+type keyState struct {
 	cluster.Entry
 	path   string
 	exists bool
 }
 
-func readSlot(ctx context.Context, session cluster.Session, key string) (slot, error) {
+func readKey(ctx context.Context, session cluster.Session, key string) (keyState, error) {
 	entry, err := session.Get(ctx, key)
 	if errors.Is(err, cluster.ErrNotFound) {
-		return slot{path: key}, nil
+		return keyState{path: key}, nil
 	}
-	return slot{entry, key, true}, err
+	return keyState{entry, key, true}, err
 }
 
 // set returns the operation that writes the key, unless it has changed since it was read.
-func (s slot) set(data []byte) cluster.Op {
+func (s keyState) set(data []byte) cluster.Op {
 	if s.exists {
 		return cluster.Update(s.path, data, s.Version)
 	}
 	return cluster.Create(s.path, data)
 }
 
-// read takes an empty key for none, since creating a key makes its missing parents empty.
-func (u unit) read(ctx context.Context, session cluster.Session) (top slot, c content, err error) {
+// read returns a unit's keys. An empty key counts as missing, since creating a key creates its missing parents empty.
+func (u unit) read(ctx context.Context, session cluster.Session) (top keyState, c content, err error) {
 	if u == access.LoginsDir {
 		names, err := session.List(ctx, access.LoginsDir)
 		return top, content{access.LoginsDir: []byte(digest([]byte(strings.Join(names, "/"))))}, err
 	}
-	if top, err = readSlot(ctx, session, string(u)); err != nil || len(top.Data) == 0 {
+	if top, err = readKey(ctx, session, string(u)); err != nil || len(top.Data) == 0 {
 		return top, nil, err
 	}
 	if u.in(rulebook.Dir) {
@@ -112,7 +112,7 @@ func (u unit) read(ctx context.Context, session cluster.Session) (top slot, c co
 	return top, content{string(u): top.Data}, nil
 }
 
-// A stamp names one state of a unit. Of two states, that with the higher serial is the later.
+// A stamp identifies one state of a unit. The state with the higher serial is the later one.
 type stamp struct {
 	Serial int64 `json:"serial"`
 	// Digest is empty for a unit that was deleted.

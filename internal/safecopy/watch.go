@@ -11,13 +11,13 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
-// checkedUnit is due when checkedKey changes. It has no keys.
+// checkedUnit is a pseudo-unit without keys. It becomes due when checkedKey changes.
 const checkedUnit unit = ""
 
 // watchAll makes each unit due at once, and again whenever it or its stamp changes.
 func (k *Keeper) watchAll(ctx context.Context, group *errgroup.Group, session cluster.Session) {
 	for _, dir := range [...]string{stampsDir, rulebook.Dir, access.UsersDir, access.TokensDir, access.LoginsDir, jobsDir} {
-		k.unlisted++
+		k.pendingWatches++
 		group.Go(func() error { return k.watch(ctx, group, session, dir) })
 	}
 }
@@ -37,24 +37,24 @@ func (k *Keeper) watch(ctx context.Context, group *errgroup.Group, session clust
 		k.update(func() {
 			for key, s := range now {
 				if before[key] != s {
-					k.touch(key)
+					k.markDue(key)
 				}
 				if dir == jobsDir && !jobs[key] {
 					jobs[key] = true
-					k.unlisted++
+					k.pendingWatches++
 					group.Go(func() error { return k.watch(ctx, group, session, key) })
 				}
 			}
 			for key := range before {
 				if _, stays := now[key]; !stays {
-					k.touch(key)
+					k.markDue(key)
 				}
 			}
 			if dir == access.LoginsDir {
 				k.logins, k.due[access.LoginsDir] = entries, true
 			}
 			if before == nil {
-				k.unlisted--
+				k.pendingWatches--
 			}
 		})
 		before = now
@@ -62,8 +62,8 @@ func (k *Keeper) watch(ctx context.Context, group *errgroup.Group, session clust
 	return cluster.ErrWatchEnded
 }
 
-// touch makes due the unit of a key or a stamp. The caller holds the lock.
-func (k *Keeper) touch(key string) {
+// markDue makes the unit of a key or of a stamp due. The caller holds the lock.
+func (k *Keeper) markDue(key string) {
 	u := unitOf(key)
 	if path.Dir(key) == stampsDir {
 		if name, _ := cluster.Unescape(path.Base(key)); name == access.LoginsDir || unitOf(name) == unit(name) {

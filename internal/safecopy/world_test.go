@@ -48,12 +48,12 @@ type world struct {
 	// Commits past lastCommit fail, if that is set.
 	commits, lastCommit atomic.Int64
 
-	// The secrets that furnish made, and the latest version of the rules.
+	// The secrets that populate made, and the latest version of the rules.
 	kept, leaked, login string
 	version             int64
 }
 
-func within(t *testing.T, test func(*world)) {
+func withWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, ctx: access.WithCaller(t.Context(), access.Anyone()), store: memstore.New()}
 		w.replace(nil)
@@ -62,7 +62,7 @@ func within(t *testing.T, test func(*world)) {
 	})
 }
 
-// settle outlasts every retry.
+// settle lets enough fake time pass for every retry.
 func settle() { time.Sleep(10 * time.Second) }
 
 func (w *world) must(err error) {
@@ -191,14 +191,14 @@ func (n *node) session() cluster.Session {
 	return session
 }
 
-func (n *node) mint(name string) string {
+func (n *node) addToken(name string) string {
 	_, secret, err := n.AddToken(n.w.ctx, access.Token{Name: name, Grants: admin}, "")
 	n.w.must(err)
 	return secret
 }
 
-// furnish stores rules, users, tokens, a login and a job's settings.
-func (n *node) furnish() {
+// populate stores rules, users, tokens, a login and a job's settings.
+func (n *node) populate() {
 	w := n.w
 	for _, name := range []string{"ada", "bob"} {
 		_, err := n.AddUser(w.ctx, access.UserChange{Name: name, Password: password, Grants: admin})
@@ -206,14 +206,14 @@ func (n *node) furnish() {
 	}
 	login, err := n.Admit(w.ctx, "eve", admin)
 	w.must(err)
-	w.kept, w.leaked, w.login, w.version = n.mint("kept"), n.mint("leaked"), login.Secret, 1
+	w.kept, w.leaked, w.login, w.version = n.addToken("kept"), n.addToken("leaked"), login.Secret, 1
 	w.must(w.direct().Commit(w.ctx, cluster.Create(jobKey, []byte("paused"))))
 	n.adopt()
 	n.edit()
 }
 
-// moveOn makes the changes that must not be undone.
-func (n *node) moveOn() {
+// makeLaterChanges makes the changes that must not be undone.
+func (n *node) makeLaterChanges() {
 	n.edit()
 	n.revoke()
 }
@@ -222,7 +222,7 @@ func (n *node) revoke() {
 	n.w.must(errors.Join(n.RemoveUser(n.w.ctx, "bob", ""), n.RevokeToken(n.w.ctx, "leaked", ""), n.LogOut(n.w.ctx, n.w.login)))
 }
 
-func (n *node) wantDead() {
+func (n *node) wantRevoked() {
 	n.w.t.Helper()
 	for _, secret := range []string{n.w.leaked, n.w.login} {
 		if caller, err := n.Recognise(n.w.ctx, secret); !errors.Is(err, access.ErrNoLogin) {
@@ -231,11 +231,11 @@ func (n *node) wantDead() {
 	}
 }
 
-// wantWhole checks for all that furnish and moveOn did.
-func (n *node) wantWhole() {
+// wantIntact checks that all that populate and makeLaterChanges did is still in effect.
+func (n *node) wantIntact() {
 	w := n.w
 	w.t.Helper()
-	n.wantDead()
+	n.wantRevoked()
 	w.must(n.Bootstrap(w.ctx))
 	_, err := n.Recognise(w.ctx, w.kept)
 	w.must(err)
@@ -257,7 +257,7 @@ func (n *node) wantWhole() {
 	}
 }
 
-// wantClosed checks that nothing logs in, makes a first admin or reads rules to push.
+// wantClosed checks that the node refuses logins, creates no first admin, and reads no rules to push.
 func (n *node) wantClosed() {
 	w := n.w
 	w.t.Helper()
@@ -288,7 +288,8 @@ func (n *node) edit() {
 	w.t.Helper()
 	w.version++
 	made, err := n.book.Change(w.ctx, shopsFlow, rulebook.Proposal{Rules: []rule.Rule{rule.LimitRule(fmt.Sprint("v", w.version), 1)}})
-	if w.must(err); made.Number != w.version {
+	w.must(err)
+	if made.Number != w.version {
 		w.t.Errorf("made version %d, want %d", made.Number, w.version)
 	}
 }

@@ -33,7 +33,7 @@ type machine struct {
 type briefMachine struct {
 	machine
 	AppType int  `json:"appType"`
-	Dead    bool `json:"dead"` // never: a dead machine is removed
+	Dead    bool `json:"dead"` // always false, because a dead machine is removed
 }
 
 type briefInfo struct {
@@ -90,7 +90,7 @@ func (s *Routes) machines(r *request) ([]machine, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		if known, err := s.knows(r); !known {
+		if known, err := s.appExists(r); !known {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *Routes) machines(r *request) ([]machine, error) {
 	return machines, nil
 }
 
-func (s *Routes) knows(r *request) (bool, error) {
+func (s *Routes) appExists(r *request) (bool, error) {
 	names, err := s.appNames(r)
 	return slices.Contains(names, r.PathValue("app")), err
 }
@@ -157,7 +157,7 @@ func (s *Routes) removeMachine(r *request) (nothing, error) {
 	if err = cmp.Or(r.require(access.Admin, r.PathValue("app")), err); err != nil {
 		return nil, err
 	}
-	if known, err := s.knows(r); !known {
+	if known, err := s.appExists(r); !known {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), listTimeout)

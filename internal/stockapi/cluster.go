@@ -46,7 +46,8 @@ func (m *machineID) UnmarshalText(text []byte) error {
 	ip, digits, _ := strings.Cut(string(text), "@")
 	port, badPort := strconv.ParseInt(digits, 10, 64)
 	address, err := parseAddress(ip, port)
-	if *m = machineID(address); cmp.Or(badPort, err) != nil {
+	*m = machineID(address)
+	if cmp.Or(badPort, err) != nil {
 		return fmt.Errorf("%.64q is not a machine's ip@port", text)
 	}
 	return nil
@@ -108,7 +109,7 @@ func (s *Routes) clientStates(r *request) ([]machineState[*tokenserver.ClientSta
 }
 
 type server struct {
-	// ID is host:port for one outside the app.
+	// ID is ip@port, or host:port for a server outside the app.
 	ID          string                   `json:"id"`
 	Host        string                   `json:"ip"`
 	Port        int                      `json:"port"`
@@ -149,7 +150,7 @@ type modification struct {
 	App  string `json:"app"`
 	IP   string `json:"ip"`
 	Port int64  `json:"port"`
-	// Mode hides the Setup's, so that its absence shows.
+	// Mode shadows Setup.Mode with a pointer, so that a missing mode can be detected.
 	Mode *tokenserver.Mode `json:"mode"`
 	tokenserver.Setup
 }
@@ -163,7 +164,8 @@ func (s *Routes) modifyMachine(r *request, m modification) (bool, error) {
 		return false, errors.New("mode is missing")
 	}
 	target, err := s.Fleet.Machine(r.Context(), m.App, address)
-	if m.Setup.Mode = *m.Mode; err == nil {
+	m.Setup.Mode = *m.Mode
+	if err == nil {
 		err = s.control().Configure(r.Context(), target, m.Setup)
 	}
 	return true, err
@@ -190,15 +192,15 @@ type assigned struct {
 	TotalCount    nothing     `json:"totalCount"`
 }
 
-func (s *Routes) assign(r *request, asked assignment[[]group]) (assigned, error) {
+func (s *Routes) assign(r *request, body assignment[[]group]) (assigned, error) {
 	if err := r.require(access.Editor, r.PathValue("app")); err != nil {
 		return assigned{}, err
 	}
-	if asked.Map == nil {
+	if body.Map == nil {
 		return assigned{}, errors.New("clusterMap is missing")
 	}
-	a := tokenserver.Assignment{Stop: addresses(asked.Remaining)}
-	for _, g := range asked.Map {
+	a := tokenserver.Assignment{Stop: addresses(body.Remaining)}
+	for _, g := range body.Map {
 		var machine machineID
 		if g.BelongToApp {
 			if err := machine.UnmarshalText([]byte(g.Machine)); err != nil {
@@ -209,10 +211,10 @@ func (s *Routes) assign(r *request, asked assignment[[]group]) (assigned, error)
 			Machine: netip.AddrPort(machine), Host: g.Host, Port: g.Port, Clients: addresses(g.Clients), Namespaces: g.Namespaces, MaxAllowedQPS: g.MaxAllowedQPS,
 		})
 	}
-	return s.carryOut(r, a)
+	return s.applyAssignment(r, a)
 }
 
-func (s *Routes) carryOut(r *request, a tokenserver.Assignment) (assigned, error) {
+func (s *Routes) applyAssignment(r *request, a tokenserver.Assignment) (assigned, error) {
 	failures, err := s.control().Assign(r.Context(), r.PathValue("app"), a)
 	result := assigned{FailedServers: []machineID{}, FailedClients: []machineID{}}
 	for _, f := range failures {
@@ -225,7 +227,7 @@ func (s *Routes) carryOut(r *request, a tokenserver.Assignment) (assigned, error
 	return result, err
 }
 
-// unbind stops the servers, and their clients.
+// unbind stops the token servers with these ids, and their clients.
 func (s *Routes) unbind(r *request, ids []string) (assigned, error) {
 	if err := r.require(access.Editor, r.PathValue("app")); err != nil {
 		return assigned{}, err
@@ -246,5 +248,5 @@ func (s *Routes) unbind(r *request, ids []string) (assigned, error) {
 			stop = append(stop, machine)
 		}
 	}
-	return s.carryOut(r, tokenserver.Assignment{Stop: addresses(stop)})
+	return s.applyAssignment(r, tokenserver.Assignment{Stop: addresses(stop)})
 }

@@ -22,7 +22,7 @@ const (
 	maxFormBytes = 100 << 10
 	// maxBodyBytes holds an assignment of the largest fleet.
 	maxBodyBytes = 4 << 20
-	// codeUnsupported says that a machine lacks a module.
+	// codeUnsupported is the stock dashboard's code for a machine that lacks a Sentinel module.
 	codeUnsupported = 4041
 	// answerTimeout ends a query of a store that hangs.
 	answerTimeout = time.Minute
@@ -49,7 +49,7 @@ func withStatus(status int, err error) error { return failure{err, status, -1} }
 
 func (f failure) Unwrap() error { return f.error }
 
-// handle answers requests whose form can be read.
+// handle makes a handler of a function that takes form parameters. It refuses a form that cannot be parsed.
 func handle[T any](answer func(*request) (T, error)) http.Handler {
 	return handleAny(func(r *request) (data T, err error) {
 		if r.err != nil {
@@ -59,7 +59,7 @@ func handle[T any](answer func(*request) (T, error)) http.Handler {
 	})
 }
 
-// handleAny also passes on a request whose form cannot be read, with its err set.
+// handleAny is like handle, but calls answer even if the form cannot be parsed, with the request's err set.
 func handleAny[T any](answer func(*request) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), answerTimeout)
@@ -80,8 +80,8 @@ func respond[T any](w http.ResponseWriter, data T, err error) {
 	if err != nil {
 		reply = envelope[T]{Code: -1, Message: err.Error()}
 	}
-	switch f, own := errors.AsType[failure](err); {
-	case own:
+	switch f, isFailure := errors.AsType[failure](err); {
+	case isFailure:
 		reply.Code, status = f.code, f.status
 	case errors.Is(err, sentinel.ErrUnsupported):
 		reply.Code = codeUnsupported
@@ -104,7 +104,7 @@ func Refuse(w http.ResponseWriter, err error) {
 	respond[nothing](w, nil, withStatus(cmp.Or(access.Status(err), http.StatusServiceUnavailable), err))
 }
 
-// handleJSON answers requests with a body, whatever type that claims.
+// handleJSON makes a handler of a function that takes a JSON body. It ignores the Content-Type.
 func handleJSON[In, Out any](answer func(*request, In) (Out, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), answerTimeout)
@@ -143,10 +143,10 @@ func parseForm(r *http.Request) error {
 	return nil
 }
 
-// A request reads typed parameters. The first bad one sticks in err.
+// A request has methods that parse parameters. They report a bad one in err.
 type request struct {
 	*http.Request
-	// header is the reply's.
+	// header is the header of the response.
 	header http.Header
 	err    error
 }
@@ -163,7 +163,7 @@ func (r *request) integer(name string, absent int64) int64 {
 	return number
 }
 
-// boolean takes the spellings that Spring does.
+// boolean accepts the same spellings as Spring, on which the stock dashboard is built.
 func (r *request) boolean(name string, absent bool) bool {
 	switch text := strings.TrimSpace(r.Form.Get(name)); strings.ToLower(text) {
 	case "":

@@ -13,16 +13,16 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// Vouchers are the grounds to believe a heartbeat that is not from the address that it announces.
+// Vouchers are the reasons to trust a heartbeat that does not come from the address that it announces.
 type Vouchers struct {
-	// Token, if set, may end the heartbeat's path, which is all that a stock service can add to.
+	// Token, if set, is a secret that a service may append to the heartbeat's path. A stock service cannot send it any other way.
 	Token string
 	// Loopback says that only this machine can reach the node.
 	Loopback bool
 }
 
 func (v Vouchers) vouch(r *request) bool {
-	// A proxy on this machine that is not trusted would lend its address to anyone.
+	// Behind an untrusted proxy on this host, every client would seem to come from loopback.
 	proxied := r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded")+r.Header.Get("X-Real-Ip") != ""
 	return v.Loopback && !proxied && access.Client(r.Request).IsLoopback() ||
 		v.Token != "" && subtle.ConstantTimeCompare([]byte(v.Token), []byte(r.PathValue("token"))) == 1

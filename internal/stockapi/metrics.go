@@ -63,7 +63,7 @@ func (s rankedSeries) MarshalJSON() ([]byte, error) {
 	return append(object, '}'), nil
 }
 
-// span reads app, startTime and endTime, after any other typed parameter.
+// span parses app, startTime and endTime. Call it after the other parameters are parsed, since it returns their error too.
 func (r *request) span(byDefault time.Duration) (query.Scope, error) {
 	// Clamping keeps the arithmetic below from overflowing.
 	millis := func(name string, absent int64) int64 { return min(max(r.integer(name, absent), 0), endOfTime) }
@@ -97,7 +97,8 @@ func (s *Routes) topResources(r *request) (*page, error) {
 	if err != nil || len(ranked) == 0 {
 		return nil, err
 	}
-	if slices.SortFunc(ranked, query.ByBlocks); !descending {
+	slices.SortFunc(ranked, query.ByBlocks)
+	if !descending {
 		slices.Reverse(ranked)
 	}
 	ranked = slices.DeleteFunc(ranked, func(t query.Total) bool { return !strings.Contains(t.Resource, r.Form.Get("searchKey")) })
@@ -136,7 +137,7 @@ func (s *Routes) oneResource(r *request) ([]point, error) {
 	return series[0], nil
 }
 
-// points has none for a second without a sample.
+// points returns each resource's points. A second without a sample has no point.
 func points(r *request, reading *query.Reading, resources ...string) ([][]point, error) {
 	grid, err := reading.Grid(1)
 	if err != nil {

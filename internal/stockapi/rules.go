@@ -14,8 +14,8 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
 )
 
-// A family is the routes of one kind of rules.
-type family struct {
+// kindRoutes are the routes for one kind of rules.
+type kindRoutes struct {
 	*Routes
 	kind rule.Kind
 	// wholeApp is for /v2, which names no machine.
@@ -23,46 +23,46 @@ type family struct {
 }
 
 func (s *Routes) ruleRoutes() []Route {
-	flow, system := family{s, rule.Flow, false}, family{s, rule.System, false}
+	flow, system := kindRoutes{s, rule.Flow, false}, kindRoutes{s, rule.System, false}
 	routes := []Route{
 		read("GET /v1/flow/rules", handle(flow.list)),
 		edit("POST /v1/flow/rule", handleJSON(flow.add)),
-		edit("PUT /v1/flow/save.json", handle(withFields(flow, flow.save))),
+		edit("PUT /v1/flow/save.json", handle(withFormAsBody(flow, flow.save))),
 		edit("DELETE /v1/flow/delete.json", handle(flow.remove)),
 		read("GET /system/rules.json", handle(system.list)),
-		edit("/system/new.json", handle(withFields(system, system.addLimit))),
-		edit("GET /system/save.json", handle(withFields(system, system.save))),
+		edit("/system/new.json", handle(withFormAsBody(system, system.addLimit))),
+		edit("GET /system/save.json", handle(withFormAsBody(system, system.save))),
 		edit("/system/delete.json", handle(system.remove)),
 	}
 	for _, f := range []struct {
 		base, list string
-		family
+		kindRoutes
 	}{
-		{"/v2/flow", "/rules", family{s, rule.Flow, true}}, {"/degrade", "/rules.json", family{s, rule.Degrade, false}},
-		{"/authority", "/rules", family{s, rule.Authority, false}}, {"/paramFlow", "/rules", family{s, rule.Param, false}},
+		{"/v2/flow", "/rules", kindRoutes{s, rule.Flow, true}}, {"/degrade", "/rules.json", kindRoutes{s, rule.Degrade, false}},
+		{"/authority", "/rules", kindRoutes{s, rule.Authority, false}}, {"/paramFlow", "/rules", kindRoutes{s, rule.Param, false}},
 	} {
-		routes = append(routes, read("GET "+f.base+f.list, handle(f.family.list)), edit("POST "+f.base+"/rule", handleJSON(f.add)),
+		routes = append(routes, read("GET "+f.base+f.list, handle(f.kindRoutes.list)), edit("POST "+f.base+"/rule", handleJSON(f.add)),
 			edit("PUT "+f.base+"/rule/{id}", handleJSON(f.save)), edit("DELETE "+f.base+"/rule/{id}", handle(f.remove)))
 	}
-	for base, f := range map[string]family{"/gateway/flow": {s, rule.Gateway, false}, "/gateway/api": {s, rule.API, false}} {
+	for base, f := range map[string]kindRoutes{"/gateway/flow": {s, rule.Gateway, false}, "/gateway/api": {s, rule.API, false}} {
 		routes = append(routes, read("GET "+base+"/list.json", handle(f.list)), edit("POST "+base+"/new.json", handleJSON(f.add)),
 			edit("POST "+base+"/save.json", handleJSON(f.save)), edit("POST "+base+"/delete.json", handle(f.remove)))
 	}
 	return routes
 }
 
-// text returns a member that is a string or a number.
+// text returns a field that is a JSON string or number, or "" if it is missing or null.
 func text(body rule.Rule, name string) string {
 	value := string(body[name])
 	if value == "null" {
 		return ""
 	}
-	_ = json.Unmarshal(body[name], &value) // a number stands for itself
+	_ = json.Unmarshal(body[name], &value) // a number keeps its JSON text
 	return value
 }
 
-// withFields gives a route that takes parameters the body that they stand for.
-func withFields(f family, answer func(*request, rule.Rule) (rule.Rule, error)) func(*request) (rule.Rule, error) {
+// withFormAsBody adapts a handler that takes a rule to a route that sends the rule's fields as form parameters.
+func withFormAsBody(f kindRoutes, answer func(*request, rule.Rule) (rule.Rule, error)) func(*request) (rule.Rule, error) {
 	return func(r *request) (rule.Rule, error) {
 		body := rule.Rule{}
 		for _, name := range append(rule.Fields(f.kind), "app", "ip", "port") {
@@ -74,19 +74,20 @@ func withFields(f family, answer func(*request, rule.Rule) (rule.Rule, error)) f
 	}
 }
 
-func (f family) place(r *request, role access.Role, value func(name string) string) (place ruleedit.Place, err error) {
+func (f kindRoutes) place(r *request, role access.Role, value func(name string) string) (place ruleedit.Place, err error) {
 	place.App = value("app")
 	if err := r.require(role, place.App); err != nil || f.wholeApp {
 		return place, err
 	}
 	port, badPort := strconv.ParseInt(strings.TrimSpace(value("port")), 10, 64)
-	if place.Machine, err = parseAddress(value("ip"), port); cmp.Or(badPort, err) != nil {
+	place.Machine, err = parseAddress(value("ip"), port)
+	if cmp.Or(badPort, err) != nil {
 		return place, errors.New("ip and port must name a machine")
 	}
 	return place, nil
 }
 
-func (f family) entity(e ruleedit.Entry) rule.Rule {
+func (f kindRoutes) entity(e ruleedit.Entry) rule.Rule {
 	place := rule.Place{App: e.App}
 	if e.Machine.IsValid() {
 		place.IP, place.Port = e.Machine.Addr().String(), e.Machine.Port()
@@ -94,7 +95,7 @@ func (f family) entity(e ruleedit.Entry) rule.Rule {
 	return rule.ToDashboard(f.kind, e.Rule, e.ID, place)
 }
 
-func (f family) list(r *request) ([]rule.Rule, error) {
+func (f kindRoutes) list(r *request) ([]rule.Rule, error) {
 	place, err := f.place(r, access.Viewer, r.Form.Get)
 	if err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (f family) list(r *request) ([]rule.Rule, error) {
 	return entities, err
 }
 
-func (f family) add(r *request, body rule.Rule) (rule.Rule, error) {
+func (f kindRoutes) add(r *request, body rule.Rule) (rule.Rule, error) {
 	place, err := f.place(r, access.Editor, func(name string) string { return text(body, name) })
 	if err != nil {
 		return nil, err
@@ -119,8 +120,8 @@ func (f family) add(r *request, body rule.Rule) (rule.Rule, error) {
 	return f.entity(added), nil
 }
 
-// addLimit adds a system rule, which has only one.
-func (f family) addLimit(r *request, body rule.Rule) (rule.Rule, error) {
+// addLimit adds a system rule. The stock dashboard allows only one limit in each.
+func (f kindRoutes) addLimit(r *request, body rule.Rule) (rule.Rule, error) {
 	if read, err := rule.Read(f.kind, []rule.Rule{body}); err == nil && strings.Contains(rule.Subject(f.kind, read[0]), ",") {
 		return nil, errors.New("give only one of highestSystemLoad, highestCpuUsage, avgRt, maxThread and qps")
 	}
@@ -137,7 +138,7 @@ func parseID(text string) (int64, error) {
 	return id, nil
 }
 
-func (f family) save(r *request, body rule.Rule) (rule.Rule, error) {
+func (f kindRoutes) save(r *request, body rule.Rule) (rule.Rule, error) {
 	id, err := parseID(cmp.Or(r.PathValue("id"), text(body, "id")))
 	if err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (f family) save(r *request, body rule.Rule) (rule.Rule, error) {
 }
 
 // remove answers null for an id that names no rule.
-func (f family) remove(r *request) (*int64, error) {
+func (f kindRoutes) remove(r *request) (*int64, error) {
 	id, err := parseID(cmp.Or(r.PathValue("id"), r.Form.Get("id")))
 	if err != nil {
 		return nil, err

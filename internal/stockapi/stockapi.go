@@ -50,7 +50,8 @@ func New(config Config) *Routes {
 // whatever the method.
 func (s *Routes) Heartbeat() http.Handler { return handleAny(s.heartbeat) }
 
-// A Route is any but the heartbeat's. Its handler checks the policy's role on the app concerned.
+// A Route is a stock route other than the heartbeat. Its handler must check the policy's role on the app that
+// the request is about.
 type Route struct {
 	Pattern string
 	Policy  access.Policy
@@ -85,7 +86,7 @@ func (s *Routes) All() []Route {
 	})
 }
 
-// require also refuses a request that names no app.
+// require checks the caller's role on the app. It also refuses an empty app.
 func (r *request) require(role access.Role, app string) error {
 	if strings.TrimSpace(app) == "" {
 		return errors.New("app is missing")

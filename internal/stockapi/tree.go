@@ -28,7 +28,7 @@ func (s *Routes) resources(r *request) ([]resource, error) {
 	if err != nil {
 		return nil, nil
 	}
-	if access.Hides(r.Context())(target.App) { // which is not to be named
+	if access.Hides(r.Context())(target.App) { // the error must not name the app
 		return nil, fmt.Errorf("%w: this needs the role viewer on the machine's app", access.ErrForbidden)
 	}
 	read, key := calltree.Flat, strings.ToLower(r.Form.Get("searchKey"))
@@ -42,11 +42,12 @@ func (s *Routes) resources(r *request) ([]resource, error) {
 	return search(calls, key), nil
 }
 
-// search marks a call visible if it or any below it matches, and keeps all below a visible one.
+// search marks a call as visible if it or any call below it matches. It returns the visible calls and all calls below them.
 func search(calls []calltree.Call, key string) []resource {
 	visible, leadsToMatch := make([]bool, len(calls)), map[string]bool{}
 	for i, call := range slices.Backward(calls) {
-		if visible[i] = strings.Contains(strings.ToLower(call.Resource), key) || call.ID != "" && leadsToMatch[call.ID]; visible[i] {
+		visible[i] = strings.Contains(strings.ToLower(call.Resource), key) || call.ID != "" && leadsToMatch[call.ID]
+		if visible[i] {
 			leadsToMatch[call.ParentID] = true
 		}
 	}

@@ -26,7 +26,8 @@ import (
 
 const outbox = "/audit"
 
-// Lists need no bodies, and a document has one group.
+// Bodies are stored apart, because lists do not need them. Entries that made a version are stored a second
+// time, grouped by subject, because a document can be in only one group.
 const (
 	entries  store.Collection = "audit"
 	bodies   store.Collection = "audit_bodies"
@@ -64,13 +65,13 @@ type Entry struct {
 	// Subject is what was changed: a kind of rules, a user or a job.
 	Subject string `json:"subject,omitempty" doc:"A kind of rules, a user, a token or a job"`
 	Machine string `json:"machine,omitempty"`
-	// Version is that which the change made of the subject, if it has versions.
+	// Version is the subject's version after the change, if it has versions.
 	Version int64  `json:"version,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Bodies
 }
 
-// Bodies are the subject's states round a change.
+// Bodies are the subject's states before and after a change.
 type Bodies struct {
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
@@ -102,10 +103,10 @@ func body[T any](state T) (json.RawMessage, error) {
 	return text, err
 }
 
-// idAt sorts before the ids of its instant, and after all earlier ones.
+// idAt returns a string that sorts before the ids of entries made at t, and after all earlier ids.
 func idAt(t time.Time) string { return fmt.Sprintf("%017d", t.UnixMicro()) }
 
-// A Log is safe for concurrent use.
+// A Log reads and writes the audit log. It is safe for concurrent use.
 type Log struct {
 	Coordinator cluster.Coordinator
 	Documents   store.Documents
@@ -128,20 +129,20 @@ func Record[Before, After any](ctx context.Context, l Log, e Entry, before Befor
 	return nil
 }
 
-// Note is Record for a change by the request's actor that has no states.
+// Note is Record for an entry without Bodies. It takes the actor from ctx.
 func (l Log) Note(ctx context.Context, e Entry) error {
 	e.Actor = Actor(ctx)
 	return Record[*struct{}, *struct{}](ctx, l, e, nil, nil)
 }
 
 const (
-	moveTimeout = 30 * time.Second
-	moveRetry   = 2 * time.Second
-	movedAtOnce = 50
+	moveTimeout   = 30 * time.Second
+	moveRetry     = 2 * time.Second
+	moveBatchSize = 50
 )
 
-// Run moves entries to the store until ctx ends. Any number of nodes may. Each remembers the
-// entries that it has seen until the store has them, in case the coordinator loses them.
+// Run moves entries from the coordinator to the store until ctx ends. Any number of nodes may run it. Each
+// keeps the entries that it has seen in memory until the store has them, in case the coordinator loses them.
 func (l Log) Run(ctx context.Context, log *zap.Logger) {
 	var (
 		mu       sync.Mutex
@@ -172,7 +173,7 @@ func (l Log) Run(ctx context.Context, log *zap.Logger) {
 		mu.Lock()
 		waiting := slices.SortedFunc(maps.Values(unmoved), func(a, b cluster.Entry) int { return cmp.Compare(a.Name, b.Name) })
 		mu.Unlock()
-		for batch := range slices.Chunk(waiting, movedAtOnce) {
+		for batch := range slices.Chunk(waiting, moveBatchSize) {
 			for err := l.move(ctx, batch); err != nil; err = l.move(ctx, batch) {
 				log.Debug("audit entries wait for the store", zap.Error(err))
 				if !sleep.For(ctx, moveRetry) {
@@ -188,7 +189,7 @@ func (l Log) Run(ctx context.Context, log *zap.Logger) {
 	}
 }
 
-// move leaves a key that is no entry where it is.
+// move stores a batch of entries, and deletes them from the coordinator. It skips keys that cannot be decoded.
 func (l Log) move(ctx context.Context, batch []cluster.Entry) error {
 	ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()
@@ -210,7 +211,7 @@ func (l Log) move(ctx context.Context, batch []cluster.Entry) error {
 		}
 	}
 	for _, collection := range [...]store.Collection{bodies, entries, versions} {
-		// A conflict is another node's copy of the same.
+		// A conflict only means that another node has stored the same entry.
 		if _, err := l.Documents.Swap(ctx, collection, documents[collection]); err != nil {
 			return err
 		}

@@ -48,7 +48,8 @@ func TestEntriesOutlastAStoreThatIsDownAndArePagedOnceEach(t *testing.T) {
 			seen := map[string]bool{}
 			for f.Limit, f.WithBodies = 45, true; ; {
 				page, err := log.List(t.Context(), f)
-				if must(err); len(page) == 0 {
+				must(err)
+				if len(page) == 0 {
 					break
 				}
 				for _, e := range page {

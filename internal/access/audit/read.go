@@ -22,7 +22,7 @@ type Filter struct {
 	VersionsOf string
 	// From is included, and To is not.
 	From, To time.Time
-	// Before is an entry's ID, from which a next page goes on.
+	// Before, if set, keeps only the entries older than the one with this ID. It is the cursor for paging.
 	Before string
 	Keep   func(Entry) bool
 	// Limit must be set.
@@ -30,7 +30,7 @@ type Filter struct {
 	WithBodies bool
 }
 
-func (f Filter) passes(e Entry) bool {
+func (f Filter) matches(e Entry) bool {
 	return (f.App == "" && !f.Installation || e.App == f.App) && (f.VersionsOf == "" || e.Subject == f.VersionsOf && e.Version != 0) &&
 		!e.Time.Before(f.From) && (f.Before == "" || e.ID < f.Before) && (f.Keep == nil || f.Keep(e))
 }
@@ -49,7 +49,8 @@ func (l Log) List(ctx context.Context, f Filter) ([]Entry, error) {
 	}
 	slices.SortStableFunc(found, func(a, b Entry) int { return strings.Compare(b.ID, a.ID) })
 	found = slices.CompactFunc(found, func(a, b Entry) bool { return a.ID == b.ID })
-	if found = found[:min(len(found), f.Limit)]; err == nil && f.WithBodies {
+	found = found[:min(len(found), f.Limit)]
+	if err == nil && f.WithBodies {
 		err = l.addBodies(ctx, found)
 	}
 	if err != nil {
@@ -58,7 +59,7 @@ func (l Log) List(ctx context.Context, f Filter) ([]Entry, error) {
 	return found, nil
 }
 
-// Waiting returns all matching entries that are still on their way to the store, which it does not need.
+// Waiting returns the matching entries that have not been moved to the store yet. It works while the store is down.
 func (l Log) Waiting(ctx context.Context, f Filter) ([]Entry, error) {
 	session, err := l.Coordinator.Session(ctx)
 	if err != nil {
@@ -70,7 +71,7 @@ func (l Log) Waiting(ctx context.Context, f Filter) ([]Entry, error) {
 		if !f.WithBodies {
 			e.Bodies = Bodies{}
 		}
-		if f.passes(e) {
+		if f.matches(e) {
 			found = append(found, e)
 		}
 	}
@@ -78,7 +79,7 @@ func (l Log) Waiting(ctx context.Context, f Filter) ([]Entry, error) {
 }
 
 func (l Log) stored(ctx context.Context, f Filter) (found []Entry, err error) {
-	// A page starts again at the microsecond where the last one ended, which never has so many entries.
+	// Pages overlap by one microsecond, in which there are never this many entries.
 	const overlap = 100
 	collection, page := entries, store.DocumentFilter{Limit: f.Limit + overlap}
 	if f.VersionsOf != "" {
@@ -108,7 +109,7 @@ func (l Log) stored(ctx context.Context, f Filter) (found []Entry, err error) {
 			if err := json.Unmarshal(document.Body, &e); err != nil {
 				return nil, err
 			}
-			if (!more || document.Number >= page.Below) && f.passes(e) {
+			if (!more || document.Number >= page.Below) && f.matches(e) {
 				found = append(found, e)
 			}
 		}

@@ -17,7 +17,7 @@ type Call struct {
 	Figures
 }
 
-// Figures are those of the last second and the last minute.
+// Figures are a call's statistics for the last second and the last minute.
 type Figures struct {
 	Threads         int64 `json:"threadNum"`
 	Pass            int64 `json:"passQps"`

@@ -38,7 +38,8 @@ func (t *tally) add(machine string, reply []byte, err error) {
 	defer t.mu.Unlock()
 	held, known := t.byReply[key]
 	if err == nil && !known {
-		if held.Rules, err = rule.ReadReply(t.Kind, reply); err == nil {
+		held.Rules, err = rule.ReadReply(t.Kind, reply)
+		if err == nil {
 			held.Digest = rule.Digest(t.Kind, held.Rules)
 			t.byReply[key] = held
 		}
@@ -123,7 +124,8 @@ func merge(to *Observed, from Observed, missing map[string]bool) {
 		return !missing[machine]
 	}
 	for _, held := range from.Lists {
-		if held.Machines = slices.DeleteFunc(held.Machines, counted); len(held.Machines) > 0 {
+		held.Machines = slices.DeleteFunc(held.Machines, counted)
+		if len(held.Machines) > 0 {
 			addList(to, held)
 		}
 	}

@@ -79,7 +79,8 @@ func (v *version) isBetterProbeThan(other *version) bool {
 }
 
 func (v *version) listFor(machine string) (l *list, canary bool) {
-	if _, canary = v.For(machine); canary || v.others == nil {
+	_, canary = v.For(machine)
+	if canary || v.others == nil {
 		return v.all, canary
 	}
 	return v.others, false

@@ -12,8 +12,8 @@ import (
 // An effect is one thing that a list makes a client do.
 type effect struct {
 	key string
-	// loose, if set, is the key without the argument's index.
-	loose string
+	// keyWithoutIndex is set for a parameter rule.
+	keyWithoutIndex string
 	// fromEnd says that the index counts from the last argument. A Java client
 	// overwrites such an index with the one that it stands for, at the first call.
 	fromEnd bool
@@ -28,11 +28,11 @@ func effectsOf(kind Kind, rules []Rule) []effect {
 	}
 	for i := 0; kind != System && i < len(rules); i++ {
 		fields := view(kind, rules[i])
-		fields.reduce()
+		fields.canonicalize()
 		e := effect{key: string(marshal(fields)), rule: rules[i]}
 		if p, is := fields.(*paramFields); is && p.ParamIdx != nil {
 			e.fromEnd, p.ParamIdx = *p.ParamIdx < 0, nil
-			e.loose = string(marshal(p))
+			e.keyWithoutIndex = string(marshal(p))
 		}
 		for _, f := range unknownIn(rules[i], reflect.TypeOf(fields).Elem(), "") {
 			if f.path == f.name {
@@ -70,8 +70,8 @@ func (d Difference) None() bool { return len(d.Missing)+len(d.Extra) == 0 }
 // since a client drops one that it does not know either.
 func Compare(kind Kind, wanted, held []Rule) (d Difference) {
 	missing, extra := effectsOf(kind, wanted), effectsOf(kind, held)
-	missing, extra = cancel(missing, extra, func(e effect) string { return e.key }, func(effect) bool { return true })
-	missing, extra = cancel(missing, extra, func(e effect) string { return e.loose }, func(e effect) bool { return e.fromEnd })
+	missing, extra = removeMatches(missing, extra, func(e effect) string { return e.key }, func(effect) bool { return true })
+	missing, extra = removeMatches(missing, extra, func(e effect) string { return e.keyWithoutIndex }, func(e effect) bool { return e.fromEnd })
 	for _, e := range missing {
 		d.Missing = append(d.Missing, e.rule)
 	}
@@ -81,8 +81,8 @@ func Compare(kind Kind, wanted, held []Rule) (d Difference) {
 	return d
 }
 
-// cancel removes each wanted effect that may, together with a held one of the same key.
-func cancel(wanted, held []effect, keyOf func(effect) string, may func(effect) bool) (missing, extra []effect) {
+// removeMatches pairs each eligible wanted effect with a held one of the same key, and returns those left over.
+func removeMatches(wanted, held []effect, keyOf func(effect) string, eligible func(effect) bool) (missing, extra []effect) {
 	free, used := map[string][]int{}, make([]bool, len(held))
 	for i, e := range held {
 		free[keyOf(e)] = append(free[keyOf(e)], i)
@@ -94,7 +94,7 @@ func cancel(wanted, held []effect, keyOf func(effect) string, may func(effect) b
 				return e.rule[name] != nil && !sameValue(e.rule[name], held[i].rule[name])
 			})
 		})
-		if at < 0 || !may(e) {
+		if at < 0 || !eligible(e) {
 			missing = append(missing, e)
 		} else {
 			used[places[at]] = true

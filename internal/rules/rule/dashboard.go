@@ -8,19 +8,20 @@ import (
 	"reflect"
 )
 
-// intervalUnits are the seconds in the stock dashboard's units of a gateway rule's interval.
+// intervalUnits has the length in seconds of each of the stock dashboard's units for a gateway rule's interval.
 var intervalUnits = [...]int64{1, 60, 3600, 86400}
 
 func (k Kind) nested() bool { return k == Authority || k == Param }
 
-// fromDashboard leaves a rule in the client's shape as it is.
+// fromDashboard converts a rule from the stock dashboard's shape to the client's. One in the client's shape stays as it is.
 func fromDashboard(kind Kind, r Rule) (Rule, *Mistake) {
 	if r == nil {
-		return nil, unless(false, "", "it must be an object")
+		return nil, require(false, "", "it must be an object")
 	}
 	own := maps.Clone(r)
 	if inner := (Rule{}); kind.nested() && json.Unmarshal(r["rule"], &inner) == nil && inner != nil {
-		if own = inner; own.ID() == 0 {
+		own = inner
+		if own.ID() == 0 {
 			own = own.WithID(r.ID())
 		}
 	}
@@ -38,10 +39,10 @@ func fromDashboard(kind Kind, r Rule) (Rule, *Mistake) {
 		Length int32 `json:"interval"`
 		Unit   int32 `json:"intervalUnit"`
 	}
-	given, mistake := tidyObject(Rule{"interval": own["interval"], "intervalUnit": orNull(own["intervalUnit"])}, reflect.TypeFor[interval](), "")
+	given, mistake := normalizeObject(Rule{"interval": own["interval"], "intervalUnit": orNull(own["intervalUnit"])}, reflect.TypeFor[interval](), "")
 	var i interval
 	if mistake == nil {
-		_ = json.Unmarshal(marshal(given), &i) // it has been tidied
+		_ = json.Unmarshal(marshal(given), &i) // normalizeObject has checked the types
 		mistake = oneOf("intervalUnit", i.Unit, "seconds", "minutes", "hours", "days")
 	}
 	if mistake != nil {
@@ -86,12 +87,13 @@ func ToDashboard(kind Kind, r Rule, id int64, place Place) Rule {
 	return entity.WithID(id)
 }
 
-// Amend returns a rule with the fields that are given in the stock dashboard's shape, which
-// it then has too. It keeps the others, among them those that the dashboard does not know.
+// Amend returns r with the given fields replaced. Those and the result have the stock dashboard's shape. All
+// other fields are kept, even ones that the dashboard does not know.
 func Amend(kind Kind, r, given Rule) Rule {
 	amended := ToDashboard(kind, r, 0, Place{})
 	if inner := (Rule{}); kind.nested() {
-		if amended = maps.Clone(r); json.Unmarshal(given["rule"], &inner) == nil {
+		amended = maps.Clone(r)
+		if json.Unmarshal(given["rule"], &inner) == nil {
 			given = inner
 		}
 	}
@@ -106,8 +108,8 @@ func Amend(kind Kind, r, given Rule) Rule {
 	return amended
 }
 
-// WithFlowID fills in what a rule in cluster mode lacks, as the stock dashboard does:
-// the flowId of the earlier rule, which may be nil, or else the given one.
+// WithFlowID gives a rule in cluster mode a flowId if it has none, as the stock dashboard does. It uses the
+// flowId of the earlier rule, which may be nil, or else id.
 func WithFlowID(kind Kind, r, earlier Rule, id int64) Rule {
 	fields, can := view(kind, r).(interface{ flowID() int64 })
 	var config Rule

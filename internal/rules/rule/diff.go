@@ -26,8 +26,10 @@ func Diff(kind Kind, before, after []Rule) []Change {
 	}
 	for _, r := range after {
 		change := Change{ID: r.ID(), Before: earlier[r.ID()], After: r}
-		if delete(earlier, r.ID()); change.Before != nil {
-			if change.Fields = differing(change.Before, r); change.Fields == nil {
+		delete(earlier, r.ID())
+		if change.Before != nil {
+			change.Fields = differing(change.Before, r)
+			if change.Fields == nil {
 				continue
 			}
 		}
@@ -53,7 +55,7 @@ func differing(a, b Rule) (names []string) {
 
 var longNumbers = regexp.MustCompile(`\d{16,}`)
 
-// sameValue takes 1.0 for 1, but keeps apart long ids that would round to the same float.
+// sameValue treats 1.0 and 1 as equal, but not two long ids that would round to the same float.
 func sameValue(a, b json.RawMessage) bool {
 	if bytes.Equal(a, b) {
 		return true
@@ -63,8 +65,8 @@ func sameValue(a, b json.RawMessage) bool {
 		slices.Equal(longNumbers.FindAllString(string(a), -1), longNumbers.FindAllString(string(b), -1))
 }
 
-// Number gives each rule without an id that of the earlier rule that it stands for,
-// or else the next after last. It returns the highest id that was ever given.
+// Number assigns ids. A rule without one gets the id of the matching earlier rule, or else the next after
+// last. It also returns the highest id that has ever been used.
 func Number(kind Kind, rules, earlier []Rule, last int64) ([]Rule, int64) {
 	rules, taken := slices.Clone(rules), map[int64]bool{}
 	for i, r := range rules {
@@ -72,7 +74,7 @@ func Number(kind Kind, rules, earlier []Rule, last int64) ([]Rule, int64) {
 			rules[i] = r.WithID(0)
 		}
 		taken[r.ID()] = true
-		if r.ID() < maxID/2 { // a huge one from outside must not use up the numbers
+		if r.ID() < maxID/2 { // a huge id from outside must not exhaust the range
 			last = max(last, r.ID())
 		}
 	}

@@ -14,43 +14,43 @@ const (
 	GradeQPS         = 1
 )
 
-// A controlBehavior is a sum of these.
+// A controlBehavior is a bit set of these.
 const (
 	warmUp = 1
 	queue  = 2
 )
 
-// guarded is what the rules for a resource begin with.
-type guarded struct {
+// resourceFields are common to all rules that protect one resource.
+type resourceFields struct {
 	Resource string `json:"resource"`
 	Regex    bool   `json:"regex"`
 	LimitApp string `json:"limitApp"`
 }
 
-func (g *guarded) subject() string { return g.Resource }
+func (g *resourceFields) subject() string { return g.Resource }
 
-func (g *guarded) fillCaller() {
+func (g *resourceFields) fillCaller() {
 	if blank(g.LimitApp) {
 		g.LimitApp = anyCaller
 	}
 }
 
-func (g *guarded) checkResource() *Mistake {
+func (g *resourceFields) checkResource() *Mistake {
 	if g.Regex && !blank(g.Resource) {
 		return checkPattern("resource", g.Resource)
 	}
-	return unless(!blank(g.Resource), "resource", "it is missing")
+	return require(!blank(g.Resource), "resource", "it is missing")
 }
 
-// checkCount wants a count, since a client takes a missing one for 0.
+// checkCount requires a count, since a client reads a missing one as 0.
 func checkCount(count *float64) *Mistake {
 	if count == nil {
-		return unless(false, "count", "it is missing, and a client would take 0")
+		return require(false, "count", "it is missing, and a client would take 0")
 	}
-	return unless(*count >= 0, "count", "it must be 0 or more")
+	return require(*count >= 0, "count", "it must be 0 or more")
 }
 
-// oneOf takes a meaning for each number from 0, or "" for one that has none.
+// oneOf checks an enumeration. meanings[i] describes the value i, and is "" if that value is invalid.
 func oneOf(field string, value int32, meanings ...string) *Mistake {
 	var choices []string
 	for i, meaning := range meanings {
@@ -58,22 +58,22 @@ func oneOf(field string, value int32, meanings ...string) *Mistake {
 			choices = append(choices, fmt.Sprint(i, " ", meaning))
 		}
 	}
-	return unless(0 <= value && int(value) < len(meanings) && meanings[value] != "", field, "%d is none of %q", value, choices)
+	return require(0 <= value && int(value) < len(meanings) && meanings[value] != "", field, "%d is none of %q", value, choices)
 }
 
 func checkGrade(grade int32) *Mistake { return oneOf("grade", grade, "concurrent calls", "QPS") }
 
 func positive[N int32 | int64](field string, value N) *Mistake {
-	return unless(value > 0, field, "it must be 1 or more")
+	return require(value > 0, field, "it must be 1 or more")
 }
 
 func notNegative(field string, value int32) *Mistake {
-	return unless(value >= 0, field, "it must be 0 or more")
+	return require(value >= 0, field, "it must be 0 or more")
 }
 
-// FlowFields are those of a flow rule.
+// FlowFields are the known fields of a flow rule.
 type FlowFields struct {
-	guarded
+	resourceFields
 	Grade             int32        `json:"grade"`
 	Count             *float64     `json:"count,omitempty"`
 	Strategy          int32        `json:"strategy"`
@@ -94,12 +94,12 @@ func (f *FlowFields) check() *Mistake {
 	mistake := cmp.Or(
 		f.checkResource(), checkGrade(f.Grade), checkCount(f.Count),
 		oneOf("strategy", f.Strategy, "direct", "related resource", "call chain"),
-		unless(f.Strategy == 0 || !blank(f.RefResource), "refResource", "strategy %d needs it", f.Strategy),
+		require(f.Strategy == 0 || !blank(f.RefResource), "refResource", "strategy %d needs it", f.Strategy),
 		oneOf("controlBehavior", f.ControlBehavior, "reject", "warm up", "queue", "warm up and queue"),
-		unless(!qps || f.ControlBehavior&warmUp == 0 || f.WarmUpPeriodSec > 0, "warmUpPeriodSec", "it must be 1 or more"),
-		unless(!qps || f.ControlBehavior&queue == 0 || f.MaxQueueingTimeMs > 0, "maxQueueingTimeMs", "it must be 1 or more"),
+		require(!qps || f.ControlBehavior&warmUp == 0 || f.WarmUpPeriodSec > 0, "warmUpPeriodSec", "it must be 1 or more"),
+		require(!qps || f.ControlBehavior&queue == 0 || f.MaxQueueingTimeMs > 0, "maxQueueingTimeMs", "it must be 1 or more"),
 		checkRegexUse(f.Regex, f.ClusterMode, f.ControlBehavior),
-		unless(!f.ClusterMode || f.ClusterConfig != nil, "clusterConfig", "clusterMode needs it"),
+		require(!f.ClusterMode || f.ClusterConfig != nil, "clusterConfig", "clusterMode needs it"),
 	)
 	if mistake != nil || !f.ClusterMode {
 		return mistake
@@ -116,10 +116,10 @@ func (f *FlowFields) check() *Mistake {
 }
 
 func checkRegexUse(regex, clusterMode bool, behavior int32) *Mistake {
-	return unless(!regex || !clusterMode && behavior == 0, "regex", "it goes with neither clusterMode nor a controlBehavior other than 0")
+	return require(!regex || !clusterMode && behavior == 0, "regex", "it goes with neither clusterMode nor a controlBehavior other than 0")
 }
 
-func (f *FlowFields) reduce() {
+func (f *FlowFields) canonicalize() {
 	if f.Grade != GradeQPS {
 		f.ControlBehavior = 0
 	}
@@ -155,10 +155,10 @@ type tokenFields struct {
 
 func (t *tokenFields) check() *Mistake {
 	return cmp.Or(
-		unless(t.FlowID > 0, "clusterConfig.flowId", "it must be a number from 1 that no other rule on the token server has"),
+		require(t.FlowID > 0, "clusterConfig.flowId", "it must be a number from 1 that no other rule on the token server has"),
 		oneOf("clusterConfig.thresholdType", t.ThresholdType, "for each client", "for all together"),
 		positive("clusterConfig.sampleCount", t.SampleCount),
-		unless(t.WindowIntervalMs > 0 && t.WindowIntervalMs%max(1, t.SampleCount) == 0, "clusterConfig.windowIntervalMs", "it must be a multiple of sampleCount"),
+		require(t.WindowIntervalMs > 0 && t.WindowIntervalMs%max(1, t.SampleCount) == 0, "clusterConfig.windowIntervalMs", "it must be a multiple of sampleCount"),
 	)
 }
 

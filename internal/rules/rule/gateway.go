@@ -21,7 +21,7 @@ type gatewayFields struct {
 	ParamItem            *gatewayParam `json:"paramItem,omitempty"`
 }
 
-// A gatewayParam is the part of a request by which calls are counted apart.
+// A gatewayParam names a part of the request. Each value of that part gets its own limit.
 type gatewayParam struct {
 	ParseStrategy int32  `json:"parseStrategy"`
 	FieldName     string `json:"fieldName,omitempty"`
@@ -37,10 +37,10 @@ func (g *gatewayFields) identity() string {
 
 func (g *gatewayFields) check() *Mistake {
 	mistake := cmp.Or(
-		unless(!blank(g.Resource), "resource", "it is missing"), oneOf("resourceMode", g.ResourceMode, "route id", "API group"),
+		require(!blank(g.Resource), "resource", "it is missing"), oneOf("resourceMode", g.ResourceMode, "route id", "API group"),
 		checkGrade(g.Grade), checkCount(g.Count), positive("intervalSec", g.IntervalSec),
 		oneOf("controlBehavior", g.ControlBehavior, "reject", "", "queue"), notNegative("burst", g.Burst),
-		unless(g.ControlBehavior != queue || g.MaxQueueingTimeoutMs >= 0, "maxQueueingTimeoutMs", "it must be 0 or more"),
+		require(g.ControlBehavior != queue || g.MaxQueueingTimeoutMs >= 0, "maxQueueingTimeoutMs", "it must be 0 or more"),
 	)
 	p := g.ParamItem
 	if mistake != nil || p == nil {
@@ -49,7 +49,7 @@ func (g *gatewayFields) check() *Mistake {
 	const firstNamed = 2
 	mistake = cmp.Or(
 		oneOf("paramItem.parseStrategy", p.ParseStrategy, "client IP", "host", "header", "URL parameter", "cookie"),
-		unless(p.ParseStrategy < firstNamed || !blank(p.FieldName), "paramItem.fieldName", "parseStrategy %d needs it", p.ParseStrategy),
+		require(p.ParseStrategy < firstNamed || !blank(p.FieldName), "paramItem.fieldName", "parseStrategy %d needs it", p.ParseStrategy),
 	)
 	if p.Pattern != "" {
 		mistake = cmp.Or(mistake, oneOf("paramItem.matchStrategy", p.MatchStrategy, "exact", "", "regex", "contains"))
@@ -60,7 +60,7 @@ func (g *gatewayFields) check() *Mistake {
 	return mistake
 }
 
-func (g *gatewayFields) reduce() {
+func (g *gatewayFields) canonicalize() {
 	if g.ControlBehavior != queue {
 		g.MaxQueueingTimeoutMs = 0
 	}
@@ -80,10 +80,10 @@ func (a *apiFields) subject() string  { return a.APIName }
 func (a *apiFields) identity() string { return a.APIName }
 
 func (a *apiFields) check() *Mistake {
-	mistake := cmp.Or(unless(!blank(a.APIName), "apiName", "it is missing"), unless(len(a.Items) > 0, "predicateItems", "without one the group matches no request"))
+	mistake := cmp.Or(require(!blank(a.APIName), "apiName", "it is missing"), require(len(a.Items) > 0, "predicateItems", "without one the group matches no request"))
 	for i, item := range a.Items {
 		path := fmt.Sprint("predicateItems.", i, ".")
-		mistake = cmp.Or(mistake, unless(!blank(item.Pattern), path+"pattern", "it is missing"), oneOf(path+"matchStrategy", item.MatchStrategy, "exact", "prefix", "regex"))
+		mistake = cmp.Or(mistake, require(!blank(item.Pattern), path+"pattern", "it is missing"), oneOf(path+"matchStrategy", item.MatchStrategy, "exact", "prefix", "regex"))
 		if item.MatchStrategy == matchRegex {
 			mistake = cmp.Or(mistake, checkPattern(path+"pattern", item.Pattern))
 		}
@@ -91,8 +91,8 @@ func (a *apiFields) check() *Mistake {
 	return mistake
 }
 
-// reduce makes a set of the items, as a client does.
-func (a *apiFields) reduce() {
+// canonicalize sorts the items and drops duplicates, since a client keeps them as a set.
+func (a *apiFields) canonicalize() {
 	slices.SortFunc(a.Items, func(x, y apiItem) int {
 		return cmp.Or(strings.Compare(x.Pattern, y.Pattern), cmp.Compare(x.MatchStrategy, y.MatchStrategy))
 	})

@@ -23,21 +23,22 @@ const (
 	Gateway   Kind = "gateway-flow"
 )
 
-// Kinds returns all. API groups come before the gateway rules that name them.
+// Kinds returns all kinds. API groups come before the gateway rules that refer to them.
 func Kinds() []Kind { return []Kind{Flow, Degrade, System, Authority, Param, API, Gateway} }
 
 // ParseKind takes any letter case, and "_" or nothing for "-".
 func ParseKind(name string) (Kind, error) {
 	var all []string
 	for _, kind := range Kinds() {
-		if all = append(all, string(kind)); foldName(string(kind)) == foldName(name) {
+		all = append(all, string(kind))
+		if foldName(string(kind)) == foldName(name) {
 			return kind, nil
 		}
 	}
 	return "", fmt.Errorf("there is no kind of rules %.64q%s (the kinds are %s)", name, suggest.Instead(name, all), strings.Join(all, ", "))
 }
 
-// Commands returns those that read and write the list, and their parameter "type".
+// Commands returns the names of the commands that read and write the list, and the value of their parameter "type".
 func (k Kind) Commands() (get, set, parameter string) {
 	switch k {
 	case Param:
@@ -50,31 +51,31 @@ func (k Kind) Commands() (get, set, parameter string) {
 	return "getRules", "setRules", string(k)
 }
 
-// known is the typed view of the fields that a kind's rules are known to have.
-type known interface {
+// typedFields is the typed view of the fields that a kind's rules are known to have.
+type typedFields interface {
 	// subject is the resource or API group, which every rule but a system rule has.
 	subject() string
-	// identity is what the rule is about, whatever its limits.
+	// identity tells the rule from others, and stays the same when only its limits change.
 	identity() string
 	check() *Mistake
-	// reduce clears what has no effect, and spells the rest one way.
-	reduce()
+	// canonicalize clears the fields that have no effect, and puts the rest in one standard form.
+	canonicalize()
 }
 
-// defaults returns a rule as a client makes it of "{}".
-func (k Kind) defaults() known {
-	base := guarded{LimitApp: anyCaller}
+// defaults returns the fields that a client gets when it parses "{}".
+func (k Kind) defaults() typedFields {
+	base := resourceFields{LimitApp: anyCaller}
 	switch k {
 	case Flow:
-		return &FlowFields{guarded: base, Grade: GradeQPS, WarmUpPeriodSec: 10, MaxQueueingTimeMs: 500}
+		return &FlowFields{resourceFields: base, Grade: GradeQPS, WarmUpPeriodSec: 10, MaxQueueingTimeMs: 500}
 	case Degrade:
-		return &degradeFields{guarded: base, MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}
+		return &degradeFields{resourceFields: base, MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}
 	case System:
 		return new(noLimits)
 	case Authority:
 		return &authorityFields{}
 	case Param:
-		return &paramFields{guarded: base, Grade: GradeQPS, DurationInSec: 1, Items: []paramItem{}}
+		return &paramFields{resourceFields: base, Grade: GradeQPS, DurationInSec: 1, Items: []paramItem{}}
 	case Gateway:
 		return &gatewayFields{Grade: GradeQPS, IntervalSec: 1, MaxQueueingTimeoutMs: 500}
 	case API:

@@ -10,7 +10,7 @@ import (
 )
 
 type paramFields struct {
-	guarded
+	resourceFields
 	ParamIdx          *int32        `json:"paramIdx,omitempty"`
 	Grade             int32         `json:"grade"`
 	Count             *float64      `json:"count,omitempty"`
@@ -29,20 +29,20 @@ func (p *paramFields) identity() string {
 
 func (p *paramFields) check() *Mistake {
 	mistake := cmp.Or(
-		p.checkResource(), unless(p.ParamIdx != nil, "paramIdx", "it is missing: 0 is the first argument"), checkGrade(p.Grade), checkCount(p.Count),
+		p.checkResource(), require(p.ParamIdx != nil, "paramIdx", "it is missing: 0 is the first argument"), checkGrade(p.Grade), checkCount(p.Count),
 		positive("durationInSec", p.DurationInSec), oneOf("controlBehavior", p.ControlBehavior, "reject", "", "queue"),
 		notNegative("burstCount", p.BurstCount), notNegative("maxQueueingTimeMs", p.MaxQueueingTimeMs),
 		checkRegexUse(p.Regex, p.ClusterMode, p.ControlBehavior),
-		unless(!p.ClusterMode || p.ClusterConfig != nil, "clusterConfig", "clusterMode needs it"),
+		require(!p.ClusterMode || p.ClusterConfig != nil, "clusterConfig", "clusterMode needs it"),
 	)
 	seen := map[string]bool{}
 	for i, item := range p.Items {
 		path := fmt.Sprint("paramFlowItemList.", i, ".")
 		value, fits := item.value()
 		mistake = cmp.Or(mistake,
-			unless(item.Object != nil, path+"object", "it is missing"), unless(fits, path+"object", "it is no %.40s", item.ClassType),
-			unless(item.Count != nil && *item.Count >= 0, path+"count", "it must be 0 or more"),
-			unless(!seen[value], path+"object", "an earlier item has the same value"),
+			require(item.Object != nil, path+"object", "it is missing"), require(fits, path+"object", "it is no %.40s", item.ClassType),
+			require(item.Count != nil && *item.Count >= 0, path+"count", "it must be 0 or more"),
+			require(!seen[value], path+"object", "an earlier item has the same value"),
 		)
 		seen[value] = true
 	}
@@ -52,7 +52,7 @@ func (p *paramFields) check() *Mistake {
 	return mistake
 }
 
-func (p *paramFields) reduce() {
+func (p *paramFields) canonicalize() {
 	if !p.ClusterMode {
 		p.ClusterConfig = nil
 	}
@@ -92,7 +92,7 @@ var (
 	bitsOf = map[string]int{"byte": 8, "short": 16, "int": 32, "long": 64, "float": 32, "double": 64}
 )
 
-// value spells the type and the value one way. A client skips an item that does not fit its type.
+// value returns the item's type and value in one standard form. A client skips an item whose value does not fit its type.
 func (item paramItem) value() (spelled string, fits bool) {
 	if item.Object == nil {
 		return "", true

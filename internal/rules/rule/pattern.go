@@ -13,11 +13,11 @@ var (
 	bareBrace = regexp.MustCompile(`\{(\D|$)`)
 )
 
-// checkPattern refuses what Java cannot compile. It lets pass what only Go's parser
-// does not know, such as look-ahead. Reading back shows a rule that was dropped for such a part.
+// checkPattern refuses patterns that Java cannot compile. It allows syntax that only Go's parser rejects, such
+// as look-ahead. If a client drops such a rule after all, the read-back shows it.
 func checkPattern(field, pattern string) *Mistake {
 	if bareBrace.MatchString(literals.ReplaceAllString(pattern, "x")) {
-		return unless(false, field, `it is no regular expression of Java's: write \{ for a brace`)
+		return require(false, field, `it is no regular expression of Java's: write \{ for a brace`)
 	}
 	_, err := syntax.Parse(pattern, syntax.Perl)
 	problem, bad := errors.AsType[*syntax.Error](err)
@@ -31,5 +31,5 @@ func checkPattern(field, pattern string) *Mistake {
 	default:
 		bad = false
 	}
-	return unless(!bad, field, "it is no regular expression: %s in %.64q", problem.Code, problem.Expr)
+	return require(!bad, field, "it is no regular expression: %s in %.64q", problem.Code, problem.Expr)
 }

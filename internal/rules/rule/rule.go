@@ -14,13 +14,12 @@ import (
 // Limits on a list.
 const (
 	MaxRules = 10_000
-	// maxID is the highest whole number that JavaScript keeps.
+	// maxID is the highest integer that JavaScript represents exactly.
 	maxID = 1<<53 - 1
 )
 
-// A Rule is a JSON object in the client's shape, with any fields that Muster does
-// not know. Functions other than Read take rules that have come through it, and
-// modify none.
+// A Rule is a JSON object in the shape that Sentinel's client uses. It may have fields that Muster does not
+// know. All other functions expect rules that have come through Read, and never modify them.
 type Rule map[string]json.RawMessage
 
 // ID returns the rule's id, or 0 if it has none.
@@ -34,7 +33,8 @@ func (r Rule) ID() int64 {
 // WithID returns a copy with the id, or without one if that is 0.
 func (r Rule) WithID(id int64) Rule {
 	clone := maps.Clone(r)
-	if delete(clone, "id"); id != 0 {
+	delete(clone, "id")
+	if id != 0 {
 		clone["id"] = strconv.AppendInt(nil, id, 10)
 	}
 	return clone
@@ -56,9 +56,9 @@ func (m *Mistake) Error() string {
 	return fmt.Sprintf("rule %d: %.200s: %s", m.Rule, m.Field, m.Message)
 }
 
-// unless returns a mistake, or nil if all is well.
-func unless(well bool, field, format string, values ...any) *Mistake {
-	if well {
+// require returns a mistake unless ok is true.
+func require(ok bool, field, format string, values ...any) *Mistake {
+	if ok {
 		return nil
 	}
 	return &Mistake{Field: field, Message: fmt.Sprintf(format, values...)}
@@ -87,7 +87,7 @@ func readOne(kind Kind, r Rule) (Rule, *Mistake) {
 		return nil, mistake
 	}
 	fields := kind.defaults()
-	if r, mistake = tidyObject(r, reflect.TypeOf(fields).Elem(), ""); mistake != nil {
+	if r, mistake = normalizeObject(r, reflect.TypeOf(fields).Elem(), ""); mistake != nil {
 		return nil, mistake
 	}
 	if err := json.Unmarshal(marshal(r), fields); err != nil {
@@ -101,10 +101,10 @@ func readOne(kind Kind, r Rule) (Rule, *Mistake) {
 	return whole.WithID(r.ID()), nil
 }
 
-// ErrNotRules reports a reply that is something else. It quotes none of it.
+// ErrNotRules reports a reply that is not a list of rules. It quotes nothing, since the reply may come from another server.
 var ErrNotRules = errors.New("the reply is not a list of rules")
 
-// ReadReply is Read for what a machine holds.
+// ReadReply is Read for a machine's reply, or a data source's document. It returns ErrNotRules.
 func ReadReply(kind Kind, reply []byte) ([]Rule, error) {
 	var rules []Rule
 	if json.Unmarshal(reply, &rules) != nil {
@@ -118,7 +118,7 @@ func ReadReply(kind Kind, reply []byte) ([]Rule, error) {
 }
 
 // view returns the known fields of a rule that has been read.
-func view(kind Kind, r Rule) known {
+func view(kind Kind, r Rule) typedFields {
 	fields := kind.defaults()
 	_ = json.Unmarshal(marshal(r), fields) // Read has checked the types
 	return fields
@@ -127,14 +127,14 @@ func view(kind Kind, r Rule) known {
 // Subject returns the resource or API group of a rule, or a system rule's limits.
 func Subject(kind Kind, r Rule) string { return view(kind, r).subject() }
 
-// Identity returns a text that says what a rule is about, and stays when its limits change.
+// Identity returns a key that tells a rule from others, and stays the same when only its limits change.
 func Identity(kind Kind, r Rule) string { return view(kind, r).identity() }
 
 // FlowOf returns the fields of a flow rule.
 func FlowOf(r Rule) FlowFields { return *view(Flow, r).(*FlowFields) }
 
-// Check returns the first reason why a client would drop or misread one of the
-// rules. Those that are the same among the accepted ones pass, since machines held them.
+// Check returns the first reason why a client would drop or misread one of the rules. The fields of a rule
+// that is also in accepted are not checked, since machines already hold it.
 func Check(kind Kind, rules, accepted []Rule) error {
 	passed := map[string]bool{}
 	for _, r := range accepted {
@@ -148,15 +148,16 @@ func Check(kind Kind, rules, accepted []Rule) error {
 			mistake = fields.check()
 		}
 		if earlier := ids[r.ID()]; mistake == nil && r.ID() != 0 && earlier != 0 {
-			mistake = unless(false, "id", "rule %d has it too; leave it out to get a new one", earlier)
+			mistake = require(false, "id", "rule %d has it too; leave it out to get a new one", earlier)
 		}
-		for claim, message := range claims(kind, fields) {
-			if earlier := taken[claim]; mistake == nil && earlier != 0 {
-				mistake = unless(false, "", message, earlier)
+		for key, message := range uniqueKeys(kind, fields) {
+			if earlier := taken[key]; mistake == nil && earlier != 0 {
+				mistake = require(false, "", message, earlier)
 			}
-			taken[claim] = i + 1
+			taken[key] = i + 1
 		}
-		if ids[r.ID()] = i + 1; mistake != nil {
+		ids[r.ID()] = i + 1
+		if mistake != nil {
 			mistake.Rule = i + 1
 			return mistake
 		}
@@ -164,21 +165,21 @@ func Check(kind Kind, rules, accepted []Rule) error {
 	return nil
 }
 
-// Yield drops those of the weak rules that a client would not keep beside the others.
-func Yield(kind Kind, rules []Rule, weak func(Rule) bool) []Rule {
+// DropConflicting removes each weak rule that a client would not keep together with the other rules.
+func DropConflicting(kind Kind, rules []Rule, weak func(Rule) bool) []Rule {
 	taken := map[string]string{}
 	for _, r := range rules {
 		if !weak(r) {
-			maps.Copy(taken, claims(kind, view(kind, r)))
+			maps.Copy(taken, uniqueKeys(kind, view(kind, r)))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool {
 		if !weak(r) {
 			return false
 		}
-		own := claims(kind, view(kind, r))
-		for claim := range own {
-			if taken[claim] != "" {
+		own := uniqueKeys(kind, view(kind, r))
+		for key := range own {
+			if taken[key] != "" {
 				return true
 			}
 		}
@@ -187,8 +188,8 @@ func Yield(kind Kind, rules []Rule, weak func(Rule) bool) []Rule {
 	})
 }
 
-// claims returns what no two rules of a list may share, each with its message.
-func claims(kind Kind, fields known) map[string]string {
+// uniqueKeys returns the keys that no two rules of a list may share, each with the message for a clash.
+func uniqueKeys(kind Kind, fields typedFields) map[string]string {
 	switch kind {
 	case Authority:
 		return map[string]string{fields.subject(): "rule %d is for the same resource, and a client keeps only the first: list all origins in one"}
@@ -197,7 +198,7 @@ func claims(kind Kind, fields known) map[string]string {
 	case Degrade: // a client keeps both of two equal ones
 		return nil
 	}
-	fields.reduce()
+	fields.canonicalize()
 	all := map[string]string{string(marshal(fields)): "it is the same as rule %d, and a client keeps only one"}
 	if clustered, can := fields.(interface{ flowID() int64 }); can && clustered.flowID() != 0 {
 		all[fmt.Sprint(clustered.flowID())] = "rule %d has the same clusterConfig.flowId, and a token server keeps only one"
@@ -210,12 +211,12 @@ func CheckKnown(kind Kind, rules, current []Rule) error {
 	shape, familiar := reflect.TypeOf(kind.defaults()).Elem(), map[string]bool{}
 	for _, r := range current {
 		for _, field := range unknownIn(r, shape, "") {
-			familiar[field.general] = true
+			familiar[field.key] = true
 		}
 	}
 	for i, r := range rules {
 		for _, field := range unknownIn(r, shape, "") {
-			if !familiar[field.general] {
+			if !familiar[field.key] {
 				return &Mistake{Rule: i + 1, Field: field.path, Message: "no such field is known" + field.suggestion()}
 			}
 		}

@@ -105,7 +105,7 @@ func TestWhatAClientWouldDropOrMisreadIsRefusedByField(t *testing.T) {
 	check(rule.API, `{"apiName":"a"}`, "predicateItems")
 }
 
-func TestUnknownFieldsAreKeptAndSloppyOnesTidied(t *testing.T) {
+func TestUnknownFieldsAreKeptAndKnownOnesNormalized(t *testing.T) {
 	rules := read(t, rule.Flow, `{"Resource":404,"limit_app":"","COUNT":" 5 ","grade":1.0,"refResource":null,"later":{"a":[1]},"clusterConfig":{"flowId":9007199254740993,"later":true}}`)
 	got := text(rule.Brief(rule.Flow, rules[0]))
 	for _, want := range []string{`"count":5,"later":{"a":[1]},"resource":"404"}`, `"flowId":9007199254740993,"later":true`, `"sampleCount":10`} {
@@ -118,7 +118,7 @@ func TestUnknownFieldsAreKeptAndSloppyOnesTidied(t *testing.T) {
 	}
 }
 
-func TestR20BothShapesMeanTheSameAndGoThereAndBack(t *testing.T) {
+func TestBothShapesMeanTheSameAndRoundTrip(t *testing.T) {
 	const entity = `"id":3,"app":"shop","ip":"127.0.0.1","port":8719,"gmtCreate":1,"gmtModified":null,`
 	for kind, shapes := range map[rule.Kind][2]string{
 		rule.Param:     {`{"id":3,"resource":"a","paramIdx":0,"count":2}`, `{` + entity + `"rule":{"id":null,"resource":"a","paramIdx":0,"count":2.0}}`},
@@ -175,7 +175,7 @@ func TestRulesWithoutIDsKeepThoseOfTheRulesTheyStandFor(t *testing.T) {
 	}
 }
 
-func TestR22R23AListSurvivesASecondDecodingAndAnyCharset(t *testing.T) {
+func TestAListSurvivesASecondDecodingAndAnyCharset(t *testing.T) {
 	rules := read(t, rule.Flow, `{"resource":"a+b 100% \\d+ \"+\" \\ 查询订单 🙂","count":1e21}`)
 	encoded := rule.Encode(rules)
 	decoded, err := url.QueryUnescape(encoded)

@@ -46,16 +46,16 @@ func (s *systemFields) subject() string {
 }
 
 func (s *systemFields) identity() string { return s.subject() }
-func (s *systemFields) reduce()          { s.Resource, s.Regex, s.LimitApp = "", false, "" }
+func (s *systemFields) canonicalize()    { s.Resource, s.Regex, s.LimitApp = "", false, "" }
 
 func (s *systemFields) check() *Mistake {
 	return cmp.Or(
-		unless(len(s.limits()) > 0, "", "it sets no limit, which can turn all others off: give highestSystemLoad, highestCpuUsage, qps, avgRt or maxThread"),
-		unless(s.HighestCPUUsage <= 1, "highestCpuUsage", "it must be from 0 to 1"),
+		require(len(s.limits()) > 0, "", "it sets no limit, which can turn all others off: give highestSystemLoad, highestCpuUsage, qps, avgRt or maxThread"),
+		require(s.HighestCPUUsage <= 1, "highestCpuUsage", "it must be from 0 to 1"),
 	)
 }
 
-// systemEffects has the lowest value of each limit, which is all that a client keeps.
+// systemEffects returns the lowest value of each limit, which is all that a client keeps.
 func systemEffects(rules []Rule) (effects []effect) {
 	lowest := map[string]limit{}
 	from := map[string]Rule{}

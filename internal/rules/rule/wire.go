@@ -7,8 +7,8 @@ import (
 	"unicode/utf16"
 )
 
-// Encode returns the list as every client reads it right: JSON in ASCII, without "+"
-// or "%". Clients URL-decode a list twice, and read a znode in any charset.
+// Encode returns the list as JSON that every client reads correctly: ASCII only, without "+" or "%". Clients
+// URL-decode a list twice, and may read a data source in any charset.
 func Encode(rules []Rule) string { return EncodeData(append([]Rule{}, rules...)) }
 
 // EncodeData is Encode for any command's parameter "data".

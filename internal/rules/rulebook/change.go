@@ -8,7 +8,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// Adopt makes rules that machines hold the first wanted ones. They have come through rule.Read.
+// Adopt makes the rules that machines hold the wanted ones. They must have come through rule.Read.
 func (b Book) Adopt(ctx context.Context, r Request, held []rule.Rule) (Outcome, error) {
 	return b.commit(ctx, r, Adopt, func(d *draft) error {
 		d.head.Found = rule.Digest(d.kind, held)
@@ -17,7 +17,7 @@ func (b Book) Adopt(ctx context.Context, r Request, held []rule.Rule) (Outcome, 
 	})
 }
 
-// Release leaves the machines with the rules that they hold.
+// Release stops managing a kind. The machines keep the rules that they hold.
 func (b Book) Release(ctx context.Context, r Request) (Outcome, error) {
 	return b.commit(ctx, r, Release, func(d *draft) error {
 		if d.Canary != nil || len(d.Reverts) > 0 {
@@ -29,14 +29,14 @@ func (b Book) Release(ctx context.Context, r Request) (Outcome, error) {
 
 // A Proposal is a whole new list.
 type Proposal struct {
-	// Rules may have either shape, and need no ids.
+	// Rules may have the client's or the stock dashboard's shape, and need no ids.
 	Rules []rule.Rule
 	// AllowUnknown admits fields that neither Muster nor the current rules know.
 	AllowUnknown bool
 	Guard
 }
 
-// Change returns a *rule.Mistake for a rule that a client would drop.
+// Change replaces a kind's list. It returns a *rule.Mistake for a rule that a client would drop.
 func (b Book) Change(ctx context.Context, r Request, p Proposal) (Outcome, error) {
 	rules, err := rule.Read(r.Kind, p.Rules)
 	if err != nil {

@@ -51,7 +51,7 @@ type draft struct {
 	head Head
 	// source describes the data source from which the services load this kind, or is nil if the kind is pushed.
 	source *datasource.Info
-	// unchanged makes no version.
+	// unchanged says that there is nothing to commit.
 	unchanged bool
 }
 
@@ -59,7 +59,7 @@ func (d *draft) conflict(format string, values ...any) error {
 	return &Conflict{d.head.Version, fmt.Sprintf(format, values...)}
 }
 
-// commit decides again if another kind or the settings change meanwhile.
+// commit makes the next version by calling decide on a draft. It starts over after a concurrent change of the app.
 func (b Book) commit(ctx context.Context, r Request, action Action, decide func(*draft) error) (Outcome, error) {
 	if utf8.RuneCountInString(r.Reason) > maxReason {
 		return Outcome{}, Refusal(fmt.Sprintf("the reason is longer than %d characters", maxReason))
@@ -92,7 +92,8 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		if err != nil || r.DryRun {
 			return outcome, err
 		}
-		switch err = session.Commit(ctx, ops...); {
+		err = session.Commit(ctx, ops...)
+		switch {
 		case err == nil:
 			prune(ctx, session, r.App, r.Kind, d.Number-KeptVersions)
 			outcome.Uncopied = b.Uncopied(r.App)
@@ -125,7 +126,8 @@ func (b Book) newDraft(app App, current Version, r Request, action Action, now t
 	return d, nil
 }
 
-// timeAfter keeps versions in order of time, unless a clock was wrong: expiries count from this stamp.
+// timeAfter returns the time for the version after current. It is later than current's, unless that came from
+// a clock that was far ahead: expiries count from this time, so it must not inherit the error.
 func timeAfter(current Version, now time.Time) time.Time {
 	now = now.UTC().Truncate(time.Millisecond)
 	if !now.After(current.Time) && current.Time.Sub(now) <= wallclock.Tolerance {
@@ -158,7 +160,7 @@ func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {
 	return []cluster.Op{save, create, record}, errors.Join(saveErr, packErr, err)
 }
 
-// prune deletes the versions up to the last. What it fails to, the next commit does.
+// prune deletes the versions up to and including last. The next commit retries what fails.
 func prune(ctx context.Context, session cluster.Session, app string, kind rule.Kind, last int64) {
 	if last < 1 {
 		return

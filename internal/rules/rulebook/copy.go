@@ -14,18 +14,19 @@ import (
 // Uncopied reports whether a change of the app's rules or settings has yet to reach the copy in the store.
 func (b Book) Uncopied(app string) bool { return b.Copy != nil && b.Copy.Uncopied(appKey(app)) }
 
-// CurrentKeys returns, by path, an app's key and those below it that say what is wanted now: each
-// kind's latest version, and its marks if drift is left. A version that is missing has no data.
+// CurrentKeys returns the data to back up for an app, by path: its own key, each kind's latest version, and
+// that version's marks if the policy is Leave. A version that is missing has no data.
 func CurrentKeys(ctx context.Context, session cluster.Session, entry cluster.Entry) (map[string][]byte, error) {
 	keys := map[string][]byte{Dir + "/" + entry.Name: entry.Data}
-	app, _ := decodeApp(entry) // a key that is no app's has no versions
+	app, _ := decodeApp(entry) // a key that cannot be decoded has no versions
 	for kind, head := range app.Kinds {
 		key := versionKey(app.Name, kind, head.Version)
 		version, err := session.Get(ctx, key)
 		if err != nil && !errors.Is(err, cluster.ErrNotFound) {
 			return nil, err
 		}
-		if keys[key] = version.Data; app.Drift != Leave {
+		keys[key] = version.Data
+		if app.Drift != Leave {
 			continue
 		}
 		marks, err := cluster.Children(ctx, session, key, nil)
@@ -39,7 +40,7 @@ func CurrentKeys(ctx context.Context, session cluster.Session, entry cluster.Ent
 	return keys, nil
 }
 
-// appIn takes data that is no app's for an app without rules.
+// appIn decodes an app's key. Data that cannot be decoded gives an app without rules.
 func appIn(data []byte) App {
 	app, _ := decodeApp(cluster.Entry{Data: data})
 	return app
@@ -56,8 +57,8 @@ func Precedes(first, second []byte) bool {
 	return false
 }
 
-// KeepLaterVersions returns the copied state of an app's key, with the kinds that
-// are at a later version in the held one. So no kind's version ever goes back.
+// KeepLaterVersions merges two states of an app's key. It returns the copied one, but takes each kind that has
+// a later version from the held one. So no kind's version ever goes back.
 func KeepLaterVersions(copied, held []byte) []byte {
 	if !Precedes(copied, held) {
 		return copied
@@ -73,8 +74,8 @@ func KeepLaterVersions(copied, held []byte) []byte {
 	return data
 }
 
-// Renumber makes the rules under an app's key follow a later state of that key, so that
-// neither a version's number nor a rule's id is given out twice.
+// Renumber commits restored rules again, numbered after a later state of the app's key. So neither a version
+// number nor a rule id is used twice.
 func Renumber(ctx context.Context, session cluster.Session, key string, later []byte) error {
 	name, err := cluster.Unescape(path.Base(key))
 	if err != nil {
@@ -94,7 +95,8 @@ func Renumber(ctx context.Context, session cluster.Session, key string, later []
 		}
 		d := &draft{Version: current, kind: kind, head: app.Kinds[kind]}
 		d.Stamp = Stamp{Number: last.Version + 1, Time: timeAfter(current, time.Now()), Author: audit.System, Reason: "the coordinator was restored", Action: Rollback}
-		if d.head.LastID = max(d.head.LastID, last.LastID); !current.Adopted() {
+		d.head.LastID = max(d.head.LastID, last.LastID)
+		if !current.Adopted() {
 			d.Action = Release
 		}
 		ops, err := d.ops(app, current)

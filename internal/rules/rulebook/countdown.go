@@ -16,17 +16,17 @@ type listName struct {
 	kind rule.Kind
 }
 
-// A revertName is the same in every version that carries the revert on.
+// A revertName identifies a revert across all the versions that contain it.
 type revertName struct{ id, atMillis int64 }
 
 func nameOf(r Revert) revertName { return revertName{r.ID, r.At.UnixMilli()} }
 
-// A countdown ends when its length has been measured, or the confirmed time has reached
-// its end. So a wrong clock neither ends a change early nor makes it last.
+// A countdown ends when this node has measured its whole length, or when the confirmed wall time reaches its
+// end. So a wrong clock neither ends a temporary change early nor prolongs it.
 type countdown struct {
 	// measured is on the monotonic clock: when this node first saw the revert, plus its length.
 	measured time.Time
-	// at is zero if the clock that made the revert was behind.
+	// at is the end on the wall clock. It is zero if the clock of the node that made the revert was behind.
 	at time.Time
 }
 
@@ -38,7 +38,7 @@ func (c countdown) left(now wallclock.Verdict) time.Duration {
 	return left
 }
 
-// countdowns are those of one version of a list.
+// countdowns has a countdown for each revert in one version of a list.
 type countdowns struct {
 	listName
 	version int64
@@ -63,7 +63,8 @@ func (c *countdowns) follow(ctx context.Context, session cluster.Session, number
 			unseen = append(unseen, r)
 		}
 	}
-	// A revert's length counts from the first version that has it, whose stamp is by the same clock.
+	// Walk back to the first version that has each revert. That version's time came from the same clock as the
+	// revert's end, so their difference is the true length.
 	for seen := time.Now(); len(unseen) > 0; {
 		for _, r := range unseen {
 			one := countdown{measured: seen.Add(r.At.Sub(version.Time)), at: r.At}

@@ -11,9 +11,9 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// quietTime is how long the same drift is not recorded again. A service that
-// fights every repair would otherwise fill the audit log.
-const quietTime = time.Hour
+// driftRepeatInterval is how long the same drift is not recorded again. A service that undoes every repair
+// would otherwise fill the audit log.
+const driftRepeatInterval = time.Hour
 
 // A Holder is a machine or a data source's document, with the version that it is to hold.
 type Holder struct {
@@ -24,10 +24,10 @@ type Holder struct {
 	Name string
 }
 
-// A Mark says that a holder got its version. It lets the next worker tell drift
-// that was left from a version that never arrived.
+// A Mark records that a holder has had its version. With it, the next worker can tell drift that was left in
+// place from a version that never arrived.
 type Mark struct {
-	// Drift is the digest of what the holder was last found with in its place.
+	// Drift is the digest of the unwanted rules that the holder was last found with.
 	Drift   string    `json:"drift,omitempty"`
 	Outcome string    `json:"outcome,omitempty"`
 	Time    time.Time `json:"time"`
@@ -49,17 +49,17 @@ func (h Holder) ReadMark(ctx context.Context, session cluster.Session) (mark Mar
 	return mark, err
 }
 
-// What became of drift, as the audit log says it.
+// The outcomes of drift, in the audit log's words. Marks store them, so the texts must not change.
 const (
 	Repaired = "changed from outside, and put right"
 	Left     = "changed from outside, and left so"
 	Restored = "lost to a quick restart or to a change from outside, and put right"
 )
 
-// RecordDrift marks the holder, and enters in the audit log what it lacks and what it has in excess.
+// RecordDrift updates the holder's mark, and writes its missing and extra rules to the audit log.
 func (h Holder) RecordDrift(ctx context.Context, session cluster.Session, digest string, d rule.Difference, outcome string) error {
 	earlier, err := h.ReadMark(ctx, session)
-	if err != nil || earlier.Drift == digest && earlier.Outcome == outcome && time.Since(earlier.Time) < quietTime {
+	if err != nil || earlier.Drift == digest && earlier.Outcome == outcome && time.Since(earlier.Time) < driftRepeatInterval {
 		return err
 	}
 	record, err := audit.Op(audit.Entry{Actor: audit.System, Action: "rules.drift", App: h.App, Subject: string(h.Kind), Machine: h.Name, Reason: outcome},

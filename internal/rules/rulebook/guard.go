@@ -14,9 +14,9 @@ import (
 
 const longestExpiry = 366 * 24 * time.Hour
 
-// A Guard limits a change. The zero value makes it for good, on all machines.
+// A Guard limits a change in time, or to a canary. The zero value makes it permanent, on all machines.
 type Guard struct {
-	// Expiry is the time after which the rules that it touches go back.
+	// Expiry is the time after which the changed rules are reverted.
 	Expiry time.Duration
 	// Percent is the share of the Machines, by ip:port, that get it first.
 	Percent  int
@@ -63,8 +63,8 @@ func (d *draft) replace(rules []rule.Rule, g Guard) error {
 	return nil
 }
 
-// revertsAfter lets the latest change of a rule decide whether it expires. If it does,
-// the rule goes back to its last lasting state, and not to an earlier temporary one.
+// revertsAfter returns the reverts that are pending after the changes. A rule's latest change decides whether
+// it expires. If it does, the rule goes back to its last permanent state, not to an earlier temporary one.
 func revertsAfter(pending []Revert, changes []rule.Change, expires time.Time) (reverts []Revert) {
 	byID := map[int64]Revert{}
 	for _, revert := range pending {
@@ -75,7 +75,8 @@ func revertsAfter(pending []Revert, changes []rule.Change, expires time.Time) (r
 		if !temporary {
 			revert = Revert{ID: change.ID, To: change.Before}
 		}
-		if revert.At = expires; expires.IsZero() {
+		revert.At = expires
+		if expires.IsZero() {
 			delete(byID, change.ID)
 		} else {
 			byID[change.ID] = revert
@@ -88,7 +89,7 @@ func revertsAfter(pending []Revert, changes []rule.Change, expires time.Time) (r
 	return reverts
 }
 
-// chooseCanary takes at least one machine and never all, and first those that were chosen before.
+// chooseCanary returns at least one machine and never all. It prefers those that were chosen before.
 func chooseCanary(g Guard, before []string) []string {
 	order := map[string]string{}
 	for _, machine := range g.Machines {
@@ -100,7 +101,7 @@ func chooseCanary(g Guard, before []string) []string {
 	return slices.Sorted(slices.Values(all[:min((len(all)*g.Percent+99)/100, len(all)-1)]))
 }
 
-// pending returns the reverts of all machines' lists.
+// pending returns the reverts of the canary's list and of the other machines' list.
 func (v Version) pending() []Revert {
 	if v.Canary == nil {
 		return v.Reverts
@@ -117,7 +118,7 @@ func (v Version) due() (due time.Time) {
 	return due
 }
 
-// expire undoes what is due. A canary ends once it differs in nothing.
+// expire applies the reverts that are due. A canary ends if it then equals the other machines' list.
 func (b Book) expire(ctx context.Context, app string, kind rule.Kind, isDue func(Revert) bool) error {
 	r := Request{App: app, Kind: kind, IfVersion: AnyVersion, Author: audit.System, Reason: "a temporary change expired"}
 	_, err := b.commit(ctx, r, Expire, func(d *draft) error {
@@ -128,7 +129,8 @@ func (b Book) expire(ctx context.Context, app string, kind rule.Kind, isDue func
 		d.List = d.afterExpiry(d.List, isDue)
 		if d.Canary != nil {
 			canary := *d.Canary
-			if canary.Others = d.afterExpiry(canary.Others, isDue); len(rule.Diff(kind, canary.Others.Rules, d.Rules)) > 0 {
+			canary.Others = d.afterExpiry(canary.Others, isDue)
+			if len(rule.Diff(kind, canary.Others.Rules, d.Rules)) > 0 {
 				d.Canary = &canary
 			} else {
 				d.List, d.Canary = canary.Others, nil
@@ -159,7 +161,7 @@ func (d *draft) afterExpiry(l List, isDue func(Revert) bool) List {
 		restored[revert.ID] = true
 	}
 	next.Rules = slices.DeleteFunc(next.Rules, func(r rule.Rule) bool { return r == nil })
-	// A rule that has since been made for good wins over a restored one that cannot stand beside it.
-	next.Rules = rule.Yield(d.kind, next.Rules, func(r rule.Rule) bool { return restored[r.ID()] })
+	// If a restored rule conflicts with a permanent one that was added meanwhile, the permanent one wins.
+	next.Rules = rule.DropConflicting(d.kind, next.Rules, func(r rule.Rule) bool { return restored[r.ID()] })
 	return next
 }

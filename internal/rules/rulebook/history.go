@@ -22,8 +22,8 @@ func (b Book) Current(ctx context.Context, app string, kind rule.Kind) (Version,
 	return b.Version(ctx, app, kind, state.Kinds[kind].Version)
 }
 
-// kept returns cluster.ErrNotFound for a version that the coordinator has pruned or lost.
-func (b Book) kept(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
+// fromCoordinator returns cluster.ErrNotFound for a version that the coordinator has pruned or lost.
+func (b Book) fromCoordinator(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
 		return Version{}, err
@@ -31,10 +31,9 @@ func (b Book) kept(ctx context.Context, app string, kind rule.Kind, number int64
 	return ReadVersion(ctx, session, app, kind, max(0, number))
 }
 
-// Version returns ErrNoVersion if there is none. Only one that the coordinator
-// no longer has needs the store.
+// Version returns one version, or ErrNoVersion. It reads the store only if the coordinator no longer has the version.
 func (b Book) Version(ctx context.Context, app string, kind rule.Kind, number int64) (Version, error) {
-	version, err := b.kept(ctx, app, kind, number)
+	version, err := b.fromCoordinator(ctx, app, kind, number)
 	if !errors.Is(err, cluster.ErrNotFound) {
 		return version, err
 	}
@@ -45,7 +44,7 @@ func (b Book) Version(ctx context.Context, app string, kind rule.Kind, number in
 	if latest := state.Kinds[kind].Version; number > latest {
 		return version, fmt.Errorf("%w: the latest of the %s rules is %d", ErrNoVersion, kind, latest)
 	}
-	return b.audited(ctx, audit.Filter{App: app, VersionsOf: string(kind), Keep: func(e audit.Entry) bool { return e.Version == number }})
+	return b.fromAuditLog(ctx, audit.Filter{App: app, VersionsOf: string(kind), Keep: func(e audit.Entry) bool { return e.Version == number }})
 }
 
 // At returns the version that was wanted at a time: version 0 if that was before the first.
@@ -56,20 +55,20 @@ func (b Book) At(ctx context.Context, app string, kind rule.Kind, at time.Time) 
 	}
 	latest := state.Kinds[kind].Version
 	for number := latest; number > latest-KeptVersions; number-- {
-		if version, err := b.kept(ctx, app, kind, number); errors.Is(err, cluster.ErrNotFound) {
+		if version, err := b.fromCoordinator(ctx, app, kind, number); errors.Is(err, cluster.ErrNotFound) {
 			break
 		} else if err != nil || !version.Time.After(at) {
 			return version, err
 		}
 	}
-	version, err := b.audited(ctx, audit.Filter{App: app, VersionsOf: string(kind), To: at.Add(time.Microsecond)})
+	version, err := b.fromAuditLog(ctx, audit.Filter{App: app, VersionsOf: string(kind), To: at.Add(time.Microsecond)})
 	if errors.Is(err, ErrNoVersion) {
 		return b.Version(ctx, app, kind, 0)
 	}
 	return version, err
 }
 
-func (b Book) audited(ctx context.Context, f audit.Filter) (version Version, err error) {
+func (b Book) fromAuditLog(ctx context.Context, f audit.Filter) (version Version, err error) {
 	f.Limit, f.WithBodies = 1, true
 	found, err := b.Audit.List(ctx, f)
 	if err != nil {
@@ -94,7 +93,7 @@ func (b Book) History(ctx context.Context, app string, kind rule.Kind, below int
 		number = min(latest, below-1)
 	}
 	for ; number > max(0, latest-KeptVersions) && len(stamps) < limit; number-- {
-		version, err := b.kept(ctx, app, kind, number)
+		version, err := b.fromCoordinator(ctx, app, kind, number)
 		if errors.Is(err, cluster.ErrNotFound) {
 			break
 		} else if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// Resources returns what an app's wanted rules are about, on any of its machines. It may repeat a name.
+// Resources returns the resources that an app's wanted rules name, inside or outside a canary. It may repeat a name.
 func (b Book) Resources(ctx context.Context, name string) (resources []string, err error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {

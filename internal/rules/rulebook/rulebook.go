@@ -45,7 +45,7 @@ type Settings struct {
 // Location returns where in a data source the services load a kind from, or "" if the kind is pushed.
 func (s Settings) Location(kind rule.Kind) string { return s.Znodes[kind] }
 
-// An App says where each of its kinds stands.
+// An App is an app's settings, and the latest version of each kind.
 type App struct {
 	Name string `json:"-"`
 	Settings
@@ -60,7 +60,7 @@ type App struct {
 type Head struct {
 	Version int64 `json:"version"`
 	Adopted bool  `json:"adopted"`
-	// Due is when the next change expires.
+	// Due is when the next temporary change expires.
 	Due    time.Time `json:"due,omitzero"`
 	Canary bool      `json:"canary,omitempty"`
 	LastID int64     `json:"lastId"`
@@ -100,7 +100,7 @@ type Version struct {
 	Canary *Canary `json:"canary,omitempty" doc:"Present while only some machines are to hold the rules"`
 }
 
-// A List is rules, and what is to become of the temporary ones.
+// A List is rules, and the reverts of those that are temporary.
 type List struct {
 	Rules   []rule.Rule `json:"rules" nullable:"false"`
 	Reverts []Revert    `json:"reverts,omitempty"`
@@ -131,7 +131,7 @@ func (v Version) For(machine string) (rules []rule.Rule, canary bool) {
 	return v.Canary.Others.Rules, false
 }
 
-// A Refusal says why a request cannot be right, whatever the state.
+// A Refusal is the error for a request that is invalid, whatever the current version is.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -144,10 +144,10 @@ type Conflict struct {
 
 func (c *Conflict) Error() string { return c.Message }
 
-// ErrNoVersion reports a version that there never was.
+// ErrNoVersion reports a version that never existed.
 var ErrNoVersion = errors.New("no such version")
 
-// A Book is safe for concurrent use.
+// A Book reads and changes the wanted rules. It is safe for concurrent use.
 type Book struct {
 	Coordinator cluster.Coordinator
 	// Audit has the versions that the coordinator no longer keeps.
@@ -156,7 +156,7 @@ type Book struct {
 	Copy interface{ Uncopied(key string) bool }
 	// Sources check the locations and sizes of rules that services load from a data source.
 	Sources datasource.Sources
-	// Clock checks the node's clock before a change expires by it. If it is nil, that is believed.
+	// Clock checks the node's clock before a change expires by it. If it is nil, the node's clock is trusted.
 	Clock *wallclock.Judge
 }
 
@@ -192,7 +192,8 @@ func ReadApp(ctx context.Context, session cluster.Session, name string) (App, er
 
 func decodeApp(entry cluster.Entry) (app App, err error) {
 	app = App{Settings: Settings{Drift: Repair}, Kinds: map[rule.Kind]Head{}, revision: entry.Version, exists: true}
-	if app.Name, err = cluster.Unescape(entry.Name); err == nil && len(entry.Data) > 0 {
+	app.Name, err = cluster.Unescape(entry.Name)
+	if err == nil && len(entry.Data) > 0 {
 		err = json.Unmarshal(entry.Data, &app)
 	}
 	if err != nil {
@@ -209,7 +210,7 @@ func (a App) save() (cluster.Op, error) {
 	return cluster.Create(appKey(a.Name), data), err
 }
 
-// Apps returns every app that was ever adopted or has settings. It leaves out a key that is none.
+// Apps returns every app that was ever adopted or has settings. It skips keys that cannot be decoded.
 func (b Book) Apps(ctx context.Context) (apps []App, err error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
@@ -240,8 +241,8 @@ func Follow(ctx context.Context, session cluster.Session, use func([]App)) error
 	return cluster.ErrWatchEnded
 }
 
-// ReadVersion returns one that the coordinator keeps, or cluster.ErrNotFound.
-// Version 0 is the state before the first adoption.
+// ReadVersion reads a version from the coordinator, or returns cluster.ErrNotFound. Version 0 is the state
+// before the first adoption.
 func ReadVersion(ctx context.Context, session cluster.Session, app string, kind rule.Kind, number int64) (Version, error) {
 	if number == 0 {
 		return Version{Stamp: Stamp{Action: Release}, List: List{Rules: []rule.Rule{}}}, nil
@@ -261,10 +262,10 @@ func ReadVersion(ctx context.Context, session cluster.Session, app string, kind 
 
 var errDamaged = errors.New("its key is damaged")
 
-// Damaged reports an error of ReadVersion that asking again will not mend.
+// Damaged reports whether an error of ReadVersion is permanent: the version is missing or cannot be decoded.
 func Damaged(err error) bool {
 	return errors.Is(err, errDamaged) || errors.Is(err, cluster.ErrNotFound)
 }
 
-// Adopted reports whether Muster keeps machines to this version.
+// Adopted reports whether Muster enforces this version on the machines.
 func (v Version) Adopted() bool { return v.Action != Release }

@@ -34,7 +34,8 @@ func (b Book) Configure(ctx context.Context, r Request, change func(*Settings)) 
 		}
 		save, saveErr := app.save()
 		record, err := audit.Op(audit.Entry{Actor: r.Author, Action: "rules.settings", App: r.App, Reason: r.Reason}, before, app.Settings)
-		if err = errors.Join(saveErr, err); err == nil {
+		err = errors.Join(saveErr, err)
+		if err == nil {
 			err = session.Commit(ctx, save, record)
 		}
 		if !errors.Is(err, cluster.ErrVersion) && !errors.Is(err, cluster.ErrExists) {

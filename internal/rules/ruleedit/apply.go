@@ -19,11 +19,11 @@ import (
 
 const (
 	reason = "by a route of the stock dashboard"
-	// publishTimeout is how long an edit waits for the machines, since a script expects them to have the rule.
+	// publishTimeout is how long an edit waits for the machines to get the rule. Scripts expect them to have it on return.
 	publishTimeout = 3 * time.Second
 )
 
-// A change is of the rule in one slot. An addition has no before, and a removal no after.
+// A change affects the rule in one slot. An addition has no before, and a removal has no after.
 type change struct {
 	slot          int64
 	before, after rule.Rule
@@ -48,7 +48,7 @@ func (c change) applyTo(kind rule.Kind, held []rule.Rule) []rule.Rule {
 		if rule.Identity(kind, r) != identity {
 			continue
 		}
-		// Rules that are about the same would otherwise change slots.
+		// Rules with the same identity get their slots by order. Pin them, or this change could renumber them.
 		if r.ID() == 0 {
 			rules[i] = pin(r, own[i])
 		}
@@ -98,7 +98,7 @@ func (l *list) prepare(c change) (rule.Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	// All machines must have one flowId for one rule, so it is made of what the rule is about.
+	// A rule must have the same flowId on all machines, so it is derived from the rule's identity.
 	after := rule.WithFlowID(l.kind, read[0], c.before, marker|hash(l.idPlace.App+string(l.kind)+rule.Identity(l.kind, read[0]), 52))
 	if l.adopted() {
 		return after.WithID(0), nil
@@ -123,7 +123,7 @@ func (l *list) commit(ctx context.Context, rules []rule.Rule) ([]rule.Rule, erro
 	return outcome.Rules, nil
 }
 
-// push returns the list of the first machine.
+// push applies the change on every target, and returns the first machine's new list.
 func (l *list) push(ctx context.Context, c change) ([]rule.Rule, error) {
 	entry := audit.Entry{Actor: audit.Actor(ctx), Action: "rules.push", App: l.app.Name, Subject: string(l.kind), Reason: reason}
 	if l.requested.Machine.IsValid() {
@@ -169,13 +169,15 @@ func (l *list) pushTo(ctx context.Context, target discovery.Target, c change) ([
 	if rule.Compare(l.kind, next, held).None() {
 		return held, nil
 	}
-	if err = rule.Check(l.kind, next, held); err == nil {
+	err = rule.Check(l.kind, next, held)
+	if err == nil {
 		_, err = l.fleet.Call(ctx, target, publish.WriteCommand(l.kind, rule.Encode(next)))
 	}
 	if err != nil && !errors.Is(err, sentinel.ErrNotSaved) {
 		return nil, fmt.Errorf("write the %s rules of %s: %w", l.kind, target.Address(), err)
 	}
-	if held, err = l.held(ctx, target); err == nil && !rule.Compare(l.kind, next, held).None() {
+	held, err = l.held(ctx, target)
+	if err == nil && !rule.Compare(l.kind, next, held).None() {
 		err = fmt.Errorf("%s answered success, but holds other rules: its Sentinel may be too old for this one", target.Address())
 	}
 	return held, err

@@ -18,7 +18,7 @@ import (
 //	12 bits  a hash of the place
 //	24 bits  the rule's slot in its list, XOR more of that hash
 //
-// The last step keeps an id from naming a rule in another place with the same first bits.
+// The XOR keeps an id from matching a rule in another place whose hash starts with the same 12 bits.
 const (
 	marker    = 1 << 52
 	placeBits = 36
@@ -39,7 +39,7 @@ func (p Place) id(slot int64) int64 {
 	return appPart(p.App) | (hash(p.App+"@"+p.Machine.String(), placeBits) ^ slot)
 }
 
-// slot reverses id, unless the id is another place's.
+// slot returns the slot that an id encodes. Possible is false if the id belongs to another place.
 func (p Place) slot(id int64) (slot int64, possible bool) {
 	slot = id ^ p.id(0)
 	return slot, 0 <= slot && slot <= slotMask
@@ -50,7 +50,8 @@ func randomSlot() int64 { return rand.Int64N(slotMask + 1) }
 // pin writes a slot into a rule's own id, which Sentinel keeps from 1.8.6 on.
 func pin(r rule.Rule, slot int64) rule.Rule { return r.WithID(marker | slot) }
 
-// slots gives each rule one by its own id, or else by what it is about. The list's order does not count.
+// slots returns each rule's slot: a number that is unique in the list and does not depend on its order. It
+// comes from the rule's own id, or else from a hash of its identity.
 func slots(kind rule.Kind, rules []rule.Rule) []int64 {
 	order, texts := make([]int, len(rules)), make([]string, len(rules))
 	for i, r := range rules {

@@ -1,6 +1,6 @@
-// Package ruleedit changes one rule at a time, as the stock dashboard's routes do. Of an
-// adopted kind it changes the wanted rules. Otherwise it reads each machine's list, changes
-// the one rule, and writes the list back, so the others stay. It checks the caller's roles.
+// Package ruleedit changes one rule at a time, as the stock dashboard's routes do. For an adopted kind it
+// changes the wanted rules. Otherwise it reads each machine's list, changes the one rule and writes the list
+// back, so the machine keeps its other rules. It checks the caller's roles.
 package ruleedit
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
-// ErrNoRule reports an id that names none.
+// ErrNoRule reports an id that belongs to no rule.
 var ErrNoRule = errors.New("no rule has this id")
 
 // A Place is one machine of an app, or all if Machine is zero.
@@ -36,11 +36,12 @@ type Entry struct {
 	Rule rule.Rule
 }
 
-// An Editor is safe for concurrent use.
+// An Editor lists and edits single rules. It is safe for concurrent use.
 type Editor struct {
 	book  rulebook.Book
 	fleet *publish.Fleet
-	// Each queue serves some of the apps. Two edits of one app at once would each write a list that lacks the other's rule.
+	// Each queue is a cluster-wide lock for some of the apps. Without it, two concurrent edits of one app would
+	// each write a list that lacks the other's rule.
 	queues [16]*turn.Queue
 }
 
@@ -61,7 +62,7 @@ func (e *Editor) withAppLock(ctx context.Context, app string, edit func(context.
 type list struct {
 	*Editor
 	kind rule.Kind
-	// requested is the caller's place, and idPlace the one that ids are made of.
+	// requested is the place that the caller named. Ids are derived from idPlace, which is the whole app for an adopted kind.
 	requested, idPlace Place
 	app                rulebook.App
 	rules              []rule.Rule
@@ -98,7 +99,7 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 		l.idPlace, l.rules = Place{App: place.App}, version.Rules
 		return l, err
 	}
-	// A stranger's machine must not speak for the app.
+	// Anyone can announce an unverified machine, so read the app's rules from a verified one if possible.
 	verified := slices.DeleteFunc(slices.Clone(l.targets), func(t discovery.Target) bool { return !t.Verified() })
 	if len(verified) == 0 {
 		verified = l.targets
@@ -106,7 +107,8 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 	const tries = 5
 	err = fmt.Errorf("%w: app %.64q has none now", relay.ErrNoMachine, place.App)
 	for _, target := range verified[:min(len(verified), tries)] {
-		if l.rules, err = l.held(ctx, target); err == nil {
+		l.rules, err = l.held(ctx, target)
+		if err == nil {
 			break
 		}
 	}
@@ -126,7 +128,7 @@ func (e *Editor) List(ctx context.Context, kind rule.Kind, place Place) ([]Entry
 	return l.entries(), nil
 }
 
-// Add takes a rule in either shape. Adding one that is there changes nothing.
+// Add adds a rule in the client's or the stock dashboard's shape. If the rule is already there, nothing changes.
 func (e *Editor) Add(ctx context.Context, kind rule.Kind, place Place, r rule.Rule) (added Entry, err error) {
 	if err := access.Require(ctx, access.Editor, place.App); err != nil {
 		return added, err
@@ -141,8 +143,8 @@ func (e *Editor) Add(ctx context.Context, kind rule.Kind, place Place, r rule.Ru
 	return added, err
 }
 
-// Change replaces the rule with the id by what edit makes of it, in either shape, or removes it
-// if that is nil. Unless wholeApp is set, a kind that is not adopted changes on one machine only.
+// Change replaces the rule with the id by the result of edit, or removes it if that is nil. Unless wholeApp is
+// set, a kind that is not adopted changes on one machine only.
 func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp bool, edit func(Entry) (rule.Rule, error)) (changed Entry, err error) {
 	places, missing := e.placesOf(ctx, id)
 	for _, place := range places {
@@ -158,7 +160,8 @@ func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp 
 			}
 			entries := l.entries()
 			at := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == l.idPlace.id(slot) })
-			if found = at >= 0 && (wholeApp || place.Machine.IsValid() || l.adopted()); !found {
+			found = at >= 0 && (wholeApp || place.Machine.IsValid() || l.adopted())
+			if !found {
 				return nil
 			}
 			after, err := edit(entries[at])
@@ -175,7 +178,8 @@ func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp 
 	return changed, cmp.Or(missing, ErrNoRule)
 }
 
-// placesOf returns those that the id may be of and the caller may edit, and why there may be more.
+// placesOf returns the places that the id may belong to and that the caller may edit. The error says why the
+// list may be incomplete.
 func (e *Editor) placesOf(ctx context.Context, id int64) (places []Place, searchErr error) {
 	names, err := e.fleet.Apps(ctx)
 	ruled, ruledErr := e.book.Apps(ctx)
@@ -194,7 +198,7 @@ func (e *Editor) placesOf(ctx context.Context, id int64) (places []Place, search
 		for _, place := range candidates {
 			switch _, possible := place.slot(id); {
 			case !possible:
-			case access.Require(ctx, access.Editor, app) != nil: // which would name an app that the caller may not see
+			case access.Require(ctx, access.Editor, app) != nil: // Require's own error would name an app that the caller may not see
 				searchErr = fmt.Errorf("%w: this needs the role editor on the rule's app", access.ErrForbidden)
 			default:
 				places = append(places, place)

@@ -40,8 +40,10 @@ func member(node *yaml.Node, name string) *yaml.Node {
 	return nil
 }
 
+// spend counts a node against the limits on depth and size.
 func (r *reader) spend(node *yaml.Node, depth int) error {
-	if r.budget -= 1 + len(node.Value)/16; depth > maxDepth || r.budget < 0 {
+	r.budget -= 1 + len(node.Value)/16
+	if depth > maxDepth || r.budget < 0 {
 		return mistakeAt(node, "a file may be nested %d deep and have %d values, with its aliases written out", maxDepth, maxValues)
 	}
 	return nil
@@ -49,9 +51,10 @@ func (r *reader) spend(node *yaml.Node, depth int) error {
 
 type pair struct{ key, value *yaml.Node }
 
-// members puts a mapping's own before those that it merges with "<<".
+// members returns a mapping's own entries, and then those that it merges with "<<".
 func (r *reader) members(node *yaml.Node, depth int) (pairs []pair, err error) {
-	if node = resolve(node); node.Kind != yaml.MappingNode {
+	node = resolve(node)
+	if node.Kind != yaml.MappingNode {
 		return nil, mistakeAt(node, "names with values must come here")
 	}
 	var merged []pair
@@ -64,7 +67,8 @@ func (r *reader) members(node *yaml.Node, depth int) (pairs []pair, err error) {
 		if seen[key.Value] {
 			return nil, mistakeAt(key, "%.64q is given twice", key.Value)
 		}
-		if seen[key.Value] = true; key.ShortTag() != "!!merge" {
+		seen[key.Value] = true
+		if key.ShortTag() != "!!merge" {
 			pairs = append(pairs, pair{key, two[1]})
 			continue
 		}
@@ -122,7 +126,7 @@ func marshalUnless[T any](value T, err error) (json.RawMessage, error) {
 	return json.Marshal(value)
 }
 
-// fromJSON takes valid JSON.
+// fromJSON converts valid JSON to YAML nodes, with line numbers.
 func fromJSON(text []byte) *yaml.Node {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -134,7 +138,8 @@ func fromJSON(text []byte) *yaml.Node {
 		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
 		switch value := token.(type) {
 		case json.Delim:
-			if node.Kind = yaml.SequenceNode; value == '{' {
+			node.Kind = yaml.SequenceNode
+			if value == '{' {
 				node.Kind = yaml.MappingNode
 			}
 			for decoder.More() {
@@ -144,7 +149,8 @@ func fromJSON(text []byte) *yaml.Node {
 		case string:
 			node.Tag, node.Value = "!!str", value
 		case json.Number:
-			if node.Tag, node.Value = "!!int", value.String(); strings.ContainsAny(node.Value, ".eE") {
+			node.Tag, node.Value = "!!int", value.String()
+			if strings.ContainsAny(node.Value, ".eE") {
 				node.Tag = "!!float"
 			}
 		case bool:

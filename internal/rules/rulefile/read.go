@@ -32,7 +32,7 @@ type List struct {
 	node *yaml.Node
 }
 
-// A Mistake has a line, counted from 1.
+// A Mistake is an error at a line of the file, counted from 1.
 type Mistake struct {
 	Line    int
 	Message string
@@ -44,8 +44,8 @@ func mistakeAt(node *yaml.Node, format string, values ...any) error {
 	return &Mistake{node.Line, fmt.Sprintf(format, values...)}
 }
 
-// Read takes documents with an app and its kinds. Given a kind it keeps only that, and also
-// takes a bare list, or the stock dashboard's answer. It never returns no list.
+// Read parses documents that each have an app and its lists by kind. If only is set, it returns just that
+// kind, and also accepts a bare list or a response of the stock dashboard. Finding no list is an error.
 func Read(text []byte, only rule.Kind) (lists []List, err error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("it is over %d MiB", MaxBytes>>20)
@@ -105,7 +105,8 @@ func (r *reader) document(root *yaml.Node) (lists []List, err error) {
 	for i := 0; err == nil && i < len(pairs); i++ {
 		switch key, value := pairs[i].key, resolve(pairs[i].value); strings.ToLower(strings.TrimSpace(key.Value)) {
 		case "app":
-			if app = strings.TrimSpace(value.Value); app == "" || isNull(value) {
+			app = strings.TrimSpace(value.Value)
+			if app == "" || isNull(value) {
 				err = mistakeAt(key, "app must be a name")
 			}
 		case "versions":
@@ -136,7 +137,8 @@ func (r *reader) versions(node *yaml.Node) (map[rule.Kind]int64, error) {
 	versions := map[rule.Kind]int64{}
 	for _, p := range pairs {
 		kind, unknown := rule.ParseKind(p.key.Value)
-		if versions[kind], _ = strconv.ParseInt(p.value.Value, 10, 64); unknown != nil || versions[kind] < 1 {
+		versions[kind], _ = strconv.ParseInt(p.value.Value, 10, 64)
+		if unknown != nil || versions[kind] < 1 {
 			return nil, mistakeAt(p.key, "versions must have a number from 1 for each kind")
 		}
 	}
@@ -162,7 +164,7 @@ func (r *reader) list(kind rule.Kind, node *yaml.Node) (List, error) {
 	return list, nil
 }
 
-// Line returns that of a rule, counted from 1, or of the nearest thing to a field's path in it.
+// Line returns the line of a field in a rule, or of the field's nearest parent that exists. Rules count from 1.
 func (l List) Line(number int, field string) int {
 	if number < 1 || number > len(l.node.Content) {
 		return l.node.Line
@@ -174,7 +176,8 @@ func (l List) Line(number int, field string) int {
 	line := node.Line
 	for name := range strings.SplitSeq(field, ".") {
 		index, err := strconv.Atoi(name)
-		if node = resolve(node); node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
+		node = resolve(node)
+		if node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
 			node, line = node.Content[index], node.Content[index].Line
 		} else if at := keyIndex(node, name); at >= 0 {
 			node, line = node.Content[at+1], node.Content[at].Line

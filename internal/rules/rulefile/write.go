@@ -46,7 +46,7 @@ func JSON(app string, lists []List) json.RawMessage {
 	return document.text()
 }
 
-// Brief returns one rule as JSON has it: its fields in the order in which people read them.
+// Brief returns one rule as JSON, without its id and defaults, and with its fields in the usual order.
 func Brief(kind rule.Kind, r rule.Rule) []byte {
 	var fields object
 	rest := rule.Brief(kind, r.WithID(0))

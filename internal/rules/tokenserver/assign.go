@@ -25,7 +25,7 @@ const (
 	defaultSampleCount    = 10
 )
 
-// A Setup is what one machine is to be.
+// A Setup is the role and the settings to give one machine.
 type Setup struct {
 	Mode       Mode             `json:"mode"`
 	Client     *ClientConfig    `json:"clientConfig,omitempty"`
@@ -57,7 +57,7 @@ func (p Setup) check() error {
 	return nil
 }
 
-// commands set the mode last, so that the machine starts with its settings.
+// commands returns the writes that apply the setup. The mode comes last, so that the role starts with its new settings.
 func (p Setup) commands(now Mode) (all []sentinel.Command) {
 	add := func(name string, parameters url.Values) {
 		all = append(all, sentinel.Command{Name: name, Parameters: parameters, Write: true})
@@ -94,7 +94,8 @@ func (c Control) apply(ctx context.Context, target discovery.Target, setup Setup
 			return fmt.Errorf("%s: %w", command.Name, err)
 		}
 	}
-	if info, err = mode(); err == nil && info.Mode != setup.Mode {
+	info, err = mode()
+	if err == nil && info.Mode != setup.Mode {
 		err = fmt.Errorf("it answered success, but is in mode %d: its sentinel-record.log says why", info.Mode)
 	}
 	return err
@@ -153,7 +154,8 @@ func (a Assignment) setups() (map[netip.AddrPort]Setup, error) {
 	for _, g := range a.Groups {
 		if g.Machine.IsValid() {
 			server := Setup{Mode: Server, Transport: &TransportConfig{Port: g.Port}, Namespaces: g.Namespaces}
-			if g.Host = cmp.Or(g.Host, g.Machine.Addr().String()); g.MaxAllowedQPS > 0 {
+			g.Host = cmp.Or(g.Host, g.Machine.Addr().String())
+			if g.MaxAllowedQPS > 0 {
 				server.Flow = &FlowConfig{MaxAllowedQPS: &g.MaxAllowedQPS}
 			}
 			apply(server, g.Machine)
@@ -164,7 +166,8 @@ func (a Assignment) setups() (map[netip.AddrPort]Setup, error) {
 	return setups, err
 }
 
-// Assign starts the servers first. An address that is not the app's is a failure, and is not dialled.
+// Assign applies an assignment, servers first. An address that is not one of the app's machines is reported as
+// a failure, and is never dialled.
 func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failure, error) {
 	setups, err := a.setups()
 	if err != nil {
@@ -181,9 +184,10 @@ func (c Control) Assign(ctx context.Context, app string, a Assignment) ([]Failur
 	for _, servers := range [...]bool{true, false} {
 		batch := slices.DeleteFunc(slices.Clone(targets), func(t discovery.Target) bool {
 			setup, has := setups[t.Address()]
-			return !has || setup.Mode == Server != servers
+			return !has || (setup.Mode == Server) != servers
 		})
-		for i, err := range relay.Each(batch, func(i int) error { return c.apply(ctx, batch[i], setups[batch[i].Address()]) }) {
+		errs := relay.Each(batch, func(i int) error { return c.apply(ctx, batch[i], setups[batch[i].Address()]) })
+		for i, err := range errs {
 			if err != nil {
 				failures = append(failures, Failure{batch[i].Address(), setups[batch[i].Address()].Mode, err.Error()})
 			}

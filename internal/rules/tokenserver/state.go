@@ -1,5 +1,5 @@
-// Package tokenserver reads and sets machines' setups in Sentinel's cluster flow control.
-// Those live in each service's memory only. The types have the fields of Sentinel's commands.
+// Package tokenserver reads and sets machines' roles in Sentinel's cluster flow control: token server or token
+// client. A role lives only in the service's memory. The types mirror the JSON of Sentinel's commands.
 package tokenserver
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// A Mode is a machine's setup.
+// A Mode is a machine's role.
 type Mode int
 
 // The modes.
@@ -24,14 +24,14 @@ const (
 	Server     Mode = 1
 )
 
-// A State is one machine's. It has at most one of Client and Server.
+// A State is one machine's role and settings. At most one of Client and Server is set.
 type State struct {
 	Info   ModeInfo     `json:"stateInfo"`
 	Client *ClientState `json:"client,omitempty"`
 	Server *ServerState `json:"server,omitempty"`
 }
 
-// ModeInfo also says which of the modules a machine has.
+// ModeInfo is a machine's mode, and which of the cluster modules it has.
 type ModeInfo struct {
 	Mode            Mode  `json:"mode" doc:"-1 not started, 0 token client, 1 token server"`
 	LastModified    int64 `json:"lastModified"`
@@ -39,7 +39,7 @@ type ModeInfo struct {
 	ServerAvailable bool  `json:"serverAvailable"`
 }
 
-// ClientState is a token client's.
+// ClientState is the state of a token client.
 type ClientState struct {
 	Config ClientConfig `json:"clientConfig"`
 }
@@ -52,7 +52,7 @@ type ClientConfig struct {
 	Connection     int    `json:"clientState" doc:"0 off, 1 connecting, 2 connected"`
 }
 
-// ServerState is a token server's.
+// ServerState is the state of a token server.
 type ServerState struct {
 	App         string          `json:"appName"`
 	Port        int             `json:"port"`
@@ -70,7 +70,7 @@ type TransportConfig struct {
 	IdleSeconds int `json:"idleSeconds"`
 }
 
-// A FlowConfig bounds a token server. A client fills in its default for what is absent.
+// A FlowConfig has a token server's limits. Sentinel fills in its defaults for missing fields.
 type FlowConfig struct {
 	Namespace      string   `json:"namespace,omitempty"`
 	ExceedCount    *float64 `json:"exceedCount,omitempty"`
@@ -87,7 +87,7 @@ type Connections struct {
 	Clients   []Connection `json:"connectionSet"`
 }
 
-// A Connection is one client's.
+// A Connection is one token client's connection to the server.
 type Connection struct {
 	Address string `json:"address"`
 	Host    string `json:"host"`
@@ -115,7 +115,8 @@ type Control struct {
 
 // State reads one machine.
 func (c Control) State(ctx context.Context, target discovery.Target) (state State, err error) {
-	switch state.Info, err = relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil); {
+	state.Info, err = relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil)
+	switch {
 	case err != nil:
 	case state.Info.Mode == Client:
 		state.Client = new(ClientState)
@@ -131,11 +132,12 @@ func (c Control) State(ctx context.Context, target discovery.Target) (state Stat
 func (c Control) States(ctx context.Context, app string) ([]Machine, error) {
 	targets, err := c.Fleet.Targets(ctx, app)
 	machines := make([]Machine, len(targets))
-	for i, err := range relay.Each(targets, func(i int) error {
+	errs := relay.Each(targets, func(i int) error {
 		state, err := c.State(ctx, targets[i])
 		machines[i] = Machine{Address: targets[i].Address(), State: &state}
 		return err
-	}) {
+	})
+	for i, err := range errs {
 		if err != nil {
 			machines[i].State, machines[i].Error = nil, err.Error()
 		}

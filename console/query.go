@@ -22,7 +22,7 @@ const (
 	maxMissing   = 1000
 )
 
-// rangeOf returns a scope with only its range.
+// rangeOf parses from and to. The scope has no other field set.
 func rangeOf(q api.Question, byDefault time.Duration) (query.Scope, error) {
 	now := time.Now()
 	to, err := when.Time(cmp.Or(q.To, "now"), now)
@@ -41,10 +41,11 @@ func rangeOf(q api.Question, byDefault time.Duration) (query.Scope, error) {
 	return query.Scope{From: max(0, from.Unix()), To: max(0, to.Unix())}, nil
 }
 
-// open refuses an app or a machine that there never was, so that a slip of the
-// finger does not look like no traffic. The filter, if it leaves only one app, narrows the scope.
+// open starts a query. It refuses an app or a machine that never existed, so that a typo does not look like no
+// traffic. If the filter allows only one app, the query is narrowed to it.
 func (c console) open(ctx context.Context, scope query.Scope, app, machine string, filter expr.Expression) (*query.Reading, error) {
-	if scope.App = cmp.Or(app, filter.App); machine != "" {
+	scope.App = cmp.Or(app, filter.App)
+	if machine != "" {
 		address, err := parseMachine(machine)
 		if err != nil {
 			return nil, err
@@ -61,7 +62,7 @@ func (c console) open(ctx context.Context, scope query.Scope, app, machine strin
 	reading.Hide(access.Hides(ctx))
 	known, err := reading.Known(ctx)
 	if err == nil && !known {
-		err = c.unknown(ctx, scope)
+		err = c.unknownScope(ctx, scope)
 	}
 	if err != nil {
 		reading.Close()
@@ -70,7 +71,7 @@ func (c console) open(ctx context.Context, scope query.Scope, app, machine strin
 	return reading, nil
 }
 
-func (c console) unknown(ctx context.Context, scope query.Scope) error {
+func (c console) unknownScope(ctx context.Context, scope query.Scope) error {
 	if scope.Machine != "" {
 		return problem{http.StatusNotFound, fmt.Errorf("app %.64q never had a machine at %s", scope.App, scope.Machine)}
 	}
@@ -116,7 +117,7 @@ func tallyOf(t query.Tally) api.Tally {
 	return api.Tally{State: api.CoverageState(t.State.String()), Collected: t.Collected, Expected: t.Expected}
 }
 
-// periodOf reads the coverage, so it comes after the reading's other questions.
+// periodOf returns a reading's range and coverage. Call it after the reading's other queries.
 func periodOf(ctx context.Context, reading *query.Reading) (api.Period, *query.Coverage, error) {
 	found, err := reading.Coverage(ctx)
 	if err != nil {

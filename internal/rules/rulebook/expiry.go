@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// retryTime follows a failure to undo a change, and keeps one app's from holding up the others.
+	// retryTime is the wait after a failed revert. The other apps' reverts go on meanwhile.
 	retryTime = time.Second
-	// longestWait is how soon a keeper notices that the clock was set or confirmed.
+	// longestWait bounds how long a change of the clock goes unnoticed.
 	longestWait = 10 * time.Second
 )
 
-// KeepTime undoes temporary changes as they expire, until ctx ends. Every node does
-// it, so none's death delays it. Only one's commit succeeds.
-func (b Book) KeepTime(ctx context.Context, log *zap.Logger) {
+// RunExpiry reverts temporary changes as they expire, until ctx ends. Every node runs it, so no node's death
+// delays a revert. Only one node's commit succeeds.
+func (b Book) RunExpiry(ctx context.Context, log *zap.Logger) {
 	all := map[listName]*countdowns{} // outlives a session, so that no countdown starts again
 	cluster.Keep(ctx, b.Coordinator, log, func(ctx context.Context, session cluster.Session) error {
-		var looked time.Time // zero until this session has seen the rules
+		var lastChecked time.Time // zero until this session has seen the rules
 		return FollowAndRepeat(ctx, session, func(ctx context.Context, apps []App) time.Duration {
 			wait, before := longestWait, all
 			all = map[listName]*countdowns{}
@@ -36,22 +36,22 @@ func (b Book) KeepTime(ctx context.Context, log *zap.Logger) {
 					}
 					name := listName{app.Name, kind}
 					all[name] = cmp.Or(before[name], &countdowns{listName: name})
-					left, err := b.keep(ctx, session, all[name], head.Version, !looked.IsZero() && time.Since(looked) < wallclock.Tolerance)
+					left, err := b.expireDue(ctx, session, all[name], head.Version, !lastChecked.IsZero() && time.Since(lastChecked) < wallclock.Tolerance)
 					if err != nil && ctx.Err() == nil {
 						log.Warn("cannot undo a change that has expired", zap.String("app", app.Name), zap.String("kind", string(kind)), zap.Error(err))
 					}
 					wait = min(wait, left)
 				}
 			}
-			looked = time.Now()
+			lastChecked = time.Now()
 			return wait
 		})
 	})
 }
 
-// keep undoes what is due in one list, and returns when to look again. Watching says
-// that a version which is new to the keeper was made just now.
-func (b Book) keep(ctx context.Context, session cluster.Session, c *countdowns, version int64, watching bool) (time.Duration, error) {
+// expireDue reverts what is due in one list, and returns the time until the next check. Watching says that
+// this node has been following the rules, so a version that is new to it was made just now.
+func (b Book) expireDue(ctx context.Context, session cluster.Session, c *countdowns, version int64, watching bool) (time.Duration, error) {
 	now := b.Clock.Now()
 	if err := c.follow(ctx, session, version, watching, now); err != nil {
 		return retryTime, err
@@ -76,13 +76,15 @@ func FollowAndRepeat(ctx context.Context, session cluster.Session, use func(cont
 	group.Go(func() error { return Follow(ctx, session, changes.Set) })
 	group.Go(func() error {
 		var apps []App
-		for again := (<-chan time.Time)(nil); ; again = time.After(use(ctx, apps)) {
+		var again <-chan time.Time
+		for {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
 			case apps = <-changes:
 			case <-again:
 			}
+			again = time.After(use(ctx, apps))
 		}
 	})
 	return group.Wait()

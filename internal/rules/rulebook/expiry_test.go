@@ -18,7 +18,7 @@ import (
 
 const eightDays = 8 * 24 * time.Hour
 
-// A site has one app's flow rules. The test's clock is the true one, and the service's.
+// A site has one app's flow rules. The fake clock is the true time, and the service agrees with it.
 type site struct {
 	*testing.T
 	tree  *standalone.Coordinator
@@ -48,7 +48,7 @@ func (s *site) must(err error) {
 	}
 }
 
-// node returns the book of a node whose clock is ahead by so much.
+// node returns the book of a node whose clock is ahead by the given time.
 func (s *site) node(ahead time.Duration, hearsService bool) Book {
 	started := time.Now()
 	judge := wallclock.Of(func() time.Time { return time.Now().Add(ahead) }, func() time.Duration { return time.Since(started) })
@@ -61,8 +61,8 @@ func (s *site) node(ahead time.Duration, hearsService bool) Book {
 	return Book{Coordinator: s.tree, Clock: judge}
 }
 
-func (s *site) keep(b Book) {
-	s.parts.Go(func() { b.KeepTime(s.Context(), zap.NewNop()) })
+func (s *site) startExpiry(b Book) {
+	s.parts.Go(func() { b.RunExpiry(s.Context(), zap.NewNop()) })
 	synctest.Wait()
 }
 
@@ -79,7 +79,8 @@ func (s *site) wantExpiryIn(length time.Duration) {
 	time.Sleep(length - 30*time.Second)
 	for _, pending := range []bool{true, false} {
 		app, err := Book{Coordinator: s.tree}.App(s.Context(), flow.App)
-		if s.must(err); app.Kinds[rule.Flow].Due.IsZero() == pending {
+		s.must(err)
+		if app.Kinds[rule.Flow].Due.IsZero() == pending {
 			s.Fatalf("at %s the change is to expire at %s", time.Now(), app.Kinds[rule.Flow].Due)
 		}
 		time.Sleep(time.Minute)
@@ -92,11 +93,11 @@ func TestAChangeLastsItsLengthWhateverTheNodesClocks(t *testing.T) {
 			name := fmt.Sprintf("%s ahead, hearing a service %t, ", wrong, hears)
 			withSite(t, name+"keeps it", func(s *site) {
 				s.limit(s.node(0, true), 1, time.Hour)
-				s.keep(s.node(wrong, hears))
+				s.startExpiry(s.node(wrong, hears))
 				s.wantExpiryIn(time.Hour)
 			})
 			withSite(t, name+"makes it", func(s *site) {
-				s.keep(s.node(0, true))
+				s.startExpiry(s.node(0, true))
 				time.Sleep(time.Minute)
 				s.limit(s.node(wrong, hears), 1, time.Hour)
 				s.wantExpiryIn(time.Hour)
@@ -110,7 +111,7 @@ func TestAChangeFromAWrongClockExpiresAfterTheCorrection(t *testing.T) {
 		behind := s.node(-eightDays, true)
 		time.Sleep(time.Minute)
 		s.limit(behind, 1, time.Hour)
-		s.keep(s.node(0, true))
+		s.startExpiry(s.node(0, true))
 		s.wantExpiryIn(time.Hour)
 	})
 	withSite(t, "ahead, and carried on by a later version", func(s *site) {
@@ -118,7 +119,7 @@ func TestAChangeFromAWrongClockExpiresAfterTheCorrection(t *testing.T) {
 		corrected := s.node(0, true)
 		_, err := corrected.Step(s.Context(), flow, Republish)
 		s.must(err)
-		s.keep(corrected)
+		s.startExpiry(corrected)
 		s.wantExpiryIn(time.Hour)
 	})
 }
@@ -136,7 +137,7 @@ func TestTimeWithoutANodeCountsTowardsAnExpiry(t *testing.T) {
 	withSite(t, "", func(s *site) {
 		s.limit(s.node(0, false), 1, time.Hour)
 		time.Sleep(50 * time.Minute)
-		s.keep(s.node(0, true))
+		s.startExpiry(s.node(0, true))
 		s.wantExpiryIn(10 * time.Minute)
 	})
 }

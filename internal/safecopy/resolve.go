@@ -11,15 +11,15 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 )
 
-// settle acts on the findings. It reports whether the store's say still stands, and whether all are dealt with.
-func (g *guard) settle(ctx context.Context, findings []finding, informed bool) (_, settled bool, err error) {
-	var accounts accountLog // read only while the coordinator is distrusted
+// resolve acts on the findings. It reports whether copyLoaded still holds, and whether no unit needs another look at once.
+func (g *guard) resolve(ctx context.Context, findings []finding, copyLoaded bool) (_, resolved bool, err error) {
+	var accounts accountLog // read only while the coordinator is suspected of loss
 	if g.checked {
 		g.explainVanished(ctx, findings)
 		if at := slices.IndexFunc(findings, finding.isLost); at >= 0 {
-			informed, err = false, g.alarm(ctx, findings[at].Unit)
+			copyLoaded, err = false, g.suspendEverywhere(ctx, findings[at].Unit)
 		}
-	} else if informed && slices.ContainsFunc(findings, func(f finding) bool { return f.Unit.isAccount() }) {
+	} else if copyLoaded && slices.ContainsFunc(findings, func(f finding) bool { return f.Unit.isAccount() }) {
 		timed, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		if accounts, err = readAccountLog(timed, g.audit.List); err != nil {
@@ -31,7 +31,7 @@ func (g *guard) settle(ctx context.Context, findings []finding, informed bool) (
 	}
 	oldestUser, outcomes := g.oldestUser(), make([]outcome, len(findings))
 	err = each(len(findings), func(i int) (err error) {
-		if outcomes[i], err = g.act(ctx, findings[i], informed, accounts, oldestUser); isConflict(err) {
+		if outcomes[i], err = g.act(ctx, findings[i], copyLoaded, accounts, oldestUser); isConflict(err) {
 			outcomes[i], err = again, nil
 		}
 		return err
@@ -47,12 +47,12 @@ func (g *guard) settle(ctx context.Context, findings []finding, informed bool) (
 			}
 		}
 	})
-	return informed, !slices.Contains(outcomes, again), err
+	return copyLoaded, !slices.Contains(outcomes, again), err
 }
 
 // explainVanished turns the findings of accounts that were removed without a stamp into plain changes.
 func (g *guard) explainVanished(ctx context.Context, findings []finding) {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	ctx, cancel := context.WithTimeout(ctx, storeWait)
 	defer cancel()
 	for _, list := range [...]lister{g.audit.Waiting, g.audit.List} {
 		if !slices.ContainsFunc(findings, func(f finding) bool { return f.verdict == vanished && f.Unit.isAccount() }) {
@@ -79,7 +79,7 @@ func (g *guard) oldestUser() int64 {
 	return oldest
 }
 
-// An outcome says when a unit needs its next look.
+// An outcome says when a unit must be examined again.
 type outcome int
 
 const (
@@ -88,25 +88,26 @@ const (
 	later
 )
 
-// act stamps nothing before the store has had its say, since a new stamp would
-// outrank the state that the store holds.
-func (g *guard) act(ctx context.Context, f finding, informed bool, accounts accountLog, oldestUser int64) (outcome, error) {
+// act resolves one finding. It stamps nothing before the copy is loaded, since a new stamp would outrank the
+// state that the store holds.
+func (g *guard) act(ctx context.Context, f finding, copyLoaded bool, accounts accountLog, oldestUser int64) (outcome, error) {
 	isAccount, removed := f.Unit.isAccount(), record{Unit: f.Unit, stamp: f.nextStamp(nil)}
 	switch {
 	case f.verdict == current && (!isAccount || !accounts.forbids(f, oldestUser)):
-		if g.remember(f.record); isAccount && !g.checked && !informed {
+		g.remember(f.record)
+		if isAccount && !g.checked && !copyLoaded {
 			return later, nil
 		}
 		return done, nil
 	case f.isLost() && f.known.Serial != 0 && (!isAccount || f.known.Digest == ""):
-		return again, f.putBack(ctx, g.session, f.known)
-	case !informed:
+		return again, f.restore(ctx, g.session, f.known)
+	case !copyLoaded:
 		return later, nil
 	case f.Content.damaged() && !f.isLost():
 		g.log.Error("cannot copy an app's rules, since a wanted version is missing", zap.String("key", string(f.Unit)))
 		return done, nil
 	case isAccount && !f.isLost() && accounts.forbids(f, oldestUser):
-		return again, f.putBack(ctx, g.session, removed)
+		return again, f.restore(ctx, g.session, removed)
 	case !f.isLost(), f.known.Serial == 0, accounts.explains(f):
 		accepted, err := f.accept(ctx, g.session)
 		if err == nil {
@@ -114,7 +115,7 @@ func (g *guard) act(ctx context.Context, f finding, informed bool, accounts acco
 		}
 		return done, err
 	case accounts[f.known.account()].gone():
-		return again, f.putBack(ctx, g.session, removed)
+		return again, f.restore(ctx, g.session, removed)
 	}
-	return again, f.putBack(ctx, g.session, f.known)
+	return again, f.restore(ctx, g.session, f.known)
 }

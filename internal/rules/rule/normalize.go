@@ -43,12 +43,12 @@ func fieldsOf(shape reflect.Type) []field {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// foldName makes those names equal that a client's JSON library takes for the same field.
+// foldName gives the same result for names that a client's JSON library treats as one field.
 func foldName(name string) string { return strings.ToLower(separators.Replace(name)) }
 
-// tidyObject gives known fields their own names and types, and drops nulls.
-func tidyObject(object Rule, shape reflect.Type, path string) (Rule, *Mistake) {
-	fields, tidy := fieldsOf(shape), make(Rule, len(object))
+// normalizeObject gives known fields their standard names and types, and drops nulls.
+func normalizeObject(object Rule, shape reflect.Type, path string) (Rule, *Mistake) {
+	fields, normalized := fieldsOf(shape), make(Rule, len(object))
 	if path == "" {
 		fields = append(slices.Clip(fields), field{"id", "id", reflect.TypeFor[int64]()})
 	}
@@ -60,9 +60,9 @@ func tidyObject(object Rule, shape reflect.Type, path string) (Rule, *Mistake) {
 		}
 		var mistake *Mistake
 		if at := slices.IndexFunc(fields, func(f field) bool { return f.folded == folded }); at >= 0 {
-			value, mistake = tidyValue(value, fields[at].shape, path+name)
-			if _, twice := tidy[fields[at].name]; twice {
-				mistake = unless(false, path+name, "%s is given twice", fields[at].name)
+			value, mistake = normalizeValue(value, fields[at].shape, path+name)
+			if _, twice := normalized[fields[at].name]; twice {
+				mistake = require(false, path+name, "%s is given twice", fields[at].name)
 			}
 			name = fields[at].name
 		} else {
@@ -71,50 +71,51 @@ func tidyObject(object Rule, shape reflect.Type, path string) (Rule, *Mistake) {
 		if mistake != nil {
 			return nil, mistake
 		}
-		tidy[name] = value
+		normalized[name] = value
 	}
-	return tidy, nil
+	return normalized, nil
 }
 
-// tidyValue takes "10" and 10.0 for 10, and 10 for "10", as forms and YAML give them.
-func tidyValue(value json.RawMessage, shape reflect.Type, path string) (json.RawMessage, *Mistake) {
+// normalizeValue converts a value to its field's type. It accepts "10" and 10.0 for 10, and 10 for "10", since
+// forms and YAML give those.
+func normalizeValue(value json.RawMessage, shape reflect.Type, path string) (json.RawMessage, *Mistake) {
 	text, nested := string(value), len(value) > 0 && (value[0] == '{' || value[0] == '[')
-	_ = json.Unmarshal(value, &text) // any other value stands for itself
+	_ = json.Unmarshal(value, &text) // a value that is not a string keeps its JSON text
 	switch trimmed := strings.TrimSpace(text); shape.Kind() {
 	case reflect.String:
-		return marshal(text), unless(!nested, path, "it must be text")
+		return marshal(text), require(!nested, path, "it must be text")
 	case reflect.Bool:
 		truth, err := strconv.ParseBool(strings.ToLower(trimmed))
-		return marshal(truth), unless(err == nil, path, "%.40q is neither true nor false", text)
+		return marshal(truth), require(err == nil, path, "%.40q is neither true nor false", text)
 	case reflect.Float64:
 		number, err := strconv.ParseFloat(trimmed, 64)
-		return marshal(number), unless(err == nil && !math.IsNaN(number) && !math.IsInf(number, 0), path, "%.40q is not a number", text)
+		return marshal(number), require(err == nil && !math.IsNaN(number) && !math.IsInf(number, 0), path, "%.40q is not a number", text)
 	case reflect.Int32, reflect.Int64:
 		number, err := strconv.ParseInt(strings.TrimSuffix(trimmed, ".0"), 10, shape.Bits())
-		return marshal(number), unless(err == nil, path, "%.40q is not a whole number of up to %d bits", text, shape.Bits())
+		return marshal(number), require(err == nil, path, "%.40q is not a whole number of up to %d bits", text, shape.Bits())
 	case reflect.Slice:
 		var items []json.RawMessage
-		mistake := unless(json.Unmarshal(value, &items) == nil, path, "it must be a list")
+		mistake := require(json.Unmarshal(value, &items) == nil, path, "it must be a list")
 		for i := 0; mistake == nil && i < len(items); i++ {
-			items[i], mistake = tidyValue(items[i], shape.Elem(), fmt.Sprint(path, ".", i))
+			items[i], mistake = normalizeValue(items[i], shape.Elem(), fmt.Sprint(path, ".", i))
 		}
 		return marshal(items), mistake
 	}
 	var object Rule
 	if json.Unmarshal(value, &object) != nil {
-		return nil, unless(false, path, "it must be an object")
+		return nil, require(false, path, "it must be an object")
 	}
-	object, mistake := tidyObject(object, shape, path+".")
+	object, mistake := normalizeObject(object, shape, path+".")
 	return marshal(object), mistake
 }
 
-// checkUnknown refuses "@type" and "$ref", which a client's JSON library obeys.
+// checkUnknown refuses names such as "@type" and "$ref", which a client's JSON library treats as instructions.
 func checkUnknown(name string, value json.RawMessage, path string, depth int) *Mistake {
 	if strings.IndexAny(name, "@$") == 0 {
-		return unless(false, path+name, "a name may not start with @ or $, which a client takes for an instruction")
+		return require(false, path+name, "a name may not start with @ or $, which a client takes for an instruction")
 	}
 	if depth > maxDepth {
-		return unless(false, path+name, "it is nested more than %d deep", maxDepth)
+		return require(false, path+name, "it is nested more than %d deep", maxDepth)
 	}
 	inner := Rule{}
 	if items := []json.RawMessage{}; json.Unmarshal(value, &inner) != nil && json.Unmarshal(value, &items) == nil {
@@ -155,15 +156,15 @@ func overlay(top, under json.RawMessage) json.RawMessage {
 	return top
 }
 
-// An unknownField has a path, and a general one without the places in lists.
+// An unknownField is a field that Muster does not know. Its key is like its path, but without list indexes.
 type unknownField struct {
-	name, path, general string
-	beside              []field
+	name, path, key string
+	siblings        []field
 }
 
 func (u unknownField) suggestion() string {
-	names := make([]string, len(u.beside))
-	for i, f := range u.beside {
+	names := make([]string, len(u.siblings))
+	for i, f := range u.siblings {
 		names[i] = f.name
 	}
 	return suggest.Instead(u.name, names)
