@@ -39,7 +39,7 @@ func (c breakableCoordinator) Session(ctx context.Context) (cluster.Session, err
 
 // accountsOnOtherNode returns the accounts as another node sees them, and an admin's context.
 func (s *site) accountsOnOtherNode() (*access.Accounts, context.Context) {
-	return access.New(access.Config{Coordinator: s.tree}), access.WithCaller(s.t.Context(), access.Anyone())
+	return access.New(access.Config{HashMemoryKiB: 8, Coordinator: s.tree}), access.WithCaller(s.t.Context(), access.Anyone())
 }
 
 func (s *site) grants(texts ...string) (grants access.Grants) {

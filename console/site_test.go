@@ -97,7 +97,7 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 		config.Diagnoses = func(context.Context, string) (map[string][]fetcher.Diagnosis, error) {
 			return s.diagnoses, s.unanswered
 		}
-		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{Coordinator: breakableCoordinator{tree, &s.cut}})
+		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{HashMemoryKiB: 8, Coordinator: breakableCoordinator{tree, &s.cut}})
 		if config.FleetMetrics != nil {
 			config.FleetMetrics = exporter.Exporter{Store: s.Store, Registry: s.Registry, Hides: access.Hides}
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,14 +97,11 @@ func wantError(t *testing.T, got, want error) {
 // withAccounts gives a test accounts whose passwords are cheap to hash, and an admin's context.
 func withAccounts(t *testing.T, test func(context.Context, *testing.T, *Accounts)) {
 	t.Helper()
-	cost := hashCost
-	defer func() { hashCost = cost }()
-	hashCost.Memory = 8
 	synctest.Test(t, func(t *testing.T) {
 		tree, err := standalone.Open("")
 		wantError(t, err, nil)
 		defer clustertest.Close(t, tree)
-		test(WithCaller(t.Context(), Anyone()), t, New(Config{Coordinator: tree, AdminPassword: "first password"}))
+		test(WithCaller(t.Context(), Anyone()), t, New(Config{Coordinator: tree, AdminPassword: "first password", HashMemoryKiB: 8}))
 	})
 }
 
@@ -131,6 +129,12 @@ func TestALoginEndsWithItsLifetimeALogoutOrANewPassword(t *testing.T) {
 				wantError(t, err, ErrNoLogin)
 			})
 		})
+	}
+}
+
+func TestPasswordsAreHashedAtFullCostByDefault(t *testing.T) {
+	if hash, err := New(Config{}).hash(t.Context(), "a password"); err != nil || !strings.Contains(hash, "m=19456,t=2") {
+		t.Errorf("got %s (%v)", hash, err)
 	}
 }
 

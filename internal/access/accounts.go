@@ -55,6 +55,8 @@ type Config struct {
 	TellOthers func(context.Context, Guess)
 	// AdminPassword, if set, is the password of the user "admin", who is created if there is no user.
 	AdminPassword string
+	// HashMemoryKiB, if set, replaces the memory cost of new password hashes. Tests lower it to save time.
+	HashMemoryKiB uint32
 	// ResetAdmin creates or resets that user even if there are users.
 	ResetAdmin    bool
 	LoginLifetime time.Duration

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -51,7 +52,9 @@ func (a *Accounts) hash(ctx context.Context, password string) (hash string, err 
 	if err := CheckPassword(password); err != nil {
 		return "", err
 	}
-	err = a.withHashSlot(ctx, func() (err error) { hash, err = argon2id.CreateHash(password, &hashCost); return err })
+	cost := hashCost
+	cost.Memory = cmp.Or(a.config.HashMemoryKiB, cost.Memory)
+	err = a.withHashSlot(ctx, func() (err error) { hash, err = argon2id.CreateHash(password, &cost); return err })
 	return hash, err
 }
 

@@ -31,7 +31,8 @@ func (g *guard) resolve(ctx context.Context, findings []finding, copyLoaded bool
 	}
 	oldestUser, outcomes := g.oldestUser(), make([]outcome, len(findings))
 	err = each(len(findings), func(i int) (err error) {
-		if outcomes[i], err = g.act(ctx, findings[i], copyLoaded, accounts, oldestUser); isConflict(err) {
+		outcomes[i], err = g.act(ctx, findings[i], copyLoaded, accounts, oldestUser)
+		if isConflict(err) {
 			outcomes[i], err = again, nil
 		}
 		return err

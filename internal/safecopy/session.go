@@ -149,7 +149,8 @@ func (s *session) stamp(ctx context.Context, u unit) error {
 		case f.verdict == vanished:
 			return nil
 		case f.verdict == changed:
-			if f.record, err = f.accept(ctx, s.inner); isConflict(err) {
+			f.record, err = f.accept(ctx, s.inner)
+			if isConflict(err) {
 				continue
 			} else if err != nil {
 				return err

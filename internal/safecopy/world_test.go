@@ -178,6 +178,7 @@ func (w *world) startLastRelease(adminPassword string) *node {
 func (w *world) run(config access.Config, keep func(context.Context)) *node {
 	ctx, cancel := context.WithCancel(w.ctx)
 	var parts sync.WaitGroup
+	config.HashMemoryKiB = 8
 	n := &node{access.New(config), w, rulebook.Book{Coordinator: config.Coordinator, Audit: audit.Log{Coordinator: w, Documents: w.store}}, func() { cancel(); parts.Wait() }}
 	parts.Go(func() { keep(ctx) })
 	parts.Go(func() { n.book.Audit.Run(ctx, zap.NewNop()) })

@@ -73,7 +73,8 @@ func (c *countdowns) follow(ctx context.Context, session cluster.Session, number
 			}
 			running[nameOf(r)] = one
 		}
-		if version, err = ReadVersion(ctx, session, c.app, c.kind, version.Number-1); Damaged(err) {
+		version, err = ReadVersion(ctx, session, c.app, c.kind, version.Number-1)
+		if Damaged(err) {
 			break
 		} else if err != nil {
 			return err
