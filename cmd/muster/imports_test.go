@@ -3,7 +3,6 @@ package main
 import (
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -29,23 +28,46 @@ func matches(pattern, path string) bool {
 	return regexp.MustCompile(`^\./(` + pattern + `)($|/)`).MatchString(path)
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	// A package depends on none in a later layer, not even through one that is in no layer.
-	layers := []string{
-		"metric|cluster", "store|shard|internal/sentinel|transport", "scheduler|registry",
-		"internal/machines/discovery|internal/history/rollup", "fetcher|internal/history/query", "internal/stockapi", "console", "internal/node", "cmd",
-	}
-	known := map[string]int{}
-	layerOf := func(path string) int {
-		if _, found := known[path]; !found {
-			known[path] = slices.IndexFunc(layers, func(layer string) bool { return matches(layer, path) })
+// layers ranks every folder, the highest first. A folder imports only its own packages, and those of lower layers.
+var layers = [][]string{
+	{"cmd", "examples", "internal/tools"},
+	{"internal/test"},
+	{"internal/node"},
+	{"console", "internal/cli"},
+	{"internal/stockapi", "internal/demo"},
+	{"internal/api"},
+	{"internal/safecopy"},
+	{"fetcher", "internal/rules"},
+	{"internal/machines", "internal/history"},
+	{"transport/gosentinel"},
+	{"internal/sentinel", "internal/access"},
+	{"transport", "internal/peer", "scheduler", "registry"},
+	{"shard"},
+	{"cluster", "store"},
+	{"internal/util", "metric"},
+}
+
+// folderOf returns the longest folder in layers that holds the package, or "", and that folder's layer.
+func folderOf(path string) (folder string, layer int) {
+	for i, folders := range layers {
+		for _, f := range folders {
+			if strings.HasPrefix(path+"/", "./"+f+"/") && len(f) > len(folder) {
+				folder, layer = f, i
+			}
 		}
-		return known[path]
 	}
-	for path, deps := range packages(t, "Deps") {
-		for _, dep := range deps {
-			if own := layerOf(path); own >= 0 && layerOf(dep) > own {
-				t.Errorf("%s depends on %s", path, dep)
+	return folder, layer
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for path, imports := range packages(t, "Imports") {
+		folder, layer := folderOf(path)
+		if folder == "" {
+			t.Errorf("%s has no rank: put it into a folder that has, or add one to layers and to CONTRIBUTING.md", path)
+		}
+		for _, imported := range imports {
+			if theirs, theirLayer := folderOf(imported); theirs != "" && theirs != folder && theirLayer <= layer {
+				t.Errorf("%s imports %s, which is not in a lower layer", path, imported)
 			}
 		}
 	}

@@ -42,7 +42,7 @@ type Config struct {
 	// SharedStore says that other nodes can open the same store.
 	SharedStore bool
 	Appname     string
-	// OpenRuleZnodes is rulebook.Writer.Open.
+	// OpenRuleZnodes connects to the ZooKeeper from which services load their rules.
 	OpenRuleZnodes func(root string) (cluster.Coordinator, error)
 
 	Advertise    netip.AddrPort
