@@ -3,6 +3,7 @@ package fetcher
 import (
 	"time"
 
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
@@ -14,9 +15,6 @@ const (
 	// longestPage is an hour; firstDensity makes the first page a minute.
 	longestPage  metric.Window = 720
 	firstDensity               = pageLines / 12
-	// flushHorizon is the minute that Sentinel buffers. A window that was still
-	// empty when read that long after its end stays empty.
-	flushHorizon metric.Window = 12
 	// liveLag is the most windows that a machine is behind between two pulls,
 	// with one missed.
 	liveLag metric.Window = 3
@@ -215,14 +213,11 @@ func restartAt(c metric.Cursor, w metric.Window, now time.Time) metric.Cursor {
 	return metric.Cursor{From: w, Earlier: w, Through: max(c.Through, w), Offset: c.Offset, Seen: metric.WindowAt(now)}
 }
 
-// unsettled returns the first window that may still gain lines.
-func unsettled(c metric.Cursor) metric.Window { return max(c.From, c.Through-flushHorizon) }
-
 // unsettled takes idle time after an anchor for settled only as far as peeks have confirmed it.
 func (r *reader) unsettled() metric.Window {
 	c := r.cursor
 	if c.Anchor.Lines > 0 {
 		c.Through = min(c.Through, r.fork.peeked)
 	}
-	return unsettled(c)
+	return discovery.FirstUnsettled(c)
 }

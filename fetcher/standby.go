@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/store"
 )
 
@@ -18,7 +19,7 @@ func (m *machine) standBy(ctx context.Context, found relation, with netip.AddrPo
 		from = r.cursor.From
 	}
 	// The counters vouch only for their minute.
-	if idle := found == sharedIdle && m.edge()-max(r.cursor.Through, r.arrived) < flushHorizon-1; idle {
+	if idle := found == sharedIdle && m.edge()-max(r.cursor.Through, r.arrived) < discovery.FlushHorizon-1; idle {
 		s.missingFrom = 0
 	} else if s.missingFrom == 0 {
 		s.missingFrom = max(from, m.began())

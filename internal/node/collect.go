@@ -6,13 +6,13 @@ import (
 	"net/netip"
 
 	"github.com/muster-metrics/muster/fetcher"
+	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
-	"github.com/muster-metrics/muster/store"
 )
 
 func (n *node) wireDiscovery() {
@@ -25,13 +25,8 @@ func (n *node) wireDiscovery() {
 		Poll: func(ctx context.Context, question discovery.Question) ([]discovery.Answer, error) {
 			return heard.CallAll(ctx, question, peer.Roles()...)
 		},
-		Departed: func(ctx context.Context, stay store.Stay) error {
-			return fetcher.RecordTail(ctx, n.Store, n.names, stay)
-		},
-		FirstReads: func(ctx context.Context, stays []store.Stay) ([]store.Stay, error) {
-			return fetcher.FirstReads(ctx, n.Store, n.names, stays)
-		},
-		Ready: func() bool { return n.health.ready() == nil },
+		NewestBlocks: names.NewestBlocks(n.names, n.Store),
+		Ready:        func() bool { return n.health.ready() == nil },
 	})
 }
 

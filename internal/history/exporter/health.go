@@ -83,17 +83,13 @@ func (s scrape) readMachines(ctx context.Context, all healths, gapped gapEnds) e
 		return err
 	}
 	stays = slices.DeleteFunc(stays, func(stay store.Stay) bool { return !stay.Departed.IsZero() })
-	series, err := names.Series(ctx, s.dictionary, stays...)
-	if err != nil {
-		return err
-	}
-	newest, err := s.Store.Newest(ctx, slices.DeleteFunc(slices.Clone(series), func(one metric.Series) bool { return one.Machine == 0 }))
+	newest, err := names.NewestBlocks(s.Registry, s.Store)(ctx, stays)
 	if err != nil {
 		return err
 	}
 	for i, stay := range stays {
 		lag := s.now.Sub(stay.Arrived)
-		block, stored := newest[series[i]]
+		block, stored := newest[i], newest[i].Series.Machine != 0
 		if stored {
 			lag = s.now.Sub((block.Window + 1).Time())
 		}

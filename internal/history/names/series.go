@@ -2,6 +2,7 @@ package names
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -30,4 +31,25 @@ func Series(ctx context.Context, dictionary *registry.Dictionary, stays ...store
 		series[i] = metric.Series{Epoch: dictionary.Epoch(), App: uint32(apps[i]), Machine: uint32(machines[i])}
 	}
 	return series, nil
+}
+
+// NewestBlocks returns a function that reads the newest stored block of each stay's machine,
+// without its rows. A machine that has none gets a zero block.
+func NewestBlocks(ids *registry.Registry, from store.Blocks) func(context.Context, []store.Stay) ([]metric.Block, error) {
+	return func(ctx context.Context, stays []store.Stay) ([]metric.Block, error) {
+		dictionary, err := ids.Dictionary(ctx)
+		if err != nil {
+			return nil, err
+		}
+		series, err := Series(ctx, dictionary, stays...)
+		if err != nil {
+			return nil, err
+		}
+		newest, err := from.Newest(ctx, slices.DeleteFunc(slices.Clone(series), func(s metric.Series) bool { return s.Machine == 0 }))
+		blocks := make([]metric.Block, len(stays))
+		for i := range blocks {
+			blocks[i] = newest[series[i]]
+		}
+		return blocks, err
+	}
 }

@@ -140,7 +140,7 @@ func (d *Discovery) recordLate(ctx context.Context, session cluster.Session, ent
 		Arrived: entry.first.UTC(), ArrivedBy: store.ArrivalHeartbeat,
 		Departed: entry.last.at.Add(store.LeadIn).UTC(), Cause: store.DepartureSilent, Closed: true,
 	}
-	if err := d.config.Departed(ctx, stay); err != nil {
+	if err := RecordTails(ctx, d.config.Documents, d.config.NewestBlocks, stay); err != nil {
 		return err
 	}
 	return store.SaveStays(ctx, d.config.Documents, []store.Stay{stay})

@@ -50,11 +50,8 @@ type Config struct {
 	// Poll puts a question to Answer on every node, this one included. It
 	// returns the answers that came in time, and an error if any did not.
 	Poll func(context.Context, Question) ([]Answer, error)
-	// Departed is called for each stay that is about to be closed. It is called
-	// again if it fails.
-	Departed func(context.Context, store.Stay) error
-	// FirstReads returns those of the stays whose logs are stored up to their arrival.
-	FirstReads func(context.Context, []store.Stay) ([]store.Stay, error)
+	// NewestBlocks reads from the store how far each machine's log has been collected.
+	NewestBlocks NewestBlocks
 	// Ready, if set, reports whether a load balancer is asked to send heartbeats to this node.
 	Ready func() bool
 	Log   *zap.Logger

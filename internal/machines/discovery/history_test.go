@@ -1,10 +1,8 @@
 package discovery_test
 
 import (
-	"context"
 	"math"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -67,32 +65,6 @@ func TestANewLeaderRecordsWhatItMissed(t *testing.T) {
 		w.store.SetFault(nil)
 		pass(timeout + closing)
 		w.wantStays("shop:1 withdrawn closed", "shop:2 withdrawn closed", "cart:3")
-	})
-}
-
-func TestAStayClosesOnlyOnceItsTailIsRecorded(t *testing.T) {
-	var (
-		working  atomic.Bool
-		recorded atomic.Int64
-	)
-	departed := func(context.Context, store.Stay) error {
-		if !working.Load() {
-			return errFault
-		}
-		recorded.Add(1)
-		return nil
-	}
-	simulate(t, discovery.Config{Departed: departed}, func(w *world) {
-		w.start()
-		w.announce("shop", 1)()
-		pass(3 * timeout)
-		w.wantStays("shop:1 withdrawn")
-		working.Store(true)
-		pass(timeout)
-		w.wantStays("shop:1 withdrawn closed")
-		if recorded.Load() != 1 {
-			w.Errorf("the tail was recorded %d times", recorded.Load())
-		}
 	})
 }
 

@@ -155,12 +155,14 @@ func (r *recorder) checkFirstReads(ctx context.Context, now time.Time) error {
 		return stay.AwaitsFirstRead && (all || now.Sub(stay.Arrived) < unreadPatience)
 	})
 	for chunk := range slices.Chunk(unread, staysPerWrite) {
-		read, err := r.config.FirstReads(ctx, chunk)
+		newest, err := r.config.NewestBlocks(ctx, chunk)
 		if err != nil {
 			return err
 		}
-		for _, stay := range read {
-			r.history.noteFirstRead(keyOf(stay), time.Now().UTC())
+		for i, stay := range chunk {
+			if newest[i].Cursor.Through > metric.WindowAt(stay.Arrived) {
+				r.history.noteFirstRead(keyOf(stay), time.Now().UTC())
+			}
 		}
 	}
 	if r.recentChecked = now; all {
@@ -177,11 +179,14 @@ func (r *recorder) closeDrained(ctx context.Context, now time.Time) error {
 		}
 		return stay.Cause != "" && now.Sub(stay.Departed) >= drain+lastPullTime
 	})
+	if len(drained) == 0 {
+		return nil
+	}
 	drained = drained[:min(len(drained), closesPerRound)]
+	if err := RecordTails(ctx, r.config.Documents, r.config.NewestBlocks, drained...); err != nil {
+		return err
+	}
 	for i := range drained {
-		if err := r.config.Departed(ctx, drained[i]); err != nil {
-			return err
-		}
 		drained[i].Closed = true
 	}
 	return r.saveStays(ctx, drained)

@@ -14,6 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster-metrics/muster/metric"
+
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -50,6 +52,8 @@ type world struct {
 	logs    *observer.ObservedLogs
 	writes  atomic.Int64 // commits by nodes
 	unready atomic.Bool
+	// cursor is the stored cursor of every machine. Nil means that none has a block.
+	cursor atomic.Pointer[metric.Cursor]
 
 	mu    sync.Mutex
 	nodes []*node
@@ -71,12 +75,7 @@ func simulate(t *testing.T, config discovery.Config, story func(*world)) {
 		w := &world{T: t, config: config, store: memstore.New(), logs: logs}
 		w.config.Documents, w.config.Poll, w.config.Log = w.store, w.poll, zap.New(core)
 		w.config.Ready = func() bool { return !w.unready.Load() }
-		if config.Departed == nil {
-			w.config.Departed = func(context.Context, store.Stay) error { return nil }
-		}
-		if config.FirstReads == nil {
-			w.config.FirstReads = func(_ context.Context, stays []store.Stay) ([]store.Stay, error) { return stays, nil }
-		}
+		w.config.NewestBlocks = w.newestBlocks
 		var err error
 		w.tree, err = standalone.Open("")
 		w.must(err)
@@ -85,6 +84,14 @@ func simulate(t *testing.T, config discovery.Config, story func(*world)) {
 		w.must(err)
 		story(w)
 	})
+}
+
+func (w *world) newestBlocks(_ context.Context, stays []store.Stay) ([]metric.Block, error) {
+	var block metric.Block
+	if cursor := w.cursor.Load(); cursor != nil {
+		block.Cursor = *cursor
+	}
+	return slices.Repeat([]metric.Block{block}, len(stays)), nil
 }
 
 func (w *world) must(err error) {
