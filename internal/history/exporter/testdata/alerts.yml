@@ -1,4 +1,4 @@
-rule_files: [../../../deploy/prometheus/alerts.yml]
+rule_files: [../../../../deploy/prometheus/alerts.yml]
 tests:
   - name: errors
     interval: 1m

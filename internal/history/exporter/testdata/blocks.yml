@@ -1,5 +1,5 @@
 # Thirty seconds of blocks, counted in minute 10. Two nodes are scraped, and one of them shows it a scrape later.
-rule_files: [../../../deploy/prometheus/alerts.yml]
+rule_files: [../../../../deploy/prometheus/alerts.yml]
 tests:
   - interval: 1m
     input_series:
