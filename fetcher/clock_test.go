@@ -65,8 +65,8 @@ func TestAClockStepIsAGapAndNeitherMovesNorDoublesASecond(t *testing.T) {
 					}
 					w.wantCauses(s, store.GapClockStep)
 					for window := s.backfillStart(); window < metric.WindowOf(recent); window++ {
-						inGap := slices.ContainsFunc(w.gaps(s), func(g store.Gap) bool { return g.From <= window && window < g.To })
-						if blocks[window].Lines != metric.WindowSeconds && !inGap {
+						gapped := slices.ContainsFunc(w.gaps(s), func(g store.Gap) bool { return g.From <= window && window < g.To })
+						if blocks[window].Lines != metric.WindowSeconds && !gapped {
 							t.Fatalf("window %d has %d lines and no gap", window, blocks[window].Lines)
 						}
 					}

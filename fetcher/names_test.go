@@ -61,7 +61,7 @@ func TestANameThatMattersGetsAnIdAmidJunk(t *testing.T) {
 		ruled      bool
 		most       int
 	}{
-		"steady amid one-off names":      {junk(100, 1, 1), 1, 5, false, worldCap + 1},
+		"steady amid one-off names":      {junk(20, 1, 1), 1, 5, false, worldCap + 1},
 		"busy amid names that recur":     {junk(3, 1, 20), 40, 1, false, 2*worldCap + 1},
 		"ruled amid names that are busy": {junk(3, 100, 20), 1, 15, true, 3*worldCap + 1},
 	} {

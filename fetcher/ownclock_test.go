@@ -17,7 +17,7 @@ func (w *world) judged() (setAhead func(time.Duration)) {
 	started := time.Now()
 	w.worker.config.Clock = wallclock.Of(time.Now, func() time.Duration { return time.Since(started) })
 	return func(by time.Duration) {
-		time.Sleep(by)
+		w.sleepLong(by)
 		started = started.Add(by)
 		for _, s := range w.services {
 			s.skew -= by
@@ -33,7 +33,9 @@ func TestNothingIsWrittenByAClockThatTheServicesContradict(t *testing.T) {
 		for name, restart := range map[string]bool{"set while it runs": false, "from the start": true} {
 			t.Run(ahead.String()+" "+name, func(t *testing.T) {
 				inWorld(t, func(w *world) {
-					setAhead, s := w.judged(), w.announce("shop", 8719, busy(1))
+					// Later traffic is sparse, so that catching up on a day is cheap.
+					sparse := busy(1).When(func(second int64) bool { return second%97 == 0 })
+					setAhead, s := w.judged(), w.announce("shop", 8719, joined(between(busy(2), -forever, 60), sparse))
 					w.run(4, s)
 					_, before := w.stored(s)
 					if setAhead(ahead); restart {

@@ -17,8 +17,8 @@ import (
 
 var seeds = flag.Uint64("seeds", 120, "how many random histories the cursor's property test runs")
 
-// A history is one seed's run of random faults against one service.
-type history struct {
+// A faultRun is one seed's run of random faults against one service.
+type faultRun struct {
 	*world
 	*rand.Rand
 	s *service
@@ -39,7 +39,7 @@ func TestCursorKeepsThePromiseThroughRandomFaults(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				h := &history{world: w, Rand: rand.New(rand.NewPCG(seed, 0)), lossy: seed%2 == 1, zombie: w.newWorker()}
+				h := &faultRun{world: w, Rand: rand.New(rand.NewPCG(seed, 0)), lossy: seed%2 == 1, zombie: w.newWorker()}
 				h.begin(seed)
 				for range 70 {
 					h.step()
@@ -53,7 +53,7 @@ func TestCursorKeepsThePromiseThroughRandomFaults(t *testing.T) {
 	}
 }
 
-func (h *history) begin(seed uint64) {
+func (h *faultRun) begin(seed uint64) {
 	time.Sleep(time.Duration(h.IntN(5000)) * time.Millisecond)
 	patterns := []func(int64) bool{
 		func(int64) bool { return true },
@@ -68,7 +68,7 @@ func (h *history) begin(seed uint64) {
 	})
 }
 
-func (h *history) step() {
+func (h *faultRun) step() {
 	if time.Now().After(h.pausedUntil) {
 		h.s.log.Resume()
 	}
@@ -110,7 +110,7 @@ func (h *history) step() {
 }
 
 // down stays away, but no flush pauses for longer than Sentinel's buffer lasts.
-func (h *history) down(duration time.Duration) {
+func (h *faultRun) down(duration time.Duration) {
 	h.s.log.Resume()
 	h.crash(duration)
 	if h.lossy && duration > 20*time.Second && h.IntN(2) == 0 {
@@ -118,19 +118,19 @@ func (h *history) down(duration time.Duration) {
 	}
 }
 
-func (h *history) anchored() bool {
+func (h *faultRun) anchored() bool {
 	m := h.worker.machines[h.s.Item()]
 	return m != nil && m.reader != nil && h.errorCode(h.s) == "" && m.reader.cursor.Anchor.Lines > 0
 }
 
-func (h *history) roll(mostKept int) {
+func (h *faultRun) roll(mostKept int) {
 	oldest := h.s.now() - int64(h.IntN(mostKept))
 	h.trace = append(h.trace, fmt.Sprint("rolled up to ", metric.WindowOf(oldest)))
 	h.s.log.Roll(oldest)
 	clear(h.zombie.machines) // it cannot know what others have shown of a window that is now half gone
 }
 
-func (h *history) wireFault() func([]byte) ([]byte, error) {
+func (h *faultRun) wireFault() func([]byte) ([]byte, error) {
 	switch kind := h.IntN(5); {
 	case kind == 0 && h.s.gaugeless && !h.lossy:
 		// An old release sends no length, so a body cut between lines looks whole.
@@ -144,7 +144,7 @@ func (h *history) wireFault() func([]byte) ([]byte, error) {
 	}
 }
 
-func (h *history) damageLog() {
+func (h *faultRun) damageLog() {
 	switch soon := h.s.now() + 1 + int64(h.IntN(6)); h.IntN(4) {
 	case 0:
 		// Without an anchor, a log is trusted to outlast a few pulls.
@@ -159,7 +159,7 @@ func (h *history) damageLog() {
 }
 
 // checkShown fails if anything that a query could have seen has gone or shrunk.
-func (h *history) checkShown() {
+func (h *faultRun) checkShown() {
 	now, _ := h.stored(h.s)
 	for key, before := range h.shown {
 		if now[key].Lines < before.Lines {
@@ -169,7 +169,7 @@ func (h *history) checkShown() {
 	h.shown = now
 }
 
-func (h *history) checkEnd(seed uint64) {
+func (h *faultRun) checkEnd(seed uint64) {
 	if d := h.diagnosis(h.s); d.Error != nil || d.Behind(time.Now()) {
 		h.Fatalf("the machine did not recover: %+v, %+v", d, d.Error)
 	}

@@ -169,20 +169,20 @@ func TestR9AShortLineMakesAGapAndTheGoodOnesAreKept(t *testing.T) {
 func TestTheReplyCapLosesOnlyAWindowThatExceedsIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		flood := metric.WindowAt(time.Now()) - 6
-		wide := func(lines int) simulator.Traffic {
+		wide := func(lines int) []simulator.Line {
 			names := make([]string, lines)
 			for i := range names {
 				names[i] = fmt.Sprint("r", i%50)
 			}
-			return simulator.Named(1, names...)
+			return simulator.Named(1, names...)(0)
 		}
-		heavy, tooHeavy := wide(7_000), wide(21_000)
+		heavy, tooHeavy := wide(simulator.LineCap/20+100), wide(simulator.LineCap/5+100)
 		s := w.announce("shop", 8719, func(second int64) []simulator.Line {
 			switch window := metric.WindowOf(second); {
 			case window == flood:
-				return tooHeavy(second)
+				return tooHeavy
 			case window >= flood-4 && window < flood:
-				return heavy(second)
+				return heavy
 			}
 			return busy(1)(second)
 		})

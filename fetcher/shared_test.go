@@ -73,9 +73,10 @@ func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
 				its = w.newWorker()
 				w.runApart(30, elder, younger, its)
 				w.wantOnce(elder.backfillStart(), elder, younger)
+				gaps := w.gaps(younger)
 				for second := younger.Since.Unix() - 5; second < younger.now()-10; second++ {
-					if !w.hasGap(younger, second, store.GapSharedLog) {
-						t.Fatalf("%d s ago is in none of the gaps %v", younger.now()-second, w.gaps(younger))
+					if !inGap(gaps, second, store.GapSharedLog) {
+						t.Fatalf("%d s ago is in none of the gaps %v", younger.now()-second, gaps)
 					}
 				}
 				problem := its.Diagnoses("shop")[0].Error

@@ -25,8 +25,12 @@ func idle(int64) []simulator.Line { return nil }
 
 // hasGap reports whether a gap of the cause holds the second.
 func (w *world) hasGap(s *service, second int64, cause store.GapCause) bool {
+	return inGap(w.gaps(s), second, cause)
+}
+
+func inGap(gaps []store.Gap, second int64, causes ...store.GapCause) bool {
 	window := metric.WindowOf(second)
-	return slices.ContainsFunc(w.gaps(s), func(g store.Gap) bool { return g.Cause == cause && g.From <= window && window < g.To })
+	return slices.ContainsFunc(gaps, func(g store.Gap) bool { return slices.Contains(causes, g.Cause) && g.From <= window && window < g.To })
 }
 
 // runAccounting fails if a call that is not in the log gets a minute old outside a gap.
@@ -34,9 +38,10 @@ func (w *world) runAccounting(firings int, s *service) {
 	w.Helper()
 	for range firings {
 		w.run(1, s)
+		gaps := w.gaps(s)
 		for second := s.Since.Unix(); second <= s.now()-55; second++ {
-			if len(s.calls(second)) > len(s.traffic(second)) && !w.hasGap(s, second, store.GapNoLog) && !w.hasGap(s, second, store.GapFirstSecond) {
-				w.Fatalf("the calls of %d s ago are in none of the gaps %v", s.now()-second, w.gaps(s))
+			if !inGap(gaps, second, store.GapNoLog, store.GapFirstSecond) && len(s.calls(second)) > len(s.traffic(second)) {
+				w.Fatalf("the calls of %d s ago are in none of the gaps %v", s.now()-second, gaps)
 			}
 		}
 	}

@@ -15,6 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
+
 	"go.uber.org/goleak"
 
 	"github.com/muster-metrics/muster/internal/demo/simulator"
@@ -42,6 +44,8 @@ type world struct {
 	worker   *Fetcher
 	services map[netip.AddrPort]*service
 	parts    sync.WaitGroup
+	// sleepLong is a time.Sleep that is cheap also for hours.
+	sleepLong func(time.Duration)
 	// trace is printed if the test fails. Its windows are on the services' clocks.
 	trace   []string
 	tracing sync.Mutex
@@ -80,7 +84,7 @@ func inWorld(t *testing.T, test func(w *world)) {
 			}
 		})
 		w.registry = registry.New(registry.Config{Documents: w.store, MaxEndpoints: 100})
-		w.parts.Go(func() { w.registry.Run(t.Context()) })
+		w.sleepLong = history.RunRegistry(t, w.registry)
 		w.worker = w.newWorker()
 		test(w)
 	})

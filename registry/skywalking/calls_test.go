@@ -1,14 +1,15 @@
 package skywalking
 
 import (
+	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/memstore"
 	"github.com/muster-metrics/muster/registry"
@@ -114,10 +115,22 @@ func TestABadItemHoldsUpNoOther(t *testing.T) {
 			n.want(instances, bad+` instances{service_id:2 uuid:"u"}`, `ids{name:"u" id:2}`)
 		}
 		n.fails(endpoints, `endpoints{service_id:2 name:"/a" side:7}`, `variant "7"`)
-		n.fails(services, `services{name:"`+strings.Repeat("x", MaxMessageBytes)+`"}`, "the limit is 8 MiB")
-		crowd := &wire.Instances{Instances: []*wire.Instances_Instance{{Properties: slices.Repeat([]*wire.Property{{}}, 3<<20)}}}
-		if err := n.Invoke(n.ctx, instances.path, crowd, &wire.Ids{}); err == nil || !strings.Contains(err.Error(), "so many values") {
-			n.t.Errorf("a message of empty properties: got %v", err)
+
+		// These are built directly, since parsing their text would take seconds.
+		property, err := proto.Marshal(&wire.Instances_Instance{Properties: []*wire.Property{{}}})
+		n.must(err)
+		crowded := &wire.Instances_Instance{}
+		crowded.ProtoReflect().SetUnknown(bytes.Repeat(property, 3<<20))
+		for _, c := range []struct {
+			path, cause string
+			request     proto.Message
+		}{
+			{services.path, "the limit is 8 MiB", &wire.Services{Services: []*wire.Services_Service{{Name: strings.Repeat("x", MaxMessageBytes)}}}},
+			{instances.path, "so many values", &wire.Instances{Instances: []*wire.Instances_Instance{crowded}}},
+		} {
+			if err := n.Invoke(n.ctx, c.path, c.request, &wire.Ids{}); err == nil || !strings.Contains(err.Error(), c.cause) {
+				n.t.Errorf("%s: got %v, want %q", c.path, err, c.cause)
+			}
 		}
 	})
 }

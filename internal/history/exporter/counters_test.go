@@ -34,7 +34,7 @@ func TestCountersNeverFallAndEndAtTheOracle(t *testing.T) {
 // runRandomHours scrapes nodes in turn, through late blocks, workers that die, retention and restarts.
 func (s *site) runRandomHours(random *rand.Rand) {
 	apps, resources := []string{"shop", "订单"}, []string{"a", "b", "c", "d", "e", sentinel.InboundTotal}
-	limits, nodes := []int{2, rollup.MaxTop}, []http.Handler{s.node(2), s.node(rollup.MaxTop)}
+	limits, nodes := []int{2, rollup.MaxTop}, []http.Handler{s.exporter(2), s.exporter(rollup.MaxTop)}
 	highest, began := values{}, time.Now()
 	for range 80 {
 		for range random.IntN(6) {
@@ -43,7 +43,7 @@ func (s *site) runRandomHours(random *rand.Rand) {
 				Pass: 1 + random.Int64N(900), Block: random.Int64N(2) * random.Int64N(90), Success: 9, Exception: random.Int64N(9), TotalRT: random.Int64N(9999),
 			})
 		}
-		time.Sleep(time.Duration(1+random.IntN(7)) * time.Minute)
+		s.Sleep(time.Duration(1+random.IntN(7)) * time.Minute)
 		roller, writes := s.Roller(rollup.Retention{Blocks: 2 * time.Hour, Minutes: 2 * time.Hour, Hours: 3 * time.Hour}), random.IntN(90)
 		s.Store.SetFault(func(method string, _ store.Collection) error {
 			if method == "Swap" {
@@ -62,7 +62,7 @@ func (s *site) runRandomHours(random *rand.Rand) {
 
 		n := random.IntN(2)
 		if random.IntN(10) == 0 {
-			nodes[n] = s.node(limits[n])
+			nodes[n] = s.exporter(limits[n])
 		}
 		got, want := s.scrape(nodes[n]), s.oracle()
 		for key, value := range got.counters() {
@@ -117,7 +117,7 @@ func TestTheTopFollowsTrafficAndTrouble(t *testing.T) {
 		step("a slight lead changes nothing", map[string]metric.Values{"c": {Pass: 300}, "b": {Pass: 10}}, "a", "b")
 		step("a few blocks outweigh many passes", map[string]metric.Values{"d": {Block: 20}}, "a", "d")
 		step("so do errors", map[string]metric.Values{"c": {Pass: 200, Success: 200, Exception: 200}}, "c", "d")
-		time.Sleep(8 * time.Hour)
+		s.Sleep(8 * time.Hour)
 		step("old trouble fades", map[string]metric.Values{"a": {Pass: 500}, "b": {Pass: 500}}, "a", "b")
 
 		if top := s.scrape(s.node(0)).top(); top != nil {
@@ -162,7 +162,7 @@ func (p *pausing) Swap(ctx context.Context, collection store.Collection, documen
 func TestAPausedWorkerLowersNothing(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.log("shop", 1, time.Now(), "buy", metric.Values{Pass: 1})
-		time.Sleep(2 * time.Minute)
+		s.Sleep(2 * time.Minute)
 		paused := &pausing{s.Kept, func() {
 			s.log("shop", 1, time.Now(), "buy", metric.Values{Pass: 10})
 			s.settle()
@@ -176,13 +176,13 @@ func TestAnAppThatIsGoneLeavesAfterADayAndKeepsItsCounts(t *testing.T) {
 	withSite(t, func(s *site) {
 		node, began := s.node(1), time.Now()
 		s.log("batch", 1, began, "run", metric.Values{Pass: 7})
-		time.Sleep(23 * time.Hour)
+		s.Sleep(23 * time.Hour)
 		s.rollAt(time.Now().Add(8 * time.Second))
 		s.has(s.scrape(node), values{
 			{"app_pass_total", "batch", ""}: 7, {"counted_timestamp_seconds", "", ""}: float64(time.Now().Unix()),
 			{"app_counted_timestamp_seconds", "batch", ""}: float64(began.Unix() + 60),
 		})
-		time.Sleep(2 * time.Hour)
+		s.Sleep(2 * time.Hour)
 		s.settle()
 		if got := s.scrape(node); len(got) != 1 {
 			s.t.Errorf("got %v", got)

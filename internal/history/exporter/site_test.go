@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster-metrics/muster/registry"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -78,12 +80,17 @@ func (s *site) settle() {
 	s.rollAt(time.Now())
 }
 
-// node starts a console that shares only the store with the others.
+// exporter returns a new exporter that shares only the store with the others.
+func (s *site) exporter(resources int) http.Handler {
+	return exporter.Exporter{Store: s.Kept, Registry: registry.New(registry.Config{Documents: s.Kept}), Resources: resources}
+}
+
+// node returns a console with a new exporter.
 func (s *site) node(resources int) http.Handler {
 	return console.New(console.Config{
 		Gate:         access.Gate{Mode: access.Never},
 		Metrics:      prometheus.NewRegistry(),
-		FleetMetrics: exporter.Exporter{Store: s.Kept, Registry: history.On(s.t, s.Kept).Registry, Resources: resources},
+		FleetMetrics: s.exporter(resources),
 	})
 }
 

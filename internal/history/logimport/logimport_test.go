@@ -190,8 +190,12 @@ func TestTheAppAndTheMachineAreFound(t *testing.T) {
 
 func TestABusyNameInAFileGetsAnIdPastTheCap(t *testing.T) {
 	s := newSite(t)
+	const maxNames = 100
+	capped := registry.New(registry.Config{Documents: s.Kept, MaxEndpoints: maxNames})
+	history.RunRegistry(t, capped)
+	s.importer = logimport.New(logimport.Config{Coordinator: s.tree, Store: s.Kept, Registry: capped})
 	var lines []string
-	for i := range registry.DefaultMaxEndpoints + 10 {
+	for i := range maxNames + 10 {
 		lines = append(lines, logLine(0, fmt.Sprint("/order/", i), 1))
 	}
 	lines = append(lines, logLine(5, "a", 200), logLine(10, "a", 200))

@@ -18,7 +18,7 @@ func TestAResourceIsIncompleteWhereItsCallsMayBeInTheOverflowRow(t *testing.T) {
 			for _, resource := range resources {
 				h.Log("shop", 1, began+int64(hour)*3600, resource, passed(1))
 			}
-			time.Sleep(time.Hour)
+			h.Sleep(time.Hour)
 		}
 		h.Listen(began, time.Now().Unix())
 		check := func(tier string) {
@@ -39,7 +39,7 @@ func TestAResourceIsIncompleteWhereItsCallsMayBeInTheOverflowRow(t *testing.T) {
 			}
 		}
 		check("blocks")
-		time.Sleep(2 * time.Hour)
+		h.Sleep(2 * time.Hour)
 		roller := h.Roller(rollup.Retention{Blocks: time.Hour, Minutes: time.Hour})
 		h.Must(roller.RollAll(t.Context(), time.Now()))
 		check("minutes")

@@ -3,6 +3,7 @@ package rollup_test
 import (
 	"errors"
 	"math"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,14 +35,14 @@ type node struct {
 // withNode gives the test a node that has collected a call every six hours for six days.
 func withNode(t *testing.T, name string, test func(*node)) {
 	t.Run(name, func(t *testing.T) {
-		if testing.Short() && name != "192h0m0s set while it runs" {
+		if testing.Short() && !strings.HasPrefix(name, "192h0m0s set") && !strings.HasPrefix(name, "192h0m0s after") && name != "" {
 			t.Skip("each case rolls up days")
 		}
 		synctest.Test(t, func(t *testing.T) {
 			n := &node{History: history.New(t), t: t}
 			n.restart()
 			for range 24 {
-				time.Sleep(6 * time.Hour)
+				n.Sleep(6 * time.Hour)
 				n.run(1)
 			}
 			n.run(3)
@@ -146,7 +147,7 @@ func TestWhatTheLastReleaseLeftInTheFutureIsTakenBack(t *testing.T) {
 	for name, runs := range map[string]int{"before it dropped": 1, "after it dropped": 2} {
 		for _, ahead := range []time.Duration{8 * day, 20 * day} {
 			withNode(t, ahead.String()+" "+name, func(n *node) {
-				time.Sleep(time.Hour)
+				n.Sleep(time.Hour)
 				believer := n.Roller(defaults)
 				for run := range runs {
 					wrong := time.Now().Add(ahead + time.Duration(run)*time.Hour)
@@ -174,18 +175,18 @@ func TestWhatTheLastReleaseLeftInTheFutureIsTakenBack(t *testing.T) {
 
 func TestRetentionCatchesUpAfterARealOutage(t *testing.T) {
 	withNode(t, "by the services' clocks", func(n *node) {
-		time.Sleep(8 * day)
+		n.Sleep(8 * day)
 		n.restart()
 		n.run(3)
 		n.wantBlocks(3)
 	})
 	withNode(t, "by running time alone", func(n *node) {
-		time.Sleep(8 * day)
+		n.Sleep(8 * day)
 		n.restart()
 		n.alone = true
 		n.run(3)
 		n.wantBlocks(n.logged)
-		time.Sleep(8 * day)
+		n.Sleep(8 * day)
 		n.run(3)
 		n.wantBlocks(0)
 	})

@@ -2,7 +2,9 @@
 package history
 
 import (
+	"context"
 	"net/netip"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,6 +24,8 @@ type History struct {
 	// Kept is the store. Store is the same if that is in memory.
 	Kept  store.Store
 	Store *memstore.Store
+	// Sleep is the function that RunRegistry returned for Registry.
+	Sleep func(time.Duration)
 	t     *testing.T
 }
 
@@ -30,12 +34,29 @@ func New(t *testing.T) *History { return On(t, memstore.New()) }
 
 // On is New over an existing store, as after a restart.
 func On(t *testing.T, kept store.Store) *History {
-	names, stopped := registry.New(registry.Config{Documents: kept}), make(chan struct{})
-	go func() { names.Run(t.Context()); close(stopped) }()
-	t.Cleanup(func() { <-stopped })
-	h := &History{Engine: query.New(query.Config{Store: kept, Registry: names}), Registry: names, Kept: kept, t: t}
+	names := registry.New(registry.Config{Documents: kept})
+	h := &History{Engine: query.New(query.Config{Store: kept, Registry: names}), Registry: names, Kept: kept, Sleep: RunRegistry(t, names), t: t}
 	h.Store, _ = kept.(*memstore.Store)
 	return h
+}
+
+// RunRegistry runs a registry until the test ends. The returned function is time.Sleep with the
+// registry stopped. A registry polls the store every two seconds, which makes days of a fake clock slow.
+func RunRegistry(t *testing.T, r *registry.Registry) (sleep func(time.Duration)) {
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	start := func() context.CancelFunc {
+		ctx, stop := context.WithCancel(t.Context())
+		running.Go(func() { r.Run(ctx) })
+		return stop
+	}
+	stop := start()
+	return func(duration time.Duration) {
+		stop()
+		running.Wait()
+		time.Sleep(duration)
+		stop = start()
+	}
 }
 
 // Address returns that of the machine with a number.

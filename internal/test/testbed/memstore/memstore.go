@@ -97,11 +97,7 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 	err := s.each(ctx, "Scan", "", 1, func(int) {
 		for series, blocks := range s.blocks {
 			if series == (metric.Series{Epoch: filter.Epoch, App: cmp.Or(filter.App, series.App), Machine: cmp.Or(filter.Machine, series.Machine)}) {
-				for window, block := range blocks {
-					if filter.From <= window && window < filter.To {
-						found = append(found, block)
-					}
-				}
+				found = appendRange(found, blocks, max(filter.From, 0), filter.To)
 			}
 		}
 	})
@@ -111,6 +107,24 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 		}
 	}
 	return err
+}
+
+// appendRange appends the blocks of the windows from <= w < to. It loops over the range or the map, whichever is smaller.
+func appendRange(found []metric.Block, blocks map[metric.Window]metric.Block, from, to metric.Window) []metric.Block {
+	if to-from < metric.Window(len(blocks)) {
+		for window := from; window < to; window++ {
+			if block, exists := blocks[window]; exists {
+				found = append(found, block)
+			}
+		}
+		return found
+	}
+	for window, block := range blocks {
+		if from <= window && window < to {
+			found = append(found, block)
+		}
+	}
+	return found
 }
 
 // Newest implements store.Blocks.
