@@ -99,23 +99,23 @@ func New(config Config) *Fetcher {
 	}
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)
 	put := func(ctx context.Context, blocks []metric.Block) (struct{}, error) {
-		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-		defer cancel()
 		defer prometheus.NewTimer(f.metrics.writeSeconds).ObserveDuration()
 		return struct{}{}, config.Store.Put(ctx, blocks)
 	}
-	f.writes, f.rewrites = batch.New(batchBlocks, batchLinger, put), batch.New(batchBlocks, batchLinger, put)
-	f.gaps = batch.New(batchBlocks, batchLinger, func(ctx context.Context, gaps []store.Gap) (struct{}, error) {
-		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-		defer cancel()
+	f.writes, f.rewrites, f.newest = newBatcher(put), newBatcher(put), newBatcher(config.Store.Newest)
+	f.gaps = newBatcher(func(ctx context.Context, gaps []store.Gap) (struct{}, error) {
 		return struct{}{}, store.AddGaps(ctx, config.Store, gaps)
 	})
-	f.newest = batch.New(batchBlocks, batchLinger, func(ctx context.Context, series []metric.Series) (map[metric.Series]metric.Block, error) {
+	return f
+}
+
+// newBatcher merges the machines' calls of one store method, and gives each merged call a deadline.
+func newBatcher[Item, Result any](call func(context.Context, []Item) (Result, error)) *batch.Batcher[Item, Result] {
+	return batch.New(batchBlocks, batchLinger, func(ctx context.Context, items []Item) (Result, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		return config.Store.Newest(ctx, series)
+		return call(ctx, items)
 	})
-	return f
 }
 
 // Run passes the machines' reads and writes to the store until ctx ends.

@@ -184,9 +184,7 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 
 func (m *machine) request(ctx context.Context, first, last int64) (*sentinel.Reply, error) {
 	reply, err := m.fetcher.config.Client.Metrics(ctx, m.target.Endpoint(), first, last)
-	if ctx.Err() == nil {
-		m.fetcher.metrics.countRequest(err)
-	}
+	m.probe().count(ctx, err)
 	if err != nil {
 		m.noteFailure(err)
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/util/wallclock"
@@ -65,13 +66,8 @@ func (r *round) rewind(ctx context.Context, keep Retention, now wallclock.Verdic
 	for bucket := range ids {
 		ids[bucket] = progressID(epoch, uint32(bucket))
 	}
-	found, err := r.store.Get(ctx, stateCollection, ids)
-	ahead := r.horizons.Blocks > present
-	for i := 0; err == nil && i < len(found); i++ {
-		var p progress
-		err = decode(found[i], &p)
-		ahead = ahead || p.Through > present
-	}
+	stored, err := decodeAll[progress](r.store.Get(ctx, stateCollection, ids))
+	ahead := r.horizons.Blocks > present || slices.ContainsFunc(stored, func(p progress) bool { return p.Through > present })
 	if err != nil || !ahead {
 		return err
 	}

@@ -58,11 +58,7 @@ func (c Counters) Top(n int) ([]ResourceCount, error) {
 
 // ReadCounters returns the counters of the apps that are counted through the window or later.
 func ReadCounters(ctx context.Context, documents store.Documents, epoch uint32, since metric.Window) ([]Counters, error) {
-	found, err := documents.List(ctx, extractCollection, store.DocumentFilter{Group: fmt.Sprint(epoch), MinNumber: int64(since)})
-	all := make([]Counters, len(found))
-	for i := 0; err == nil && i < len(found); i++ {
-		err = decode(found[i], &all[i])
-	}
+	all, err := decodeAll[Counters](documents.List(ctx, extractCollection, store.DocumentFilter{Group: fmt.Sprint(epoch), MinNumber: int64(since)}))
 	if err != nil {
 		return nil, fmt.Errorf("read the counters: %w", err)
 	}

@@ -59,11 +59,7 @@ func addMarks(ctx context.Context, documents store.Documents, marks map[mark]boo
 
 // listMarks returns the latest minutes first.
 func listMarks(ctx context.Context, documents store.Documents, filter store.DocumentFilter) ([]mark, error) {
-	found, err := documents.List(ctx, markCollection, filter)
-	marks := make([]mark, len(found))
-	for i := 0; err == nil && i < len(found); i++ {
-		err = decode(found[i], &marks[i])
-	}
+	marks, err := decodeAll[mark](documents.List(ctx, markCollection, filter))
 	if err != nil {
 		return nil, fmt.Errorf("list the minutes that got late blocks: %w", err)
 	}

@@ -60,10 +60,7 @@ func (r *run) advance(ctx context.Context) error {
 func (r *run) rollLive(ctx context.Context, minute metric.Window, apps []uint32) error {
 	sums := map[uint32]tally{}
 	for _, app := range apps {
-		p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), store.AppMinute{App: app, Start: minute})
-		if err == nil {
-			err = r.writer.add(ctx, p)
-		}
+		p, err := r.rollMinute(ctx, store.AppMinute{App: app, Start: minute})
 		if err != nil {
 			return err
 		}
@@ -111,23 +108,32 @@ func (r *run) closeHour(ctx context.Context, hour metric.Window) error {
 			apps[minute.App] = true
 		}
 	}
-	for app := range apps {
-		if err := r.rollHour(ctx, store.AppMinute{App: app, Start: hour}); err != nil {
+	return r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
+}
+
+func (r *run) rollMinute(ctx context.Context, minute store.AppMinute) (*period, error) {
+	p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), minute)
+	if err != nil {
+		return nil, err
+	}
+	return p, r.writer.add(ctx, p)
+}
+
+// rollHour stores the apps' roll-ups of an hour, and then recounts their running totals.
+func (r *run) rollHour(ctx context.Context, hour metric.Window, apps []uint32) error {
+	for _, app := range apps {
+		p, err := sumHour(ctx, r.store, r.dictionary.Epoch(), store.AppMinute{App: app, Start: hour})
+		if err == nil {
+			err = r.writer.add(ctx, p)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	if err := r.writer.flush(ctx); err != nil {
 		return err
 	}
-	return r.recount(ctx, slices.Collect(maps.Keys(apps)))
-}
-
-func (r *run) rollHour(ctx context.Context, hour store.AppMinute) error {
-	p, err := sumHour(ctx, r.store, r.dictionary.Epoch(), hour)
-	if err != nil {
-		return err
-	}
-	return r.writer.add(ctx, p)
+	return r.recount(ctx, apps)
 }
 
 // correct rolls the marked minutes up again, an hour at a time, the latest first.
@@ -165,11 +171,7 @@ func (r *run) correct(ctx context.Context) (failure error) {
 func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[store.AppMinute]bool) error {
 	apps := map[uint32]bool{}
 	for minute := range minutes {
-		p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), minute)
-		if err == nil {
-			err = r.writer.add(ctx, p)
-		}
-		if err != nil {
+		if _, err := r.rollMinute(ctx, minute); err != nil {
 			return err
 		}
 		apps[minute.App] = true
@@ -177,18 +179,10 @@ func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[sto
 	if err := r.writer.flush(ctx); err != nil {
 		return err
 	}
-	for app := range apps {
-		if hour+metric.Hour > r.through {
-			break
-		}
-		if err := r.rollHour(ctx, store.AppMinute{App: app, Start: hour}); err != nil {
-			return err
-		}
+	if hour+metric.Hour > r.through { // the hour has no roll-up yet
+		return r.recount(ctx, slices.Collect(maps.Keys(apps)))
 	}
-	if err := r.writer.flush(ctx); err != nil {
-		return err
-	}
-	return r.recount(ctx, slices.Collect(maps.Keys(apps)))
+	return r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
 }
 
 // giveUp shows minutes as incomplete whose other blocks are gone, so that they

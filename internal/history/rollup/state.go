@@ -96,6 +96,15 @@ func decode[T any](document store.Document, value *T) error {
 	return nil
 }
 
+// decodeAll decodes the result of a Get or a List.
+func decodeAll[T any](found []store.Document, err error) ([]T, error) {
+	values := make([]T, len(found))
+	for i := 0; err == nil && i < len(found); i++ {
+		err = decode(found[i], &values[i])
+	}
+	return values, err
+}
+
 func load[T any](ctx context.Context, documents store.Documents, id string) (value T, err error) {
 	found, err := documents.Get(ctx, stateCollection, []string{id})
 	if err == nil {

@@ -19,6 +19,8 @@ type machineKey struct {
 
 func keyOf(stay store.Stay) machineKey { return machineKey{stay.App, stay.Address} }
 
+func keyOfItem(it item) machineKey { return machineKey{it.Value.App, it.Value.Address()} }
+
 // A history is what the leader has seen in its term: the stays that are open, and the spans in
 // which it listened. It never waits for the store, so it misses no machine while that is down.
 // It is safe for concurrent use.
@@ -50,13 +52,13 @@ func newHistory(config Config) *history {
 
 func (h *history) noteSilent(items []item) {
 	for _, it := range items {
-		h.silent.Store(machineKey{it.Value.App, it.Value.Address()}, true)
+		h.silent.Store(keyOfItem(it), true)
 	}
 }
 
 func (h *history) forgetSilent(items []item) {
 	for _, it := range items {
-		h.silent.Delete(machineKey{it.Value.App, it.Value.Address()})
+		h.silent.Delete(keyOfItem(it))
 	}
 }
 
@@ -77,7 +79,7 @@ func (h *history) observe(call rollCall, now time.Time) {
 	}
 	present := make(map[machineKey]bool, len(call.admitted))
 	for _, it := range call.admitted {
-		present[machineKey{it.Value.App, it.Value.Address()}] = true
+		present[keyOfItem(it)] = true
 	}
 	for key, stay := range h.open {
 		if stay.Cause == "" && !present[key] {
@@ -85,7 +87,7 @@ func (h *history) observe(call rollCall, now time.Time) {
 		}
 	}
 	for _, it := range call.admitted {
-		key := machineKey{it.Value.App, it.Value.Address()}
+		key := keyOfItem(it)
 		stay, known := h.open[key]
 		if !known {
 			stay = store.Stay{App: key.app, Address: key.address, Arrived: it.Value.Since, ArrivedBy: arrivalCause(it), AwaitsFirstRead: true}
@@ -137,7 +139,7 @@ func (h *history) depart(stay store.Stay, call rollCall, now time.Time) {
 
 // isOpen tells a machine that was already waiting for an address from one that has just taken it.
 func (h *history) isOpen(it item) bool {
-	_, open := h.open[machineKey{it.Value.App, it.Value.Address()}]
+	_, open := h.open[keyOfItem(it)]
 	return open
 }
 
