@@ -11,7 +11,8 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// advance makes the step for lines that are known to continue the log.
+// advance returns what to store for a reply whose lines are known to continue the log. Capped says that the
+// service cut the reply at its line limit.
 func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.Time) *step {
 	before := r.cursor
 	s := &step{cursor: before}
@@ -34,7 +35,7 @@ func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.T
 	}
 	fillIdle := func(until metric.Window) {
 		for ; idle < until; idle++ {
-			s.windows = append(s.windows, content{window: idle})
+			s.windows = append(s.windows, windowLines{window: idle})
 		}
 	}
 	for _, g := range groups {
@@ -58,31 +59,31 @@ func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.T
 		}
 	}
 	if capped && len(groups) == 1 {
-		// No read that starts on a window's boundary gets past this window.
+		// This one window has more lines than a reply can hold, so no read gets past it. Skip it.
 		full := groups[0].window
-		s.gaps = append(s.gaps, span{full, full + 1, store.GapOverCap})
+		s.gaps = append(s.gaps, gapSpan{full, full + 1, store.GapOverCap})
 		s.cursor = restartAt(s.cursor, full+1, now)
 	}
 	return s
 }
 
-func (s *step) add(g content) {
+func (s *step) add(g windowLines) {
 	s.windows = append(s.windows, g)
 	for i := range g.lines {
 		if g.lines[i].Broken {
-			s.gaps = append(s.gaps, span{g.window, g.window + 1, store.GapBrokenLine})
+			s.gaps = append(s.gaps, gapSpan{g.window, g.window + 1, store.GapBrokenLine})
 			return
 		}
 	}
 }
 
 // group splits ascending lines by window. All but the last group are final.
-func (r *reader) group(lines []sentinel.Line) []content {
-	var groups []content
+func (r *reader) group(lines []sentinel.Line) []windowLines {
+	var groups []windowLines
 	for len(lines) > 0 {
 		window := metric.WindowOf(lines[0].Second)
 		rest := linesFrom(lines, (window + 1).Start())
-		groups = append(groups, content{window - r.cursor.Offset, lines[:len(lines)-len(rest)], len(rest) > 0})
+		groups = append(groups, windowLines{window - r.cursor.Offset, lines[:len(lines)-len(rest)], len(rest) > 0})
 		lines = rest
 	}
 	return groups

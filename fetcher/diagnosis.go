@@ -33,12 +33,12 @@ type Diagnosis struct {
 	Through   time.Time     `json:"through"`
 	Skew      time.Duration `json:"skew"`
 	LastReply time.Time     `json:"lastReply,omitzero"`
-	// Collecting says that it is being read. It is false before the first read.
+	// Collecting says that the machine is being read. It is false before the first read.
 	Collecting bool `json:"collecting"`
 	// Error is why the last pull failed.
 	Error    *Problem  `json:"error,omitempty"`
 	Warnings []Problem `json:"warnings,omitempty"`
-	// Prints are of its last few windows, for WarnOfSharedLogs. Only Examine sets them.
+	// Prints are digests of the machine's last few windows, for WarnOfSharedLogs. Only Examine sets them.
 	Prints [4]Print `json:"prints,omitzero"`
 }
 
@@ -96,12 +96,12 @@ func (o *observations) noteGap(gap store.Gap) {
 }
 
 // problems returns the warnings, and one for a clock that is off.
-func (o *observations) problems(its clock) (problems []Problem) {
+func (o *observations) problems(machineClock clock) (problems []Problem) {
 	for _, w := range o.warnings {
 		problems = append(problems, w.Problem)
 	}
-	if its.offset(0) != 0 && !its.refused() {
-		problems = append(problems, Problem{"skew", "its clock is " + DescribeSkew(its.skew) + "; its data is moved to Muster's time", fixClock})
+	if machineClock.offset(0) != 0 && !machineClock.unusable() {
+		problems = append(problems, Problem{"skew", "its clock is " + DescribeSkew(machineClock.skew) + "; its data is moved to Muster's time", fixClock})
 	}
 	return problems
 }
@@ -120,7 +120,8 @@ func (m *machine) report(err error) {
 	}
 	m.observed.warnings = slices.DeleteFunc(m.observed.warnings, func(w warning) bool { return time.Since(w.seen) > warningLifetime })
 	d.Warnings = m.observed.problems(m.clock)
-	if m.failing = err != nil; m.failing {
+	m.failing = err != nil
+	if m.failing {
 		d.Error = new(explain(err))
 	}
 	before := cmp.Or(m.published.Swap(d), &Diagnosis{}).Error

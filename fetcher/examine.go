@@ -17,11 +17,11 @@ import (
 // ExaminedTime is how much of a log Examine reads.
 const ExaminedTime = 30 * time.Second
 
-// Examine says what a worker would find wrong with a machine, from the end of its
-// log, and stores nothing. Visit gets each line, which is valid only during the call.
+// Examine reads the end of a machine's log and reports the problems that a worker would find. It stores nothing.
+// Visit gets each line, which is valid only during the call.
 func Examine(ctx context.Context, client *sentinel.Client, target discovery.Target, visit func(sentinel.Line)) Diagnosis {
 	d := Diagnosis{Item: target.Item(), App: target.App, Address: target.Address(), Hostname: target.Hostname}
-	its := clock{skew: time.Duration(target.SkewMillis) * time.Millisecond}
+	machineClock := clock{skew: time.Duration(target.SkewMillis) * time.Millisecond}
 	var observed observations
 	read := func(first, last int64) error {
 		reply, err := client.Metrics(ctx, target.Endpoint(), first, last)
@@ -29,7 +29,7 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 			return err
 		}
 		defer reply.Release()
-		its.observe(reply)
+		machineClock.observe(reply)
 		observed.noteReply(reply)
 		for _, line := range reply.Lines {
 			if window := metric.WindowOf(line.Second); window != d.Prints[0].Window {
@@ -41,15 +41,15 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 		}
 		return nil
 	}
-	err := read(1, 2) // has no lines, but tells the time
-	if err == nil && its.refused() {
-		err = skewError(its.skew)
+	err := read(1, 2) // this range has no lines, but the reply gives the machine's time
+	if err == nil && machineClock.unusable() {
+		err = skewError(machineClock.skew)
 	}
 	if err == nil {
-		end := metric.WindowAt(time.Now().Add(its.skew - 2*flushDelay)).Start()
+		end := metric.WindowAt(time.Now().Add(machineClock.skew - 2*flushDelay)).Start()
 		err = read(end-int64(ExaminedTime/time.Second), end-1)
 	}
-	d.Skew, d.LastReply, d.Warnings = its.skew, observed.lastReply, observed.problems(its)
+	d.Skew, d.LastReply, d.Warnings = machineClock.skew, observed.lastReply, observed.problems(machineClock)
 	if err != nil {
 		d.Error = new(explain(err))
 	}
@@ -59,19 +59,19 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 // WarnOfSharedLogs adds a warning to examined machines of one app and host whose
 // recent windows are identical.
 func WarnOfSharedLogs(diagnoses []Diagnosis) {
-	type sighting struct {
+	type fingerprint struct {
 		app, host     string
 		newer, before Print
 	}
-	twins := map[sighting][]int{}
+	byFingerprint := map[fingerprint][]int{}
 	for i, d := range diagnoses {
 		for at := 1; at < len(d.Prints) && d.Prints[at].Window != 0; at++ {
-			seen := sighting{d.App, cmp.Or(d.Hostname, d.Address.Addr().String()), d.Prints[at-1], d.Prints[at]}
-			twins[seen] = append(twins[seen], i)
+			seen := fingerprint{d.App, cmp.Or(d.Hostname, d.Address.Addr().String()), d.Prints[at-1], d.Prints[at]}
+			byFingerprint[seen] = append(byFingerprint[seen], i)
 		}
 	}
 	warned := map[int]bool{}
-	for _, group := range twins {
+	for _, group := range byFingerprint {
 		for at, i := range group {
 			if other := group[(at+1)%len(group)]; other != i && !warned[i] {
 				warned[i] = true

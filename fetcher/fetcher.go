@@ -36,13 +36,14 @@ const JobName = "fetch"
 const (
 	// cronExpression fires two seconds after each window, when it has been flushed.
 	cronExpression = "2/5 * * * * *"
-	// spread keeps a window's first second under ten seconds old when it is stored.
-	spread = 2 * time.Second
-	// together machines are pulled in one go: waking for a few costs more than pulling them.
-	together = 150
-	// carryOn rides out a restart of the coordinator. Two workers on one shard
-	// only double the load, so it can be long.
-	carryOn = 10 * time.Minute
+	// pullSpread is the time over which one firing's pulls are spread. It is short enough that a window's first
+	// second is stored within ten seconds.
+	pullSpread = 2 * time.Second
+	// pullGroupSize machines are pulled at the same moment, since waking up for a few costs more than pulling them.
+	pullGroupSize = 150
+	// coordinatorGrace is how long pulls go on without a coordinator, such as while it restarts. It can be long,
+	// because two workers on one shard only double the load.
+	coordinatorGrace = 10 * time.Minute
 
 	// catchUpLinesPerCore leaves more than half of a core to live pulls.
 	catchUpLinesPerCore = 400_000
@@ -69,7 +70,7 @@ type Config struct {
 	Vouch func(ctx context.Context, target discovery.Target, after time.Time) bool
 	// Ruled, if set, returns the resources on which an app has rules. They get ids past its cap.
 	Ruled func(ctx context.Context, app string) ([]string, error)
-	// Clock is told the services' time, and asked whether a skew is this node's fault. It may be nil.
+	// Clock receives the services' times, and says whether a skew is this node's fault. It may be nil.
 	Clock   *wallclock.Judge
 	Metrics prometheus.Registerer
 	Log     *zap.Logger
@@ -77,13 +78,13 @@ type Config struct {
 
 // A Fetcher pulls the machines whose shards its worker owns.
 type Fetcher struct {
-	config           Config
-	writes, rewrites *batch.Batcher[metric.Block, struct{}]
-	gaps             *batch.Batcher[store.Gap, struct{}]
-	newest           *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
-	catchUp          *rate.Limiter
-	demand           *names.Demand
-	metrics          metrics
+	config          Config
+	writes, retries *batch.Batcher[metric.Block, struct{}]
+	gaps            *batch.Batcher[store.Gap, struct{}]
+	newest          *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
+	catchUp         *rate.Limiter
+	promoter        *names.Promoter
+	metrics         metrics
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -94,7 +95,7 @@ type Fetcher struct {
 func New(config Config) *Fetcher {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	f := &Fetcher{
-		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{}, demand: names.NewDemand(config.Ruled),
+		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{}, promoter: names.NewPromoter(config.Ruled),
 		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
 	}
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)
@@ -102,7 +103,7 @@ func New(config Config) *Fetcher {
 		defer prometheus.NewTimer(f.metrics.writeSeconds).ObserveDuration()
 		return struct{}{}, config.Store.Put(ctx, blocks)
 	}
-	f.writes, f.rewrites, f.newest = newBatcher(put), newBatcher(put), newBatcher(config.Store.Newest)
+	f.writes, f.retries, f.newest = newBatcher(put), newBatcher(put), newBatcher(config.Store.Newest)
 	f.gaps = newBatcher(func(ctx context.Context, gaps []store.Gap) (struct{}, error) {
 		return struct{}{}, store.AddGaps(ctx, config.Store, gaps)
 	})
@@ -123,7 +124,7 @@ func (f *Fetcher) Run(ctx context.Context) {
 	var batchers sync.WaitGroup
 	batchers.Go(func() { f.writes.Run(ctx) })
 	batchers.Go(func() { f.gaps.Run(ctx) })
-	batchers.Go(func() { f.rewrites.Run(ctx) })
+	batchers.Go(func() { f.retries.Run(ctx) })
 	f.newest.Run(ctx)
 	batchers.Wait()
 }
@@ -132,7 +133,7 @@ func (f *Fetcher) Run(ctx context.Context) {
 func (f *Fetcher) Job(shards shard.Source) scheduler.Job {
 	return scheduler.Job{
 		Name: JobName, Cron: cronExpression, Strategy: scheduler.Eager, Shards: shards, Run: f.pull,
-		Idempotent: &scheduler.Idempotent{Spread: spread, Together: together, CarryOn: carryOn, Released: f.forget},
+		Idempotent: &scheduler.Idempotent{Spread: pullSpread, Together: pullGroupSize, CarryOn: coordinatorGrace, Released: f.forget},
 	}
 }
 
@@ -151,8 +152,8 @@ func (f *Fetcher) pull(ctx context.Context, task scheduler.Task) error {
 		if err := json.Unmarshal(task.Shard.Config, &config); err != nil {
 			return fmt.Errorf("read the shard's config: %w", err)
 		}
-		m.retarget(config.Target)
-		m.sharing.listed = config.Elders
+		m.setTarget(config.Target)
+		m.sharing.listed = config.OlderSiblings
 		m.shardConfig = string(task.Shard.Config)
 	}
 	err := m.pull(ctx)
@@ -165,7 +166,7 @@ func (f *Fetcher) pull(ctx context.Context, task scheduler.Task) error {
 func (f *Fetcher) forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if m := f.machines[name]; m != nil { // any other machine of its app fills this again
+	if m := f.machines[name]; m != nil { // the app's other machines refill the name cache
 		delete(f.names, metric.Series{Epoch: m.series.Epoch, App: m.series.App})
 	}
 	delete(f.machines, name)

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// failuresPerPull bounds what a search costs the service in one firing.
+	// failuresPerPull bounds the failed requests of one firing, so that searching a broken log puts little load on
+	// the service.
 	failuresPerPull = 10
 	busyPause       = 200 * time.Millisecond
 )
@@ -33,16 +34,16 @@ type machine struct {
 	dictionary *registry.Dictionary
 	series     metric.Series
 	reader     *reader // nil until the start is known
-	// away says that its port was closed, or its item gone, since the last read.
-	away bool
-	// While either of these is set nothing is pulled, so memory stays bounded
-	// and the log waits.
+	// wasUnreachable says that the port was closed, or the machine's item gone, since the last read.
+	wasUnreachable bool
+	// unstored waits for the store, and unresolved for the dictionary. While either is set nothing is pulled, so
+	// memory stays bounded. The lines stay in the service's log meanwhile.
 	unstored   *packed
 	unresolved []registry.Key
 
 	logCheck logCheck
 	sharing  sharing
-	// lastGap tells a gap that grows from a new one.
+	// lastGap is the gap stored last. A gap that only grows is not logged or counted again.
 	lastGap store.Gap
 
 	// failing says that an error is reported, and no request has been answered since.
@@ -51,8 +52,8 @@ type machine struct {
 	published atomic.Pointer[Diagnosis]
 }
 
-func (m *machine) retarget(target discovery.Target) {
-	if !m.clock.gauged && target.SkewMillis != m.target.SkewMillis {
+func (m *machine) setTarget(target discovery.Target) {
+	if !m.clock.fromReplies && target.SkewMillis != m.target.SkewMillis {
 		m.clock.skew = time.Duration(target.SkewMillis) * time.Millisecond
 	}
 	m.target = target
@@ -63,21 +64,21 @@ func (m *machine) pull(ctx context.Context) error {
 	if err := m.prepare(ctx); err != nil {
 		return err
 	}
-	found, elder, err := m.checkElders(ctx)
+	found, older, err := m.checkSiblings(ctx)
 	if err != nil || found == undecided {
 		m.noteFailure(err)
 		return err
 	}
-	if err := m.position(ctx, found); err != nil {
+	if err := m.seek(ctx, found); err != nil {
 		return err
 	}
 	if found.shared() {
-		return m.standBy(ctx, found, elder)
+		return m.standBy(ctx, found, older)
 	}
 	if err := m.extendMissing(ctx); err != nil {
 		return err
 	}
-	if err := m.readOn(ctx); err != nil {
+	if err := m.readFromCursor(ctx); err != nil {
 		return err
 	}
 	if err := m.checkLog(ctx); err != nil || m.logCheck.missingFrom == 0 {
@@ -89,46 +90,48 @@ func (m *machine) pull(ctx context.Context) error {
 // edge returns the end of the windows that can be read.
 func (m *machine) edge() metric.Window { return m.clock.edge(m.reader.cursor.Offset, time.Now()) }
 
-// readOn reads from the cursor.
-func (m *machine) readOn(ctx context.Context) error {
-	if d := &m.reader.doubt; d.held != nil && !d.vouched {
-		d.vouched = m.fetcher.config.Vouch(ctx, m.target, d.heldSince)
+// readFromCursor makes the reads that the reader asks for, until none is due or too many have failed.
+func (m *machine) readFromCursor(ctx context.Context) error {
+	if d := &m.reader.continuity; d.pending != nil && !d.confirmed {
+		d.confirmed = m.fetcher.config.Vouch(ctx, m.target, d.pendingSince)
 	}
 	var failure error
 	for reads, failures := 0, 0; failures < failuresPerPull; reads++ {
 		rd, due := m.reader.next(m.edge())
-		if m.clock.refused() || !due {
+		if m.clock.unusable() || !due {
 			if reads == 0 {
 				failure = m.readClock(ctx)
 			}
 			break
 		}
 		again, err := m.read(ctx, rd)
-		if failure = err; err != nil {
+		failure = err
+		if err != nil {
 			failures++
 		}
 		if !again {
 			break
 		}
 	}
-	return m.conclude(ctx, failure)
+	return m.finishPull(ctx, failure)
 }
 
-// conclude says why the machine is not being read, or else follows its clock.
-func (m *machine) conclude(ctx context.Context, failure error) error {
+// finishPull returns the reason why the machine is not being read, if there is one. Otherwise it applies any
+// change of the machine's clock offset.
+func (m *machine) finishPull(ctx context.Context, failure error) error {
 	switch r := m.reader; {
 	case failure != nil:
 		return failure
-	case m.clock.refused():
+	case m.clock.unusable():
 		return skewError(m.clock.skew)
 	case r.search != nil:
 		return m.observed.searchFailure
-	case r.doubt.held != nil:
-		return errDoubted
+	case r.continuity.pending != nil:
+		return errUnconfirmed
 	}
 	current, now := m.reader.cursor, time.Now()
 	if offset := m.clock.offset(current.Offset); offset != current.Offset && current.Through >= m.clock.edge(current.Offset, now) {
-		return m.commit(ctx, m.reader.shift(offset, now))
+		return m.commit(ctx, m.reader.changeOffset(offset, now))
 	}
 	return nil
 }
@@ -161,11 +164,11 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 		return result.again, err
 	}
 
-	if m.clock.refused() { // the read was planned by a clock that this reply shows to be wrong
+	if m.clock.unusable() { // this reply shows that the read was planned with a wrong skew
 		reply.Release()
 		return false, nil
 	}
-	if m.opens(reply.Lines) {
+	if m.needsStartCheck(reply.Lines) {
 		visible := reply.Lines[0].Second
 		reply.Release()
 		err := m.checkFirstLines(ctx, visible)
@@ -195,30 +198,32 @@ func (m *machine) request(ctx context.Context, first, last int64) (*sentinel.Rep
 	return reply, nil
 }
 
-// noteFailure forgets, if the port is closed, what may not hold for the next process there.
+// noteFailure resets what is known about the process if its port is closed, since another process may open it next.
 func (m *machine) noteFailure(err error) {
 	if !errors.Is(err, sentinel.ErrUnreachable) {
 		return
 	}
-	m.away, m.sharing.elders, m.logCheck.opened = true, nil, false
+	m.wasUnreachable, m.sharing.siblings, m.logCheck.startChecked = true, nil, false
 	if m.reader != nil {
-		m.reader.doubt.interrupted = true
+		m.reader.continuity.interrupted = true
 	}
 }
 
-// readClock asks for a range that no log has, which returns only the gauges.
+// readClock learns the machine's time. It asks for a range that no log has, so the reply holds only the gauge
+// lines, which are stamped with that time.
 func (m *machine) readClock(ctx context.Context) error {
 	reply, err := m.request(ctx, 1, 2)
 	if err == nil {
 		reply.Release()
 	}
-	if errors.Is(err, sentinel.ErrBrokenLog) { // its very first line is; the heartbeat's reading stands
+	if errors.Is(err, sentinel.ErrBrokenLog) { // the log's very first line is broken; keep the skew from the heartbeat
 		return nil
 	}
 	return err
 }
 
-// prepare finishes what an earlier pull left.
+// prepare starts over if the dictionary was replaced, and retries the writes and look-ups that an earlier pull
+// left undone.
 func (m *machine) prepare(ctx context.Context) error {
 	dictionary, err := m.fetcher.config.Registry.Dictionary(ctx)
 	if err != nil {
@@ -238,14 +243,14 @@ func (m *machine) prepare(ctx context.Context) error {
 	return nil
 }
 
-// position finds out where to read.
-func (m *machine) position(ctx context.Context, found relation) error {
+// seek sets the cursor to where reading must go on.
+func (m *machine) seek(ctx context.Context, found logRelation) error {
 	if m.reader == nil {
 		if err := m.start(ctx); err != nil {
 			return err
 		}
 	}
-	if m.sharing.leftTo.IsValid() && !found.shared() {
+	if m.sharing.readBy.IsValid() && !found.shared() {
 		if err := m.takeOver(ctx, found); err != nil {
 			return err
 		}
@@ -253,5 +258,5 @@ func (m *machine) position(ctx context.Context, found relation) error {
 	if err := m.rewind(ctx); err != nil {
 		return err
 	}
-	return m.rejoin(ctx)
+	return m.resumeAfterAbsence(ctx)
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/muster-metrics/muster/registry"
 )
 
-// appNames has the row of each name that an app's machines have logged, as they spell it.
-// It spares most lines the dictionary, and is bounded by the app's cap on names.
+// appNames caches the resource id of each name that an app's machines have logged, so that most lines need no
+// dictionary look-up. The app's cap on names bounds its size.
 type appNames struct {
 	mu   sync.RWMutex
 	rows map[string]metric.Resource
 }
 
-// namesOf ignores the series' machine.
+// namesOf returns the name cache of the series' app.
 func (f *Fetcher) namesOf(series metric.Series) *appNames {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -35,8 +35,8 @@ func (f *Fetcher) namesOf(series metric.Series) *appNames {
 	return f.names[series]
 }
 
-// lookUp appends the row of each of the step's lines. For an unknown name that is
-// metric.Overflow, and unknown has the name, with the indices of its lines.
+// lookUp appends the resource id of each of the step's lines to rows. A name that is not cached gets
+// metric.Overflow for now, and is returned in unknown with the indices of its lines.
 func (n *appNames) lookUp(rows []metric.Resource, s *step) (_ []metric.Resource, unknown map[string][]int) {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
@@ -56,17 +56,17 @@ func (n *appNames) lookUp(rows []metric.Resource, s *step) (_ []metric.Resource,
 	return rows, unknown
 }
 
-// rowsOf appends the row of each of the step's lines, and has new names registered.
+// rowsOf appends the resource id of each of the step's lines to rows, and registers new names.
 func (m *machine) rowsOf(ctx context.Context, rows []metric.Resource, s *step) ([]metric.Resource, error) {
 	known := m.fetcher.namesOf(m.series)
 	rows, unknown := known.lookUp(rows, s)
 	if unknown == nil {
 		return rows, nil
 	}
-	// In the log's order, which decides who gets an id when the cap is near.
-	spellings := slices.SortedFunc(maps.Keys(unknown), func(a, b string) int { return unknown[a][0] - unknown[b][0] })
-	keys := make([]registry.Key, len(spellings))
-	for i, name := range spellings {
+	// Register in the log's order, which decides which names get an id when the cap is near.
+	loggedNames := slices.SortedFunc(maps.Keys(unknown), func(a, b string) int { return unknown[a][0] - unknown[b][0] })
+	keys := make([]registry.Key, len(loggedNames))
+	for i, name := range loggedNames {
 		keys[i] = registry.Key{Kind: registry.Endpoint, Service: registry.ID(m.series.App), Name: strings.ToValidUTF8(name, "\uFFFD")}
 	}
 	ids, err := m.resolve(ctx, keys...)
@@ -74,46 +74,47 @@ func (m *machine) rowsOf(ctx context.Context, rows []metric.Resource, s *step) (
 		return rows, err
 	}
 	if slices.Contains(ids, registry.OverCap) {
-		if err := m.promote(ctx, s, spellings, keys, ids); err != nil {
+		if err := m.promote(ctx, s, loggedNames, keys, ids); err != nil {
 			return rows, err
 		}
 	}
 	m.observed.noteNames(ids)
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	for i, name := range spellings {
+	for i, name := range loggedNames {
 		if ids[i] == registry.OverCap {
 			continue
 		}
 		for _, line := range unknown[name] {
 			rows[line] = metric.Resource(ids[i])
 		}
-		if name == keys[i].Name && len(name) <= longestKeptName {
+		if name == keys[i].Name && len(name) <= maxCachedNameBytes {
 			known.rows[name] = metric.Resource(ids[i])
 		}
 	}
 	return rows, nil
 }
 
-// promote replaces OverCap among the ids for each name whose calls or rules have earned it one.
-func (m *machine) promote(ctx context.Context, s *step, spellings []string, keys []registry.Key, ids []registry.ID) error {
+// promote asks again for the names whose id is OverCap, and fills in the ids of those that are busy, recurring
+// or have a rule.
+func (m *machine) promote(ctx context.Context, s *step, loggedNames []string, keys []registry.Key, ids []registry.ID) error {
 	refused := map[string]registry.Key{}
 	for i, id := range ids {
 		if id == registry.OverCap {
-			refused[spellings[i]] = keys[i]
+			refused[loggedNames[i]] = keys[i]
 		}
 	}
-	var sightings []names.Sighting
+	var refusedLines []names.Line
 	for _, w := range s.windows {
 		for i := range w.lines {
 			if key, found := refused[string(w.lines[i].Resource)]; found {
-				sightings = append(sightings, names.Sighting{Key: key, Window: w.window, Values: w.lines[i].Values})
+				refusedLines = append(refusedLines, names.Line{Key: key, Window: w.window, Values: w.lines[i].Values})
 			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
-	promoted, err := m.fetcher.demand.Promote(ctx, m.dictionary, m.target.App, sightings)
+	promoted, err := m.fetcher.promoter.Promote(ctx, m.dictionary, m.target.App, refusedLines)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errDictionary, err)
 	}
@@ -123,5 +124,6 @@ func (m *machine) promote(ctx context.Context, s *step, spellings []string, keys
 	return nil
 }
 
-// longestKeptName is in bytes. Garbled names are not kept either: many share one id.
-const longestKeptName = 256
+// maxCachedNameBytes bounds the names in the cache. Names that are not UTF-8 are not cached either, since many
+// of them share one id.
+const maxCachedNameBytes = 256

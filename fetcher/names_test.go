@@ -13,7 +13,7 @@ import (
 // worldCap is the cap on an app's names in a world.
 const worldCap = 100
 
-// junk has new names in every second, each of which is called so often for so many seconds.
+// junk logs perSecond new names in every second. Each gets that many calls a second, for that many seconds.
 func junk(perSecond int, calls, seconds int64) simulator.Traffic {
 	return func(second int64) (lines []simulator.Line) {
 		for born := second - seconds + 1; born <= second; born++ {

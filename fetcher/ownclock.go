@@ -14,36 +14,37 @@ import (
 // clockTolerance is wallclock.Tolerance in windows.
 const clockTolerance = metric.Window(wallclock.Tolerance / metric.WindowLength)
 
-// compareClocks takes a reply's time, and decides whose fault a new skew is. While it may
-// be this node's the machine is not read, since its data would land in the wrong time.
+// compareClocks updates the skew from a reply, and decides whether this node's own clock may be the wrong one.
+// In that case the machine is not read, since its data would be stored under the wrong time.
 func (m *machine) compareClocks(reply *sentinel.Reply) {
 	m.clock.observe(reply)
 	judge, reading := m.fetcher.config.Clock, wallclock.Reading{Time: reply.Received.Add(m.clock.skew).Round(0), Placed: m.reader != nil}
 	if reading.Placed {
 		reading.Offset = time.Duration(m.reader.cursor.Offset) * metric.WindowLength
 	}
-	// Without gauges, only a line that was just logged shows that the skew is still right.
+	// If the reply carries no time, only a line that was just logged shows that the skew is still right.
 	if lines := reply.Lines; reply.Clock != 0 || len(lines) > 0 && reading.Time.Sub(time.Unix(lines[len(lines)-1].Second, 0)).Abs() < wallclock.Tolerance {
 		judge.Observe(m.item, reading)
 	}
-	if m.clock.blamed = min(m.clock.skew.Abs(), (m.clock.skew-reading.Offset).Abs()) > wallclock.Tolerance; m.clock.blamed {
+	m.clock.localSuspect = min(m.clock.skew.Abs(), (m.clock.skew-reading.Offset).Abs()) > wallclock.Tolerance
+	if m.clock.localSuspect {
 		v := judge.Now()
-		m.clock.blamed = v.State != wallclock.Steady && (reading.Placed || v.Contradicted)
+		m.clock.localSuspect = v.State != wallclock.Steady && (reading.Placed || v.Contradicted)
 	}
 }
 
-// rewind brings back a cursor that a wrong clock of ours has taken into the future, where
-// it would wait. The blocks that were written there become a gap.
+// rewind moves a cursor back to the present after a wrong clock on a node has put it in the future, where it
+// would wait. The blocks that were written in the future become a gap.
 func (m *machine) rewind(ctx context.Context) error {
 	c, now := m.reader.cursor, metric.WindowAt(time.Now())
 	future := now + clockTolerance
-	if c.Through <= future || c.Through == m.clock.inspected {
+	if c.Through <= future || c.Through == m.clock.scannedThrough {
 		return nil
 	}
-	if err := m.readClock(ctx); err != nil || m.clock.refused() {
+	if err := m.readClock(ctx); err != nil || m.clock.unusable() {
 		return err
 	}
-	// A cursor may also be waiting for a machine whose own clock went back. That has no block in the future.
+	// A cursor is also ahead when the machine's own clock went back. Then no block is in the future, and waiting is right.
 	offset := m.clock.offset(c.Offset)
 	if offset <= c.Offset && min(c.From, m.reader.written) <= future {
 		return nil
@@ -53,14 +54,15 @@ func (m *machine) rewind(ctx context.Context) error {
 	if back.Earlier != 0 {
 		back.Earlier += c.Offset - offset
 	}
-	if back.Offset, back.Seen = offset, now; back.From > now {
+	back.Offset, back.Seen = offset, now
+	if back.From > now {
 		back = metric.Cursor{From: now, Earlier: now, Through: now, Offset: offset, Seen: now}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	end := max(c.Through, m.reader.written) // a block is newer than the cursor that it carries
-	gap, occupied := span{end, end, store.GapClockStep}, false
+	gap, occupied := gapSpan{end, end, store.GapClockStep}, false
 	filter := store.BlockFilter{Epoch: m.series.Epoch, App: m.series.App, Machine: m.series.Machine, From: back.From, To: end}
 	err := m.fetcher.config.Store.Scan(ctx, filter, func(b metric.Block) error {
 		if b.Window >= now {
@@ -72,8 +74,8 @@ func (m *machine) rewind(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errStore, err)
 	}
-	if occupied { // other seconds are stored where these would go
-		m.clock.inspected = c.Through
+	if occupied { // rewinding would write over blocks that hold other seconds
+		m.clock.scannedThrough = c.Through
 		return nil
 	}
 	s := m.reader.skip(gap, now, time.Now())

@@ -11,9 +11,9 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// judged gives the worker a new judge, as a restart does. It returns what sets the node's
-// clock ahead: the test's clock moves on, but neither the running time nor the services' clocks do.
-func (w *world) judged() (setAhead func(time.Duration)) {
+// resetJudge gives the worker a new wallclock.Judge, as a restart does. The returned function sets the node's
+// clock ahead: the test's clock moves on, but the running time and the services' clocks do not.
+func (w *world) resetJudge() (setAhead func(time.Duration)) {
 	started := time.Now()
 	w.worker.config.Clock = wallclock.Of(time.Now, func() time.Duration { return time.Since(started) })
 	return func(by time.Duration) {
@@ -25,7 +25,7 @@ func (w *world) judged() (setAhead func(time.Duration)) {
 	}
 }
 
-// stamped gives each line its own time, wherever it lands.
+// stamped logs each second's own time as its pass count, so a test can see where the second was stored.
 func stamped(second int64) []simulator.Line { return []simulator.Line{{Resource: "r", Pass: second}} }
 
 func TestNothingIsWrittenByAClockThatTheServicesContradict(t *testing.T) {
@@ -35,12 +35,13 @@ func TestNothingIsWrittenByAClockThatTheServicesContradict(t *testing.T) {
 				inWorld(t, func(w *world) {
 					// Later traffic is sparse, so that catching up on a day is cheap.
 					sparse := busy(1).When(func(second int64) bool { return second%97 == 0 })
-					setAhead, s := w.judged(), w.announce("shop", 8719, joined(between(busy(2), -forever, 60), sparse))
+					setAhead, s := w.resetJudge(), w.announce("shop", 8719, joined(between(busy(2), -forever, 60), sparse))
 					w.run(4, s)
 					_, before := w.stored(s)
-					if setAhead(ahead); restart {
+					setAhead(ahead)
+					if restart {
 						w.crash(0)
-						w.judged()
+						w.resetJudge()
 					}
 					w.run(6, s)
 					w.wantError(s, "skew")
@@ -62,15 +63,16 @@ func TestAMachineWhoseOwnClockIsSetIsStillFollowed(t *testing.T) {
 	for name, restart := range map[string]bool{"alone while the node runs": false, "among others while the node is down": true} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.judged()
+				w.resetJudge()
 				all := []*service{w.announce("shop", 8719, busy(1))}
 				if restart {
 					all = append(all, w.announce("cart", 8720, busy(2)), w.announce("bank", 8721, busy(3)))
 				}
 				w.run(4, all...)
-				if all[0].skew = 20 * time.Minute; restart {
+				all[0].skew = 20 * time.Minute
+				if restart {
 					w.crash(0)
-					w.judged()
+					w.resetJudge()
 				}
 				w.run(6, all...)
 				if d := w.diagnosis(all[0]); d.Error != nil || d.Behind(time.Now()) {
@@ -96,7 +98,7 @@ func TestACursorInTheFutureComesBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.judged()
+				w.resetJudge()
 				s := w.announce("shop", 8719, stamped)
 				w.run(1, s)
 				series := w.worker.machines[s.Item()].series

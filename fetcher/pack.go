@@ -17,7 +17,7 @@ import (
 // resolveTimeout bounds how long a reply is kept while its names get ids.
 const resolveTimeout = 5 * time.Second
 
-// packed is a step in the form that is stored. It holds nothing of the reply.
+// packed is a step in the form that is stored. It does not refer to the reply's memory.
 type packed struct {
 	gaps   []store.Gap
 	blocks []metric.Block
@@ -29,7 +29,7 @@ type packed struct {
 // A packer is the scratch space for packing one step.
 type packer struct {
 	builder metric.Builder
-	// rows has that of each line.
+	// rows[i] is the resource id of line i.
 	rows []metric.Resource
 }
 
@@ -59,7 +59,7 @@ func (m *machine) pack(ctx context.Context, s *step, reply *sentinel.Reply) erro
 	if s.marker {
 		out.blocks[0].Cursor = s.cursor
 	}
-	// The gauges are of now, whatever range was read.
+	// CPU and load are current values, whatever range was read, so only a recent block gets them.
 	if last := len(out.blocks) - 1; last >= 0 && reply != nil && metric.WindowAt(reply.Received)-out.blocks[last].Window < liveLag {
 		out.blocks[last].CPU, out.blocks[last].Load = reply.CPU, reply.Load
 	}
@@ -97,15 +97,15 @@ func (m *machine) commit(ctx context.Context, s *step) error {
 }
 
 // addGap stores a gap, unless it is empty, and leaves the cursor where it is.
-func (m *machine) addGap(ctx context.Context, gap span) error {
+func (m *machine) addGap(ctx context.Context, gap gapSpan) error {
 	if gap.from >= gap.to {
 		return nil
 	}
-	return m.commit(ctx, &step{gaps: []span{gap}, cursor: m.reader.cursor})
+	return m.commit(ctx, &step{gaps: []gapSpan{gap}, cursor: m.reader.cursor})
 }
 
-// flush stores m.unstored, if set, and only then moves the cursor. Gaps go
-// first, so that no block ever shows without the gap that qualifies it.
+// flush stores m.unstored, if set, and only then moves the cursor. Gaps go first, so that a query never sees an
+// incomplete block without its gap.
 func (m *machine) flush(ctx context.Context) error {
 	out := m.unstored
 	if out == nil {
@@ -135,16 +135,17 @@ func (m *machine) storeGaps(ctx context.Context, gaps []store.Gap) error {
 		return err
 	}
 	for _, gap := range gaps {
-		if gap.Cause == store.GapFirstSecond { // part of an ordinary start
+		if gap.Cause == store.GapFirstSecond { // every new log has one, so it is no warning
 			continue
 		}
-		if gap.Cause == store.GapSharedLog { // which explains counted calls that a read did not reach
+		if gap.Cause == store.GapSharedLog { // this gap explains any counted calls that the log lacks
 			m.logCheck.suspect = nil
-			m.logCheck.excuse(anyNumber)
+			m.logCheck.noteMissing(allCalls)
 		}
 		m.observed.noteGap(gap)
 		grown := gap.From == m.lastGap.From && gap.Cause == m.lastGap.Cause
-		if m.lastGap = gap; grown {
+		m.lastGap = gap
+		if grown {
 			continue
 		}
 		m.fetcher.metrics.gaps.WithLabelValues(string(gap.Cause)).Inc()

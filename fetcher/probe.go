@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// exactAfter is where in a second the counters are read, so that they are exact.
+	// exactAfter is how far into a second the live counters must be read to be exact.
 	exactAfter = 600 * time.Millisecond
 	// flushedAfter is how long after its start a second is in the log.
 	flushedAfter = 2*flushDelay + 200*time.Millisecond
@@ -29,7 +29,8 @@ type probe struct {
 
 func (m *machine) probe() probe { return probe{m.fetcher, m.target.Endpoint()} }
 
-// countsInMemory is false for a Go service, whose last minute comes from its log.
+// countsInMemory reports whether the live counters are independent of the log. A Go service computes them from
+// its log.
 func (m *machine) countsInMemory() bool { return !strings.HasSuffix(m.target.Version, "-go") }
 
 // transient reports whether the same request may well succeed soon.
@@ -45,7 +46,7 @@ func transient(err error) bool {
 	return false
 }
 
-// counters returns errNoCounters, or an error that is transient.
+// counters reads the live counters. Its error is errNoCounters, or transient.
 func (p probe) counters(ctx context.Context) (sentinel.Counters, error) {
 	counters, err := p.fetcher.config.Client.Counters(ctx, p.endpoint)
 	if err != nil && !transient(err) {
@@ -55,7 +56,8 @@ func (p probe) counters(ctx context.Context) (sentinel.Counters, error) {
 	return counters, err
 }
 
-// exactCounters is counters, read again late in a second if need be. A slow service may still miss that.
+// exactCounters reads the live counters, and retries late in a second if they are not exact. For a slow service
+// the result may still be inexact.
 func (p probe) exactCounters(ctx context.Context) (sentinel.Counters, error) {
 	for tries := 1; ; tries++ {
 		counters, err := p.counters(ctx)
@@ -66,18 +68,19 @@ func (p probe) exactCounters(ctx context.Context) (sentinel.Counters, error) {
 	}
 }
 
-// awaitFlush is given the machine's clock, and waits until its log has the current second.
+// awaitFlush waits until the log has the current second. Clock is the machine's time now.
 func awaitFlush(ctx context.Context, clock time.Time) {
 	sleep.For(ctx, flushedAfter-time.Duration(clock.Nanosecond()))
 }
 
-// A sample of a log is its lines in some range: the first one's second, or 0, and a digest of all.
-type sample struct {
+// A logSample identifies the lines of some range: the second of the first line (0 if there is none), and a
+// digest of all.
+type logSample struct {
 	second int64
 	digest uint32
 }
 
-func sampleOf(lines []sentinel.Line) (s sample) {
+func sampleOf(lines []sentinel.Line) (s logSample) {
 	for i := range lines {
 		s.second, s.digest = lines[0].Second, crc32.Update(s.digest, castagnoli, lines[i].Raw)
 	}
@@ -85,23 +88,24 @@ func sampleOf(lines []sentinel.Line) (s sample) {
 }
 
 // firstSecond samples the first second with lines from the given one on.
-func (p probe) firstSecond(ctx context.Context, from int64) (sample, error) {
+func (p probe) firstSecond(ctx context.Context, from int64) (logSample, error) {
 	reply, err := p.fetcher.config.Client.FirstSecond(ctx, p.endpoint, from)
 	if err != nil {
-		return sample{}, err
+		return logSample{}, err
 	}
 	defer reply.Release()
 	p.count(ctx, nil)
 	if len(reply.Lines) == 0 {
-		return sample{}, nil
+		return logSample{}, nil
 	}
 	return sampleOf(linesBefore(reply.Lines, reply.Lines[0].Second+1)), nil
 }
 
 // head samples the oldest second that the log serves.
-func (p probe) head(ctx context.Context) (sample, error) { return p.firstSecond(ctx, 1) }
+func (p probe) head(ctx context.Context) (logSample, error) { return p.firstSecond(ctx, 1) }
 
-// read passes the reply for the seconds first to last to use. One that is cut at the line cap is an error.
+// read reads the seconds first to last, and calls use with the reply. A reply that was cut at the line limit is
+// an error.
 func (p probe) read(ctx context.Context, first, last int64, use func(*sentinel.Reply)) error {
 	reply, err := p.fetcher.config.Client.Metrics(ctx, p.endpoint, first, last)
 	p.count(ctx, err)

@@ -18,12 +18,12 @@ type Problem struct {
 }
 
 var (
-	errStore      = errors.New("cannot use the store")
-	errDictionary = errors.New("cannot use the dictionary")
-	errSkew       = errors.New("the machine's clock and this node's are too far apart")
-	errDoubted    = errors.New("the reply may not continue the log that was being read")
-	errNoLog      = errors.New("the service counts calls, but its metric log does not get them")
-	errSharedLog  = errors.New("two processes write to one metric log")
+	errStore       = errors.New("cannot use the store")
+	errDictionary  = errors.New("cannot use the dictionary")
+	errSkew        = errors.New("the machine's clock and this node's are too far apart")
+	errUnconfirmed = errors.New("the reply may not continue the log that was being read")
+	errNoLog       = errors.New("the service counts calls, but its metric log does not get them")
+	errSharedLog   = errors.New("two processes write to one metric log")
 	// errStarting is no fault: the machine's first read waits for the next firing.
 	errStarting = errors.New("waiting for the machine's arrival to be recorded")
 )
@@ -64,7 +64,7 @@ var explanations = []struct {
 	{errNoLog, string(store.GapNoLog), fixNoLog},
 	{errSharedLog, string(store.GapSharedLog), fixSharedLog},
 	{errSkew, "skew", fixClock},
-	{errDoubted, "unconfirmed", "Nothing, if the service has just restarted or its log has rolled: reading goes on once it " +
+	{errUnconfirmed, "unconfirmed", "Nothing, if the service has just restarted or its log has rolled: reading goes on once it " +
 		"has announced itself again. Otherwise another app has taken this address."},
 	{errStarting, "starting", "Check that the nodes can reach the store, where the transport leader records arrivals."},
 	{sentinel.ErrForbidden, "forbidden", FixNotAllowed},

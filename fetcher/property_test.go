@@ -28,7 +28,7 @@ type faultRun struct {
 	zombie      *Fetcher
 	pausedUntil time.Time
 	shown       samples
-	// misled says that a reply lied, which may make a gap of what is whole.
+	// misled says that a reply was cut but looked whole, which may cause a gap where nothing was lost.
 	misled bool
 }
 
@@ -109,7 +109,8 @@ func (h *faultRun) step() {
 	}
 }
 
-// down stays away, but no flush pauses for longer than Sentinel's buffer lasts.
+// down stops the worker for the duration. It first resumes the flush, which never pauses for longer than
+// Sentinel's buffer lasts.
 func (h *faultRun) down(duration time.Duration) {
 	h.s.log.Resume()
 	h.crash(duration)

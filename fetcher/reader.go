@@ -12,11 +12,10 @@ import (
 const (
 	// pageLines is the size of reply that catch-up aims for.
 	pageLines = 10_000
-	// longestPage is an hour; firstDensity makes the first page a minute.
+	// longestPage bounds a read to an hour. firstDensity makes the first read a minute long.
 	longestPage  metric.Window = 720
 	firstDensity               = pageLines / 12
-	// liveLag is the most windows that a machine is behind between two pulls,
-	// with one missed.
+	// liveLag is how many windows a machine may be behind and still count as live. It allows for one missed pull.
 	liveLag metric.Window = 3
 )
 
@@ -31,20 +30,21 @@ type reader struct {
 	// arrived is when the machine was announced. Before that and before its
 	// first line, we do not know that it ran, and write nothing.
 	arrived metric.Window
-	// began is the first window in which the process that announced it may have logged.
+	// began is the first window in which the announced process may have logged.
 	began metric.Window
 	// written is the end of the windows that may have lines in the store.
 	written metric.Window
 	// anchorStored says that the block of cursor.From holds the anchor's lines.
 	anchorStored bool
-	// lineBefore, unless 0, is where to start while there is no anchor, to be served a first second.
+	// lineBefore, unless 0, is an earlier window with a line. Reads start there while the cursor has no anchor, so
+	// that Sentinel serves a hidden first second.
 	lineBefore metric.Window
 	// density estimates the lines in a window.
 	density int
 
-	doubt  doubt
-	fork   fork
-	search *search
+	continuity continuity
+	overlap    overlapCheck
+	search     *search
 }
 
 func newReader(cursor metric.Cursor, began, arrived metric.Window) *reader {
@@ -67,7 +67,7 @@ const (
 type read struct {
 	purpose  purpose
 	from, to metric.Window
-	// edge is the end of the windows that are over.
+	// edge is the end of the windows that the machine has finished and flushed.
 	edge metric.Window
 }
 
@@ -82,42 +82,42 @@ func (rd read) seconds(offset metric.Window) (first, last int64) {
 
 // A step is what to store, and where the cursor is once that is done.
 type step struct {
-	gaps    []span
-	windows []content
+	gaps    []gapSpan
+	windows []windowLines
 	cursor  metric.Cursor
-	// marker says that the only block is an empty one inside a gap, written to
-	// carry the step's own cursor. Without it a new owner would decide all over again.
+	// marker says that the only block is an empty one inside a gap, written only to store the step's cursor.
+	// Without it, a new owner of the machine would repeat the decision, perhaps differently.
 	marker bool
 }
 
 // mark makes the step a marker at the window.
-func (s *step) mark(w metric.Window) { s.windows, s.marker = []content{{window: w}}, true }
+func (s *step) mark(w metric.Window) { s.windows, s.marker = []windowLines{{window: w}}, true }
 
-// A span is a gap over the windows from <= w < to.
-type span struct {
+// A gapSpan is a gap over the windows from <= w < to.
+type gapSpan struct {
 	from, to metric.Window
 	cause    store.GapCause
 }
 
-// A content is what goes in one window's block. Its lines alias the reply.
-type content struct {
+// windowLines are what goes into one window's block. The lines refer to the reply's memory.
+type windowLines struct {
 	window metric.Window
 	lines  []sentinel.Line
 	final  bool
 }
 
-// An outcome is the meaning of an answer.
+// An outcome is what the reader makes of a reply or a failure. Its step is nil if there is nothing to store.
 type outcome struct {
 	step *step
 	// again asks for the next read now, not at the next firing.
 	again bool
 }
 
-// next returns the read to make, if there is any to make before edge moves.
+// next returns the read to make. It reports false if there is nothing to read until edge moves.
 func (r *reader) next(edge metric.Window) (read, bool) {
 	c := r.cursor
 	rd := read{purpose: toAdvance, from: c.From, edge: edge}
-	if r.doubt.reach == reaching {
+	if r.continuity.lookback == lookbackActive {
 		rd.from = c.Earlier
 	} else if c.Anchor.Lines == 0 && r.lineBefore != 0 {
 		rd.from = r.lineBefore
@@ -125,9 +125,9 @@ func (r *reader) next(edge metric.Window) (read, bool) {
 	switch {
 	case r.search != nil:
 		return r.search.next(rd)
-	case r.fork.peekDue:
+	case r.overlap.peekDue:
 		return r.peek(edge), true
-	case r.doubt.wide:
+	case r.continuity.readToEdge:
 		rd.to = max(c.Through, edge)
 	default:
 		page := min(metric.Window(max(1, pageLines/r.density)), longestPage)
@@ -151,7 +151,7 @@ func (r *reader) replied(rd read, reply *sentinel.Reply, now time.Time) outcome 
 
 	switch rd.purpose {
 	case toPeek:
-		return r.peeked(rd, len(lines) > 0)
+		return r.handlePeek(rd, len(lines) > 0)
 	case toWalk:
 		r.search.worksAgain = true
 		return outcome{again: true}
@@ -159,17 +159,17 @@ func (r *reader) replied(rd read, reply *sentinel.Reply, now time.Time) outcome 
 		r.search = nil
 	}
 	if !r.continues(lines, now) {
-		return r.doubted(rd, lines, now)
+		return r.handleMismatch(rd, lines, now)
 	}
-	r.doubt.dispel()
+	r.continuity.reset()
 	s := r.advance(rd, lines, reply.Capped, now)
 	if r.search != nil {
 		r.search.good = rd.to
-	} else if forked := r.checkFork(s, now); forked != nil {
-		return outcome{step: forked, again: true}
+	} else if leaveFile := r.checkOverlap(s, now); leaveFile != nil {
+		return outcome{step: leaveFile, again: true}
 	}
 	behind := s.cursor.Through < rd.edge
-	return outcome{step: s, again: behind || reply.Capped || r.search != nil || r.fork.peekDue}
+	return outcome{step: s, again: behind || reply.Capped || r.search != nil || r.overlap.peekDue}
 }
 
 // acknowledge moves to a step's cursor, once its gaps and blocks are stored.
@@ -182,7 +182,7 @@ func (r *reader) acknowledge(cursor metric.Cursor, blocks []metric.Block) {
 		}
 	}
 	if cursor.From != r.cursor.From {
-		r.doubt.reach = unreached
+		r.continuity.lookback = lookbackUntried
 	}
 	if cursor.Anchor.Lines > 0 {
 		r.lineBefore = 0
@@ -193,17 +193,17 @@ func (r *reader) acknowledge(cursor metric.Cursor, blocks []metric.Block) {
 // discard forgets a step that could not be made into blocks.
 func (r *reader) discard() { r.search = nil }
 
-// skip returns the step that passes over a gap, and drops all that was under way.
-func (r *reader) skip(gap span, resume metric.Window, now time.Time) *step {
-	r.doubt, r.fork, r.search, r.lineBefore = doubt{}, fork{}, nil, 0
-	return passOver(r.cursor, gap, resume, now)
+// skip returns the step that records a gap and goes on from resume. It also ends every check and search in progress.
+func (r *reader) skip(gap gapSpan, resume metric.Window, now time.Time) *step {
+	r.continuity, r.overlap, r.search, r.lineBefore = continuity{}, overlapCheck{}, nil, 0
+	return gapStep(r.cursor, gap, resume, now)
 }
 
-// passOver returns the step that records a gap, unless it is empty, and reads on from resume.
-func passOver(c metric.Cursor, gap span, resume metric.Window, now time.Time) *step {
+// gapStep returns the step that records a gap, unless that is empty, and goes on from resume.
+func gapStep(c metric.Cursor, gap gapSpan, resume metric.Window, now time.Time) *step {
 	s := &step{cursor: restartAt(c, resume, now)}
 	if gap.from < gap.to {
-		s.gaps = []span{gap}
+		s.gaps = []gapSpan{gap}
 	}
 	return s
 }
@@ -213,11 +213,12 @@ func restartAt(c metric.Cursor, w metric.Window, now time.Time) metric.Cursor {
 	return metric.Cursor{From: w, Earlier: w, Through: max(c.Through, w), Offset: c.Offset, Seen: metric.WindowAt(now)}
 }
 
-// unsettled takes idle time after an anchor for settled only as far as peeks have confirmed it.
-func (r *reader) unsettled() metric.Window {
+// firstUnsettled returns the first window that may still gain lines. Idle time after an anchor is settled only
+// as far as peeks have confirmed it.
+func (r *reader) firstUnsettled() metric.Window {
 	c := r.cursor
 	if c.Anchor.Lines > 0 {
-		c.Through = min(c.Through, r.fork.peeked)
+		c.Through = min(c.Through, r.overlap.peekedTo)
 	}
 	return discovery.FirstUnsettled(c)
 }

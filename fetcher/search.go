@@ -9,8 +9,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// longestWalk is how many failing windows in a row, five minutes' worth, are
-// given up on before any is seen to work again.
+// longestWalk is how many failing windows in a row (five minutes) become a gap even if no later window has worked yet.
 const longestWalk metric.Window = 60
 
 // A search narrows down the part of a log that fails every read touching it.
@@ -24,11 +23,11 @@ type search struct {
 	// resume is the first window after good that has not failed alone.
 	resume     metric.Window
 	worksAgain bool
-	// doubted says that the part which works lacks the anchor.
-	doubted bool
+	// anchorMissing says that the readable part of the log lacks the anchor.
+	anchorMissing bool
 }
 
-// next completes rd, which starts at the cursor.
+// next turns rd, which starts at the cursor, into the search's next read.
 func (s *search) next(rd read) (read, bool) {
 	s.resume = max(s.resume, s.good+1)
 	switch {
@@ -43,9 +42,10 @@ func (s *search) next(rd read) (read, bool) {
 	return rd, true
 }
 
+// failed takes the error of a read. A broken or oversized reply starts a search, or narrows the current one.
 func (r *reader) failed(rd read, err error, now time.Time) outcome {
 	cause := store.GapBrokenLine
-	r.fork = fork{peeked: r.fork.peeked}
+	r.overlap = overlapCheck{peekedTo: r.overlap.peekedTo}
 	switch {
 	case errors.Is(err, sentinel.ErrTooLarge):
 		cause = store.GapOverCap
@@ -53,15 +53,15 @@ func (r *reader) failed(rd read, err error, now time.Time) outcome {
 		r.density = min(2*r.density, pageLines)
 		return outcome{}
 	case !errors.Is(err, sentinel.ErrBrokenLog):
-		r.doubt.interrupted = r.doubt.interrupted || errors.Is(err, sentinel.ErrUnreachable)
+		r.continuity.interrupted = r.continuity.interrupted || errors.Is(err, sentinel.ErrUnreachable)
 		return outcome{}
 	}
 	r.lineBefore = 0
 	switch rd.purpose {
 	case toAdvance:
-		r.search = &search{cause: cause, good: r.unsettled(), bad: rd.to + 1}
+		r.search = &search{cause: cause, good: r.firstUnsettled(), bad: rd.to + 1}
 	case toPeek:
-		return r.peeked(rd, true) // a line that cannot be read is still a line
+		return r.handlePeek(rd, true) // a line that cannot be read is still a line
 	case toBisect:
 		r.search.bad = rd.to
 	case toWalk:
@@ -75,10 +75,10 @@ func (r *reader) failed(rd read, err error, now time.Time) outcome {
 // giveUp makes a gap of the windows that the search found.
 func (r *reader) giveUp(now time.Time) outcome {
 	found := *r.search
-	gap := span{found.good, found.resume, found.cause}
-	if found.doubted {
+	gap := gapSpan{found.good, found.resume, found.cause}
+	if found.anchorMissing {
 		gap.from = min(gap.from, r.lostFrom(r.began))
-		return r.hold(passOver(r.cursor, gap, gap.to, now), now)
+		return r.awaitConfirmation(gapStep(r.cursor, gap, gap.to, now), now)
 	}
 	s := r.skip(gap, gap.to, now)
 	if last := gap.to - 1; last >= r.cursor.Through {

@@ -14,84 +14,86 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// By default all processes of an app on one host write to one directory, and each command port
-// serves the oldest one's lines. The elder machine is read as ever. The younger one's worker
-// finds out by asking both ports, and then stores no line, so workers need not agree on anything.
+// By default all processes of an app on one host write to one log directory, and every command port then serves
+// the oldest process's lines. The oldest machine is read as usual. The worker of a younger one detects the
+// shared log by asking both ports, and then stores no lines. So workers need not agree on anything.
 
 const (
-	// separateFor is how long a finding of separate logs stands. A restart can change a setting.
-	separateFor = 10 * time.Minute
-	// sharedFor is how long another finding stands, since it costs the services a minute of their log.
-	sharedFor = time.Minute
-	// elderPatience is how long a machine waits for an elder that does not answer.
-	elderPatience = 30 * time.Second
-	// youth is how long after its arrival a machine's hidden first second may be in its counters.
-	youth = sentinel.CountedSeconds*time.Second + store.LeadIn
+	// separateTTL is how long logs count as separate before they are compared again. A restart can change the log
+	// settings.
+	separateTTL = 10 * time.Minute
+	// sharedTTL is how long any other result is kept. Comparing again makes both services read a minute of their log.
+	sharedTTL = time.Minute
+	// siblingTimeout is how long a machine waits for an older sibling that does not answer.
+	siblingTimeout = 30 * time.Second
+	// firstSecondMaxAge is how long after a machine's arrival its counters may still hold its hidden first second.
+	firstSecondMaxAge = sentinel.CountedSeconds*time.Second + store.LeadIn
 )
 
-// A relation says how a machine's log stands to an elder's. Of several, the last one here holds.
-type relation int
+// A logRelation says whether a machine shares its log with an older sibling. With several siblings, the highest
+// value applies.
+type logRelation int
 
 const (
-	// unrelated has an elder that does not answer.
-	unrelated relation = iota
-	// separate has only lines that are the machine's own, even if they equal the elder's.
+	// unrelated means that the sibling does not answer.
+	unrelated logRelation = iota
+	// separate means that the port serves the machine's own lines, even if they equal the sibling's.
 	separate
-	// sharedIdle has the elder's lines, and no calls of its own.
+	// sharedIdle means that the port serves the sibling's lines, and the machine has no calls of its own.
 	sharedIdle
-	// sharedBusy has the elder's lines, so that calls are served by neither.
+	// sharedBusy means that the port serves the sibling's lines, and neither port serves the machine's own calls.
 	sharedBusy
-	// undecided must wait for the next firing.
+	// undecided means that the check must be repeated at the next firing.
 	undecided
 )
 
-func (r relation) shared() bool { return r == sharedIdle || r == sharedBusy }
+func (r logRelation) shared() bool { return r == sharedIdle || r == sharedBusy }
 
-// An elder is what a machine's worker has found out about a discovery.Elder.
-type elder struct {
-	// relation is never undecided, and stands until the time.
-	relation relation
+// An olderSibling is what a machine's worker has found out about a discovery.OlderSibling.
+type olderSibling struct {
+	// relation is the last result other than undecided. It need not be checked again before until.
+	relation logRelation
 	until    time.Time
 	// failingSince is when its port stopped answering, or zero.
 	failingSince time.Time
-	// firstExcess and lastExcess are from the first and the latest comparison, once compared is set.
-	firstExcess, lastExcess excess
-	compared                bool
+	// firstUnlogged and lastUnlogged come from the first and the latest comparison. They are valid once compared is set.
+	firstUnlogged, lastUnlogged unloggedCalls
+	compared                    bool
 }
 
-// An excess is how many more calls than their logs have the machine and its elder have counted.
-type excess [2]int64
+// unloggedCalls are the calls that were counted but not logged: first the machine's, then its sibling's.
+type unloggedCalls [2]int64
 
-// sharing is what a machine's worker knows about its elders.
+// sharing is what a machine's worker knows about its older siblings.
 type sharing struct {
-	listed []discovery.Elder
-	elders map[netip.AddrPort]*elder
-	// leftTo is the elder to which the last pull left the log, if any.
-	leftTo netip.AddrPort
+	listed   []discovery.OlderSibling
+	siblings map[netip.AddrPort]*olderSibling
+	// readBy is the sibling whose worker was reading the shared log at the last pull, if any.
+	readBy netip.AddrPort
 	// missingFrom is where the gap of the calls that neither port serves begins, or 0.
 	missingFrom metric.Window
 }
 
-func (s *sharing) relationTo(address netip.AddrPort) relation {
-	if e := s.elders[address]; e != nil {
+func (s *sharing) relationTo(address netip.AddrPort) logRelation {
+	if e := s.siblings[address]; e != nil {
 		return e.relation
 	}
 	return unrelated
 }
 
-// checkElders returns the relation that holds, and the elder that it is with.
-func (m *machine) checkElders(ctx context.Context) (worst relation, with netip.AddrPort, err error) {
-	maps.DeleteFunc(m.sharing.elders, func(address netip.AddrPort, _ *elder) bool {
-		return !slices.ContainsFunc(m.sharing.listed, func(e discovery.Elder) bool { return e.Address == address })
+// checkSiblings returns the highest relation with any older sibling, and that sibling's address.
+func (m *machine) checkSiblings(ctx context.Context) (worst logRelation, with netip.AddrPort, err error) {
+	maps.DeleteFunc(m.sharing.siblings, func(address netip.AddrPort, _ *olderSibling) bool {
+		return !slices.ContainsFunc(m.sharing.listed, func(e discovery.OlderSibling) bool { return e.Address == address })
 	})
 	for _, listed := range m.sharing.listed {
-		if m.sharing.elders == nil {
-			m.sharing.elders = map[netip.AddrPort]*elder{}
+		if m.sharing.siblings == nil {
+			m.sharing.siblings = map[netip.AddrPort]*olderSibling{}
 		}
-		if m.sharing.elders[listed.Address] == nil {
-			m.sharing.elders[listed.Address] = &elder{}
+		if m.sharing.siblings[listed.Address] == nil {
+			m.sharing.siblings[listed.Address] = &olderSibling{}
 		}
-		found, err := m.checkElder(ctx, listed, m.sharing.elders[listed.Address])
+		found, err := m.checkSibling(ctx, listed, m.sharing.siblings[listed.Address])
 		if err != nil {
 			return undecided, listed.Address, err
 		}
@@ -105,31 +107,31 @@ func (m *machine) checkElders(ctx context.Context) (worst relation, with netip.A
 	return worst, with, nil
 }
 
-// checkElder returns only the errors of the machine's own port.
-func (m *machine) checkElder(ctx context.Context, listed discovery.Elder, e *elder) (relation, error) {
+// checkSibling returns the relation with one sibling. Only a failure of the machine's own port is an error.
+func (m *machine) checkSibling(ctx context.Context, listed discovery.OlderSibling, e *olderSibling) (logRelation, error) {
 	if !e.relation.shared() && time.Now().Before(e.until) {
 		return e.relation, nil
 	}
-	found, err := m.relate(ctx, probe{m.fetcher, listed.Endpoint}, e)
-	failure, ofElder := errors.AsType[elderError](err)
+	found, err := m.compareLogs(ctx, probe{m.fetcher, listed.Endpoint}, e)
+	failure, fromSibling := errors.AsType[siblingError](err)
 	switch {
 	case err == nil:
 		e.failingSince = time.Time{}
 	case !transient(err):
-		found, e.until = unrelated, time.Now().Add(sharedFor)
-	case !ofElder:
+		found, e.until = unrelated, time.Now().Add(sharedTTL)
+	case !fromSibling:
 		return undecided, err
 	case e.relation.shared() && !listed.Departed:
-		// It may be restarting, and would then read on from its own cursor.
+		// The sibling may be restarting, and would then read on from its own cursor.
 		found = undecided
 	case errors.Is(failure, sentinel.ErrUnreachable) && time.Since(failure.asked) < time.Second:
 		found = unrelated
 	case e.failingSince.IsZero():
 		found, e.failingSince = undecided, time.Now()
-	case time.Since(e.failingSince) < elderPatience:
+	case time.Since(e.failingSince) < siblingTimeout:
 		found = undecided
 	default:
-		found, e.until = unrelated, time.Now().Add(sharedFor)
+		found, e.until = unrelated, time.Now().Add(sharedTTL)
 	}
 	if found != undecided {
 		e.relation = found
@@ -137,16 +139,16 @@ func (m *machine) checkElder(ctx context.Context, listed discovery.Elder, e *eld
 	return found, nil
 }
 
-// An elderError is the failure of a request to an elder's port.
-type elderError struct {
+// A siblingError is the failure of a request to an older sibling's port.
+type siblingError struct {
 	error
 	asked time.Time
 }
 
-func (e elderError) Unwrap() error { return e.error }
+func (e siblingError) Unwrap() error { return e.error }
 
-// relate compares the oldest lines that the two ports serve. Ports on one log agree in those.
-func (m *machine) relate(ctx context.Context, other probe, e *elder) (relation, error) {
+// compareLogs compares the oldest lines that the two ports serve. Ports that share a log serve the same ones.
+func (m *machine) compareLogs(ctx context.Context, other probe, e *olderSibling) (logRelation, error) {
 	own, err := m.probe().head(ctx)
 	if errors.Is(err, sentinel.ErrBrokenLog) {
 		return m.compareCalls(ctx, other, e)
@@ -157,7 +159,7 @@ func (m *machine) relate(ctx context.Context, other probe, e *elder) (relation, 
 	asked := time.Now()
 	theirs, err := other.head(ctx)
 	if err != nil {
-		return unrelated, elderError{err, asked}
+		return unrelated, siblingError{err, asked}
 	}
 	if own == theirs && e.relation == sharedBusy && time.Now().Before(e.until) {
 		return sharedBusy, nil
@@ -168,19 +170,19 @@ func (m *machine) relate(ctx context.Context, other probe, e *elder) (relation, 
 	if again, err := m.probe().head(ctx); err != nil || again != own { // the log rolled or grew in between
 		return undecided, err
 	}
-	e.until = time.Now().Add(separateFor)
+	e.until = time.Now().Add(separateTTL)
 	return separate, nil
 }
 
-// compareCalls tells one log from two that began alike. Each process counts its own calls, so
-// if both serve just what they have counted, storing both is right.
-func (m *machine) compareCalls(ctx context.Context, other probe, e *elder) (relation, error) {
+// compareCalls tells one shared log from two logs that begin with equal lines. Each process counts its own
+// calls, so if both ports serve exactly what they have counted, it is right to store both.
+func (m *machine) compareCalls(ctx context.Context, other probe, e *olderSibling) (logRelation, error) {
 	probes, counters := [2]probe{m.probe(), other}, [2]sentinel.Counters{}
 	blame := func(side int, err error) error {
 		if side == 0 {
 			return err
 		}
-		return elderError{err, time.Now()}
+		return siblingError{err, time.Now()}
 	}
 	counted := m.countsInMemory()
 	for side := 0; side < 2 && counted; side++ {
@@ -189,8 +191,9 @@ func (m *machine) compareCalls(ctx context.Context, other probe, e *elder) (rela
 		if transient(err) {
 			return undecided, blame(side, err)
 		}
-		if counted = counters[side].Exact; counted && counters[0].Clock.IsZero() {
-			return sharedIdle, nil // there is nothing of its own to store, whichever log it is
+		counted = counters[side].Exact
+		if counted && counters[0].Clock.IsZero() {
+			return sharedIdle, nil // the machine has no calls, so it has nothing to store either way
 		}
 	}
 	now := time.Now().Add(m.clock.skew)
@@ -199,19 +202,19 @@ func (m *machine) compareCalls(ctx context.Context, other probe, e *elder) (rela
 	}
 	awaitFlush(ctx, now)
 	var (
-		samples [2]sample
-		surplus excess
-		foreign bool
+		samples  [2]logSample
+		unlogged unloggedCalls
+		extra    bool
 	)
 	for side := range probes {
 		second := max(now.Unix(), counters[side].Clock.Unix())
 		err := probes[side].read(ctx, now.Unix()-sentinel.CountedSeconds, second, func(reply *sentinel.Reply) {
 			samples[side] = sampleOf(linesBefore(reply.Lines, now.Unix()))
 			more, fewer := difference(counters[side].Earlier, reply.Calls(second-sentinel.CountedSeconds, second-1))
-			surplus[side], foreign = more, foreign || fewer > 0
+			unlogged[side], extra = more, extra || fewer > 0
 		})
 		if errors.Is(err, sentinel.ErrTooLarge) {
-			foreign, samples = true, [2]sample{} // logs so busy do not begin alike by chance
+			extra, samples = true, [2]logSample{} // two logs this busy do not begin with equal lines by chance
 			break
 		} else if err != nil {
 			return undecided, blame(side, err)
@@ -219,18 +222,18 @@ func (m *machine) compareCalls(ctx context.Context, other probe, e *elder) (rela
 	}
 	switch {
 	case samples[0] != samples[1]:
-		e.until = time.Now().Add(sharedFor)
+		e.until = time.Now().Add(sharedTTL)
 		return separate, nil
 	case !counted && samples[0].second == 0:
 		return sharedIdle, nil
 	}
 	found := sharedBusy
-	if counted && !foreign {
-		found = e.weigh(surplus, time.Since(m.target.Since) < youth)
+	if counted && !extra {
+		found = e.classify(unlogged, time.Since(m.target.Since) < firstSecondMaxAge)
 	}
 	e.until = time.Time{}
 	if found == sharedBusy && counted {
-		e.until = time.Now().Add(sharedFor)
+		e.until = time.Now().Add(sharedTTL)
 	}
 	return found, nil
 }
@@ -249,19 +252,20 @@ func difference(counted, logged sentinel.Calls) (more, fewer int64) {
 	return more, fewer
 }
 
-// weigh judges logs that are alike, and have no call that their processes did not count. An excess must
-// show twice, since a call can fall between two counters. In a young machine, one that was there from
-// the start and does not change is its hidden first second.
-func (e *elder) weigh(now excess, young bool) relation {
-	before, compared := e.lastExcess, e.compared
-	if e.lastExcess, e.compared = now, true; !compared {
-		e.firstExcess = now
+// classify decides on two logs that have equal lines, and no call that their processes did not count. Unlogged
+// calls must show in two comparisons, since a call can fall between the readings of the two counters. In a young
+// machine, a number that never changes is only its hidden first second.
+func (e *olderSibling) classify(now unloggedCalls, young bool) logRelation {
+	before, compared := e.lastUnlogged, e.compared
+	e.lastUnlogged, e.compared = now, true
+	if !compared {
+		e.firstUnlogged = now
 	}
-	explained := func(x excess) bool {
-		return (x[0] == 0 || young && x[0] == e.firstExcess[0]) && (x[1] == 0 || young && x[1] == e.firstExcess[1])
+	explained := func(x unloggedCalls) bool {
+		return (x[0] == 0 || young && x[0] == e.firstUnlogged[0]) && (x[1] == 0 || young && x[1] == e.firstUnlogged[1])
 	}
 	switch {
-	case now == excess{}, compared && explained(now):
+	case now == unloggedCalls{}, compared && explained(now):
 		return separate
 	case !compared, explained(before):
 		return undecided

@@ -16,11 +16,11 @@ import (
 func (w *world) neighbour(of *service, traffic simulator.Traffic) *service {
 	time.Sleep(time.Millisecond)
 	return w.announce(of.App, of.Port+1, traffic, func(s *service) {
-		s.Hostname, s.counts, s.elders = of.Hostname, of.counts, []discovery.Elder{{Address: of.Address(), Endpoint: of.Endpoint()}}
+		s.Hostname, s.counts, s.olderSiblings = of.Hostname, of.counts, []discovery.OlderSibling{{Address: of.Address(), Endpoint: of.Endpoint()}}
 	})
 }
 
-// sharer starts a younger process whose port serves the elder's log, whatever its own calls.
+// sharer starts a younger process whose port serves the older one's log, whatever its own calls.
 func (w *world) sharer(of *service, calls simulator.Traffic) *service {
 	s := w.neighbour(of, of.traffic)
 	s.log, s.calls = of.log, calls
@@ -28,11 +28,11 @@ func (w *world) sharer(of *service, calls simulator.Traffic) *service {
 }
 
 // runApart has another worker pull the younger machine.
-func (w *world) runApart(firings int, elder, younger *service, its *Fetcher) {
+func (w *world) runApart(firings int, older, younger *service, youngerWorker *Fetcher) {
 	for range firings {
 		w.awaitFiring()
-		w.pull(w.worker, elder)
-		w.pull(its, younger)
+		w.pull(w.worker, older)
+		w.pull(youngerWorker, younger)
 	}
 }
 
@@ -57,7 +57,7 @@ func steady(resource string, calls int64) simulator.Traffic {
 
 func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
 	for name, c := range map[string]struct {
-		elder, younger simulator.Traffic
+		older, younger simulator.Traffic
 		counts         bool
 	}{
 		"other calls":                    {busy(1), busy(2), true},
@@ -67,19 +67,19 @@ func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				elder := w.announce("shop", 8719, between(c.elder, -5, forever), func(s *service) { s.counts = c.counts })
-				younger, its := w.sharer(elder, between(c.younger, -5, forever)), w.newWorker()
-				w.runApart(30, elder, younger, its)
-				its = w.newWorker()
-				w.runApart(30, elder, younger, its)
-				w.wantOnce(elder.backfillStart(), elder, younger)
+				older := w.announce("shop", 8719, between(c.older, -5, forever), func(s *service) { s.counts = c.counts })
+				younger, youngerWorker := w.sharer(older, between(c.younger, -5, forever)), w.newWorker()
+				w.runApart(30, older, younger, youngerWorker)
+				youngerWorker = w.newWorker()
+				w.runApart(30, older, younger, youngerWorker)
+				w.wantOnce(older.backfillStart(), older, younger)
 				gaps := w.gaps(younger)
 				for second := younger.Since.Unix() - 5; second < younger.now()-10; second++ {
 					if !inGap(gaps, second, store.GapSharedLog) {
 						t.Fatalf("%d s ago is in none of the gaps %v", younger.now()-second, gaps)
 					}
 				}
-				problem := its.Diagnoses("shop")[0].Error
+				problem := youngerWorker.Diagnoses("shop")[0].Error
 				if len(w.gaps(younger)) > 3 || problem == nil || problem.Code != "shared_log" || !strings.Contains(problem.Fix, "log.use.pid") {
 					t.Errorf("the error is %+v, and the gaps are %v", problem, w.gaps(younger))
 				}
@@ -90,10 +90,10 @@ func TestLinesThatTwoPortsServeCountOnceAndTheRestIsAGap(t *testing.T) {
 
 func TestASharedLogIsCompleteWhileTheYoungerProcessHasNoCalls(t *testing.T) {
 	inWorld(t, func(w *world) {
-		elder := w.announce("shop", 8719, busy(1), counting)
-		younger := w.sharer(elder, between(busy(2), 100, 110))
-		w.run(60, elder, younger)
-		w.wantOnce(elder.backfillStart(), elder, younger)
+		older := w.announce("shop", 8719, busy(1), counting)
+		younger := w.sharer(older, between(busy(2), 100, 110))
+		w.run(60, older, younger)
+		w.wantOnce(older.backfillStart(), older, younger)
 		w.wantError(younger, "")
 		since := younger.Since.Unix()
 		if w.hasGap(younger, since+80, store.GapSharedLog) || !w.hasGap(younger, since+100, store.GapSharedLog) || w.hasGap(younger, since+250, store.GapSharedLog) {
@@ -102,18 +102,18 @@ func TestASharedLogIsCompleteWhileTheYoungerProcessHasNoCalls(t *testing.T) {
 	})
 }
 
-func TestTheYoungerProcessReadsASharedLogOnFromWhereTheElderEnded(t *testing.T) {
+func TestTheYoungerProcessReadsASharedLogOnFromWhereTheOlderEnded(t *testing.T) {
 	inWorld(t, func(w *world) {
-		elder := w.announce("shop", 8719, busy(1), counting)
-		w.run(3, elder)
-		younger := w.sharer(elder, busy(2))
-		w.run(10, younger, elder)
-		w.run(1, elder)
-		delete(w.services, elder.Address())
-		w.run(12, elder, younger)
-		younger.elders[0].Departed, younger.calls = true, nil
+		older := w.announce("shop", 8719, busy(1), counting)
+		w.run(3, older)
+		younger := w.sharer(older, busy(2))
+		w.run(10, younger, older)
+		w.run(1, older)
+		delete(w.services, older.Address())
+		w.run(12, older, younger)
+		younger.olderSiblings[0].Departed, younger.calls = true, nil
 		w.run(10, younger)
-		w.wantOnce(elder.backfillStart(), elder, younger)
+		w.wantOnce(older.backfillStart(), older, younger)
 		w.wantError(younger, "")
 		if w.hasGap(younger, younger.now()-80, store.GapSharedLog) {
 			t.Errorf("the gaps are %v", w.gaps(younger))
@@ -127,7 +127,7 @@ func TestSeparateLogsAreNeverMerged(t *testing.T) {
 			return between(busy(1), first, forever), between(busy(1), first, forever)
 		}
 	}
-	for name, story := range map[string]func() (elder, younger simulator.Traffic){
+	for name, scenario := range map[string]func() (older, younger simulator.Traffic){
 		"other calls":                   func() (_, _ simulator.Traffic) { return busy(1), busy(2) },
 		"equal calls for an hour":       same(math.MinInt32),
 		"equal calls since their start": same(-5),
@@ -143,11 +143,11 @@ func TestSeparateLogsAreNeverMerged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				first, second := story()
-				elder := w.announce("shop", 8719, first, counting)
-				younger := w.neighbour(elder, second)
-				w.run(50, younger, elder)
-				for _, s := range []*service{elder, younger} {
+				first, second := scenario()
+				older := w.announce("shop", 8719, first, counting)
+				younger := w.neighbour(older, second)
+				w.run(50, younger, older)
+				for _, s := range []*service{older, younger} {
 					w.checkExact(s)
 					w.wantError(s, "")
 				}
@@ -159,11 +159,11 @@ func TestSeparateLogsAreNeverMerged(t *testing.T) {
 func TestEqualLogsWithHiddenFirstSecondsAreNotMerged(t *testing.T) {
 	inWorld(t, func(w *world) {
 		later := between(busy(1), -4, forever)
-		elder := w.announce("shop", 8719, joined(between(steady("a", 7), -5, -5), later), counting)
-		younger := w.neighbour(elder, joined(between(steady("a", 9), -6, -6), later))
-		elder.log.Unindex(elder.now() - 5)
-		younger.log.Unindex(elder.now() - 6)
-		w.run(30, elder, younger)
+		older := w.announce("shop", 8719, joined(between(steady("a", 7), -5, -5), later), counting)
+		younger := w.neighbour(older, joined(between(steady("a", 9), -6, -6), later))
+		older.log.Unindex(older.now() - 5)
+		younger.log.Unindex(older.now() - 6)
+		w.run(30, older, younger)
 		w.wantCauses(younger, store.GapFirstSecond)
 		w.wantOnce(metric.WindowAt(younger.Since), younger)
 	})
@@ -171,12 +171,12 @@ func TestEqualLogsWithHiddenFirstSecondsAreNotMerged(t *testing.T) {
 
 func TestANeighbourWithItsOwnLogCostsNoMoreRequests(t *testing.T) {
 	inWorld(t, func(w *world) {
-		elder := w.announce("shop", 8719, busy(1), counting)
-		younger := w.neighbour(elder, busy(2))
-		w.run(3, elder, younger)
-		before := elder.requests + younger.requests
-		w.run(100, elder, younger)
-		if got := elder.requests + younger.requests - before; got != 200 {
+		older := w.announce("shop", 8719, busy(1), counting)
+		younger := w.neighbour(older, busy(2))
+		w.run(3, older, younger)
+		before := older.requests + younger.requests
+		w.run(100, older, younger)
+		if got := older.requests + younger.requests - before; got != 200 {
 			t.Errorf("200 windows took %d requests", got)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// start makes the machine's reader: from its newest block, or else afresh.
+// start makes the machine's reader, from the cursor in its newest block if there is one.
 func (m *machine) start(ctx context.Context) error {
 	if m.series == (metric.Series{}) {
 		app, err := m.identify(ctx, registry.Key{Kind: registry.Service, Name: m.target.App})
@@ -32,21 +32,21 @@ func (m *machine) start(ctx context.Context) error {
 	arrived := metric.WindowAt(m.target.Since)
 	newest := found[m.series]
 	if !newest.Collected() {
-		return m.startAfresh(ctx, arrived, newest.Window+1)
+		return m.startWithoutCursor(ctx, arrived, newest.Window+1)
 	}
 	m.reader = newReader(newest.Cursor, m.began(), arrived)
 	m.reader.written, m.reader.density = newest.Window+1, max(int(newest.Lines), firstDensity/8)
 	if m.clock == (clock{}) {
 		m.clock.skew = time.Duration(newest.Cursor.Offset) * metric.WindowLength
 	}
-	m.reader.doubt.interrupted = true
+	m.reader.continuity.interrupted = true
 	// The last owner may have been waiting for calls to reach the log.
-	m.logCheck = logCheck{accounted: max(m.began(), newest.Cursor.Through-countEvery-metric.Window(flushPatience/metric.WindowLength)-1)}
-	m.away = arrived > newest.Cursor.Seen+liveLag
+	m.logCheck = logCheck{uncheckedFrom: max(m.began(), newest.Cursor.Through-countEvery-metric.Window(flushTimeout/metric.WindowLength)-1)}
+	m.wasUnreachable = arrived > newest.Cursor.Seen+liveLag
 	return nil
 }
 
-// began returns the first window that Muster answers for.
+// began returns the first window that must be either stored or shown as a gap.
 func (m *machine) began() metric.Window {
 	stay := store.Stay{Arrived: m.target.Since}
 	if m.target.Imported {
@@ -55,7 +55,7 @@ func (m *machine) began() metric.Window {
 	return metric.WindowAt(stay.Began())
 }
 
-// identify returns the id of an app or a machine, which have no overflow row.
+// identify returns the id of an app or a machine. These have no overflow row, so OverCap is an error.
 func (m *machine) identify(ctx context.Context, key registry.Key) (registry.ID, error) {
 	ids, err := m.resolve(ctx, key)
 	if err != nil {
@@ -67,15 +67,15 @@ func (m *machine) identify(ctx context.Context, key registry.Key) (registry.ID, 
 	return ids[0], nil
 }
 
-// startAfresh reads from the backfill on, unless another process of the app may have
-// used its log. A restart can move a service to the next port with its old
-// log, and what the old port has stored must not be stored again. Imported is the
-// end of the machine's own blocks from log files.
-func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Window) error {
+// startWithoutCursor makes the reader of a machine that was never collected. It starts at the backfill, or later
+// if a sibling may have used the same log: a restart can move a service to the next port with its old log, and
+// lines stored under the old port must not be stored again. Imported is the end of the machine's blocks from log
+// files.
+func (m *machine) startWithoutCursor(ctx context.Context, arrived, imported metric.Window) error {
 	if err := m.readClock(ctx); err != nil {
 		return err
 	}
-	if m.clock.refused() {
+	if m.clock.unusable() {
 		return skewError(m.clock.skew)
 	}
 	from := metric.WindowAt(m.target.Since.Add(-m.fetcher.config.Backfill))
@@ -84,42 +84,43 @@ func (m *machine) startAfresh(ctx context.Context, arrived, imported metric.Wind
 		return err
 	}
 	earliest, offset := from, m.clock.offset(0)
-	if offset != 0 { // those lines would be stored again, in other windows
+	if offset != 0 { // with an offset, imported lines would be stored again in other windows
 		from = max(from, min(imported-offset, arrived))
 	}
 	unshared := from
 	for _, s := range siblings {
-		elder := s.Arrived.Before(m.target.Since) || s.Arrived.Equal(m.target.Since) && s.Address.Compare(m.target.Address()) < 0
+		older := s.Arrived.Before(m.target.Since) || s.Arrived.Equal(m.target.Since) && s.Address.Compare(m.target.Address()) < 0
 		switch found := m.sharing.relationTo(s.Address); {
 		case found == separate:
 		case found.shared():
 			from = max(from, m.began())
-		case !elder && s.Cause == "" && !m.away: // it has found this one's port open, and leaves it a shared log
-		case elder && time.Since(m.target.Since) < metric.WindowLength:
-			return errStarting // the elder's last pull may still be on its way to the store
+		case !older && s.Cause == "" && !m.wasUnreachable: // a younger sibling finds this port open, and does not read a shared log
+		case older && time.Since(m.target.Since) < metric.WindowLength:
+			return errStarting // the older sibling's last pull may still be on its way to the store
 		case s.written > earliest:
 			from = max(from, min(s.written, arrived))
-		case elder && s.Cause == "":
+		case older && s.Cause == "":
 			from = arrived
 		}
 	}
 	m.reader = newReader(metric.Cursor{From: from, Through: from, Offset: offset, Seen: arrived}, m.began(), arrived)
-	m.reader.doubt.interrupted = m.away
-	m.away, m.logCheck = false, logCheck{accounted: m.began()}
+	m.reader.continuity.interrupted = m.wasUnreachable
+	m.wasUnreachable, m.logCheck = false, logCheck{uncheckedFrom: m.began()}
 	if from == unshared {
 		return nil
 	}
-	// Its own first lines may be among those that are passed over.
-	return m.addGap(ctx, span{m.began(), from, store.GapSharedLog})
+	// The machine's own first lines may be among the skipped ones.
+	return m.addGap(ctx, gapSpan{m.began(), from, store.GapSharedLog})
 }
 
-// heartbeatInterval is the most by which machines that return together are apart.
+// heartbeatInterval is the most time between the arrivals of machines that restart together.
 const heartbeatInterval = 10 * time.Second
 
-// rejoin is for a machine that answers again after being away. If a sibling came
-// meanwhile, the service may have been on that port, and back, with one log.
-func (m *machine) rejoin(ctx context.Context) error {
-	if !m.away {
+// resumeAfterAbsence handles a machine that answers again after being unreachable. If a sibling arrived
+// meanwhile, the service may have moved to that port and back with one log. The time that the sibling has stored
+// is then skipped.
+func (m *machine) resumeAfterAbsence(ctx context.Context) error {
+	if !m.wasUnreachable {
 		return nil
 	}
 	if err := m.readClock(ctx); err != nil {
@@ -130,7 +131,7 @@ func (m *machine) rejoin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.away = false
+	m.wasUnreachable = false
 	resume := c.Through
 	for _, s := range siblings {
 		if m.sharing.relationTo(s.Address) != separate && metric.WindowAt(s.Arrived) >= c.Seen && now.Sub(s.Arrived) > heartbeatInterval {
@@ -140,7 +141,7 @@ func (m *machine) rejoin(ctx context.Context) error {
 	if resume == c.Through {
 		return nil
 	}
-	return m.commit(ctx, m.reader.skip(span{m.reader.unsettled(), resume, store.GapSharedLog}, resume, now))
+	return m.commit(ctx, m.reader.skip(gapSpan{m.reader.firstUnsettled(), resume, store.GapSharedLog}, resume, now))
 }
 
 // A sibling is another machine with the same app and host name.
@@ -149,7 +150,7 @@ type sibling struct {
 	written metric.Window // the end of its blocks, or 0
 }
 
-// siblings returns those that were there at or after the window.
+// siblings returns the machine's siblings that were present at or after the window.
 func (m *machine) siblings(ctx context.Context, since metric.Window) ([]sibling, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -157,7 +158,7 @@ func (m *machine) siblings(ctx context.Context, since metric.Window) ([]sibling,
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errStore, err)
 	}
-	// Arrivals are recorded in order, so once ours shows, every earlier one does.
+	// Arrivals are stored in order, so once this machine's stay is there, all earlier ones are too.
 	own := func(stay store.Stay) bool { return stay.Address == m.target.Address() }
 	if !slices.ContainsFunc(stays, func(stay store.Stay) bool { return own(stay) && stay.ArrivedBy != store.ArrivalLogFile }) {
 		return nil, errStarting

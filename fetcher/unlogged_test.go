@@ -66,7 +66,7 @@ func TestABusyServiceWithoutALogIsIncompleteWithinAMinute(t *testing.T) {
 }
 
 func TestEveryCallThatIsNotLoggedLiesInAGap(t *testing.T) {
-	for name, story := range map[string]func() (logged, calls simulator.Traffic){
+	for name, scenario := range map[string]func() (logged, calls simulator.Traffic){
 		"a call every two minutes": func() (_, _ simulator.Traffic) {
 			return idle, busy(1).When(func(second int64) bool { return second%120 == 77 })
 		},
@@ -80,7 +80,7 @@ func TestEveryCallThatIsNotLoggedLiesInAGap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				logged, calls := story()
+				logged, calls := scenario()
 				s := w.announce("shop", 8719, logged, counting, func(s *service) { s.calls = calls })
 				w.runAccounting(100, s)
 				if !slices.ContainsFunc(w.gaps(s), func(g store.Gap) bool { return g.Cause == store.GapNoLog }) {

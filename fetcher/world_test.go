@@ -60,13 +60,13 @@ func (w *world) note(format string, args ...any) {
 // A service answers as a command port does, without the HTTP.
 type service struct {
 	discovery.Target
-	elders  []discovery.Elder
-	traffic simulator.Traffic // on its own clock
-	log     *simulator.Log
-	skew    time.Duration
-	// gaugeless is an old release. Silent has stopped its heartbeats.
+	olderSiblings []discovery.OlderSibling
+	traffic       simulator.Traffic // on its own clock
+	log           *simulator.Log
+	skew          time.Duration
+	// A gaugeless service is an old release, whose replies carry no time. A silent one has stopped its heartbeats.
 	gaugeless, silent bool
-	// counts makes it answer for its live counters, with calls or else with its log's lines.
+	// counts gives the service live counters. They count calls if that is set, or else the log's lines.
 	counts        bool
 	calls         simulator.Traffic
 	countersFault error
@@ -79,7 +79,8 @@ func inWorld(t *testing.T, test func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, store: memstore.New(), services: map[netip.AddrPort]*service{}}
 		t.Cleanup(func() {
-			if w.parts.Wait(); t.Failed() {
+			w.parts.Wait()
+			if t.Failed() {
 				t.Log("\n" + strings.Join(w.trace, "\n"))
 			}
 		})
@@ -176,7 +177,7 @@ func (w *world) awaitFiring() {
 }
 
 func (w *world) pull(worker *Fetcher, s *service) {
-	config, err := json.Marshal(discovery.ShardConfig{Target: s.Target, Elders: s.elders})
+	config, err := json.Marshal(discovery.ShardConfig{Target: s.Target, OlderSiblings: s.olderSiblings})
 	w.must(err)
 	_ = worker.pull(w.Context(), scheduler.Task{Shard: shard.Shard{Name: s.Item(), Config: config}}) // the diagnosis keeps the error
 }
@@ -190,7 +191,7 @@ func (w *world) run(firings int, services ...*service) {
 	}
 }
 
-// crash makes the worker forget all that it has not stored, and stay away.
+// crash makes the worker forget all that it has not stored, and stay down for the duration.
 func (w *world) crash(down time.Duration) {
 	w.trace = append(w.trace, "crash")
 	clear(w.worker.machines)
@@ -270,8 +271,8 @@ func (w *world) gaps(s *service) []store.Gap {
 	return gaps
 }
 
-// checkPromise holds the windows from the given one until 15 s ago to the
-// promise, for a log that the services served in turn. It returns those in gaps.
+// checkPromise checks that each window, from the given one until 15 s ago, is stored exactly or lies in a gap.
+// The services are ports that served one log in turn. It returns the windows that lie in gaps.
 func (w *world) checkPromise(from metric.Window, services ...*service) (gapped []metric.Window) {
 	w.Helper()
 	s := services[0]

@@ -11,9 +11,9 @@ type Adder struct {
 	// Only, if not nil, are the resources to sum.
 	Only []Resource
 
-	only  []Resource // ascending, if no other row need be read
-	seats map[Resource]int
-	rows  []summedRow
+	only     []Resource // ascending, if no other row need be read
+	rowIndex map[Resource]int
+	rows     []summedRow
 }
 
 type summedRow struct {
@@ -26,7 +26,7 @@ type summedRow struct {
 // summary is valid only during the call.
 func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error {
 	slices.SortFunc(blocks, func(x, y Block) int { return cmp.Compare(x.Window, y.Window) })
-	a.seats, a.rows, a.only = nil, a.rows[:0], nil
+	a.rowIndex, a.rows, a.only = nil, a.rows[:0], nil
 	if a.Only != nil && !slices.Contains(a.Only, AllResources) {
 		a.only = append([]Resource{}, a.Only...)
 		slices.Sort(a.only)
@@ -48,7 +48,7 @@ func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error
 	return nil
 }
 
-// sumOne needs no table, since a lone machine's samples are the sums.
+// sumOne handles a window with one block. It needs no table, since that machine's samples are already the sums.
 func (a *Adder) sumOne(blocks []Block, visit func(Resource, int64, *Summary)) error {
 	summary, start := Summary{Busiest: blocks[0].Series.Machine}, blocks[0].Window.Start()
 	return a.read(&blocks[0], func(row *Row) {
@@ -69,8 +69,8 @@ func (a *Adder) sumMany(blocks []Block, visit func(Resource, int64, *Summary)) e
 			return err
 		}
 	}
-	for seat := range a.rows {
-		row := &a.rows[seat]
+	for index := range a.rows {
+		row := &a.rows[index]
 		for second := range row.seconds {
 			if summary := &row.seconds[second]; summary.Lines != 0 {
 				summary.Seal()
@@ -103,17 +103,17 @@ func (a *Adder) read(block *Block, visit func(*Row)) error {
 }
 
 func (a *Adder) add(machine uint32, row *Row) {
-	seat, known := a.seats[row.Resource]
+	index, known := a.rowIndex[row.Resource]
 	if !known {
-		if a.seats == nil {
-			a.seats = map[Resource]int{}
+		if a.rowIndex == nil {
+			a.rowIndex = map[Resource]int{}
 		}
-		seat, a.seats[row.Resource] = len(a.rows), len(a.rows)
+		index, a.rowIndex[row.Resource] = len(a.rows), len(a.rows)
 		a.rows = append(a.rows, summedRow{resource: row.Resource})
 	}
 	for second := range row.Seconds {
 		if sample := &row.Seconds[second]; sample.Lines != 0 {
-			a.rows[seat].seconds[second].AddMachine(machine, sample)
+			a.rows[index].seconds[second].AddMachine(machine, sample)
 		}
 	}
 }

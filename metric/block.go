@@ -20,8 +20,8 @@ type Block struct {
 	Final bool
 	// CPU and Load are the machine's gauges times 10,000, or 0 if unknown.
 	CPU, Load uint32
-	// Cursor is the position that the store had acknowledged when the block was
-	// sent. Resuming from it leaves no hole, whatever became of the block's bulk.
+	// Cursor is the position that the store had acknowledged when the block was sent. Resuming from it leaves no
+	// hole, even if only part of the block's batch was stored.
 	Cursor Cursor
 	// Rows is the output of AppendRows.
 	Rows []byte
@@ -49,7 +49,7 @@ func (b Block) Weight() int64 { return int64(b.Lines) + 1 }
 type Cursor struct {
 	// From is where the next read starts. All before it is final or a gap.
 	From Window
-	// Anchor stands for the lines already read in From. It is zero if there are none.
+	// Anchor is a digest of the lines already read in From. It is zero if there are none.
 	Anchor Anchor
 	// Earlier is where to start instead if a read from From lacks the anchor.
 	// It is 0 until the log has shown a line.

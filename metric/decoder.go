@@ -37,7 +37,7 @@ func (d *decoder) uvarint() uint64 {
 	return value
 }
 
-// skip passes over so many varints.
+// skip passes over count varints.
 func (d *decoder) skip(count int) {
 	at := 0
 	for ; count > 0 && at < len(d.rest); at++ {

@@ -5,7 +5,7 @@ import "slices"
 // A Measure is a number that resources can be sorted and searched by.
 type Measure struct {
 	Name, Meaning string
-	// Of computes it from the summary of a range that is so many seconds long.
+	// Of computes the measure from the summary of a range, and the range's length in seconds.
 	Of func(s *Summary, seconds int64) float64
 }
 

@@ -139,10 +139,12 @@ func readRows(src []byte, wanted []Resource, visit func(*Row)) error {
 
 func (d *decoder) rowHead(row *Row) (seconds byte, used uint64) {
 	head := d.byte()
-	if row.Class = head >> WindowSeconds; row.Class == classEscape {
+	row.Class = head >> WindowSeconds
+	if row.Class == classEscape {
 		row.Class = d.byte()
 	}
-	if used = d.uvarint(); used >= 1<<columnCount {
+	used = d.uvarint()
+	if used >= 1<<columnCount {
 		d.failed, used = true, 0
 	}
 	return head & secondsMask, used

@@ -16,7 +16,7 @@ type Run struct {
 	Settled Window
 }
 
-// RunOf returns the run of one block. Lines in it settle the windows before.
+// RunOf returns the run of one block. If the block has lines, no earlier window can gain any.
 func RunOf(b Block) Run {
 	run := Run{Machine: b.Series.Machine, From: b.Window, To: b.Window + 1}
 	switch {

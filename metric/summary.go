@@ -38,12 +38,12 @@ type Summary struct {
 // AddMachine adds one machine's whole sample to the summary of a single second.
 // Call Seal after the last.
 func (s *Summary) AddMachine(machine uint32, sample *Values) {
-	s.compete(machine, sample.Pass)
+	s.updateBusiest(machine, sample.Pass)
 	s.MachinePeak.raise(peaksOf(sample))
 	s.Add(*sample)
 }
 
-// Seal ends a single second's summary.
+// Seal sets Peak, once all machines have been added to the summary of a single second.
 func (s *Summary) Seal() { s.Peak = peaksOf(&s.Values) }
 
 // Merge adds a summary of other seconds. The order of merges does not matter.
@@ -51,13 +51,13 @@ func (s *Summary) Merge(other *Summary) {
 	if other.Lines == 0 {
 		return
 	}
-	s.compete(other.Busiest, other.MachinePeak.Pass)
+	s.updateBusiest(other.Busiest, other.MachinePeak.Pass)
 	s.MachinePeak.raise(other.MachinePeak)
 	s.Peak.raise(other.Peak)
 	s.Add(other.Values)
 }
 
-func (s *Summary) compete(machine uint32, pass int64) {
+func (s *Summary) updateBusiest(machine uint32, pass int64) {
 	if s.Lines == 0 || pass > s.MachinePeak.Pass || pass == s.MachinePeak.Pass && machine < s.Busiest {
 		s.Busiest = machine
 	}

@@ -27,7 +27,7 @@ type Details struct {
 // Unmap is the Mapping that clears one.
 const Unmap ID = -1
 
-// combine returns d after it has absorbed the incoming details.
+// combine returns d with the incoming details merged in.
 func (d Details) combine(kind Kind, in Details) Details {
 	if in.Heartbeat.After(d.Heartbeat) {
 		d.Heartbeat = in.Heartbeat
@@ -48,14 +48,14 @@ func (d Details) combine(kind Kind, in Details) Details {
 	return d
 }
 
-// settled returns details in the form that is stored.
-func (d Details) settled() Details {
+// normalized returns the details in the form that is stored.
+func (d Details) normalized() Details {
 	d.Mapping = max(d.Mapping, None)
 	return d
 }
 
-// clamped dates no change after now, since times only rise and one from a wrong
-// clock would stick. A change without a date is made now.
+// clamped limits the details' times to now. Stored times only rise, so one from a clock that is ahead could
+// never be corrected. A change without a time gets now.
 func (d Details) clamped(now time.Time) Details {
 	now = now.UTC().Truncate(time.Millisecond)
 	if d.Heartbeat.After(now) {

@@ -18,7 +18,7 @@ func TestCombine(t *testing.T) {
 		t.Helper()
 		want := stored
 		change(&want)
-		got := stored.combine(kind, incoming).settled()
+		got := stored.combine(kind, incoming).normalized()
 		if !got.equal(want) || !maps.Equal(got.Properties, want.Properties) || !got.Registered.Equal(at(1)) {
 			t.Errorf("%s absorbed %+v: got %+v, want %+v", kind, incoming, got, want)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 )
 
-// Each direction's cache holds this many bytes, counting an entry's overhead.
+// The cache of ids and the cache of names each hold this many bytes, counting an entry's overhead.
 const (
 	cacheBytes      = 96 << 20
 	cacheEntryBytes = 128
@@ -74,7 +74,8 @@ func (d *Dictionary) Find(ctx context.Context, keys ...Key) ([]ID, error) {
 	ids := make([]ID, len(keys))
 	var missed []Key
 	for i, key := range keys {
-		if ids[i] = d.Cached(key); ids[i] == None {
+		ids[i] = d.Cached(key)
+		if ids[i] == None {
 			missed = append(missed, key)
 		}
 	}
@@ -90,7 +91,8 @@ func (d *Dictionary) Find(ctx context.Context, keys ...Key) ([]ID, error) {
 		if ids[i] != None {
 			continue
 		}
-		if ids[i], stored = stored[0], stored[1:]; ids[i] == None {
+		ids[i], stored = stored[0], stored[1:]
+		if ids[i] == None {
 			d.metrics.missing.Inc()
 		} else {
 			d.metrics.stored.Inc()
@@ -131,7 +133,8 @@ func (d *Dictionary) Await(ctx context.Context, keys ...Key) ([]ID, error) {
 	return ids, nil
 }
 
-// register takes the keys' records, or nil for no details.
+// register looks the keys up and queues the missing ones. It returns a ticket for each id that is None. Records
+// has the keys' details, or is nil.
 func (d *Dictionary) register(ctx context.Context, keys []Key, records []Record) ([]ID, []ticket, error) {
 	ids, err := d.Find(ctx, keys...)
 	if err != nil {

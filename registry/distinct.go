@@ -14,8 +14,8 @@ const (
 	maxBatchKeys  = 2000
 	maxBatchBytes = 1 << 20
 	maxBatches    = 64
-	// heartbeatRest is the time in which the heartbeats of one name become one write.
-	heartbeatRest = 10 * time.Second
+	// heartbeatPause is the time in which the heartbeats of one name are merged into one write.
+	heartbeatPause = 10 * time.Second
 )
 
 // ErrQueueFull reports that new names come faster than they can be stored.
@@ -24,15 +24,15 @@ var ErrQueueFull = errors.New("too many new names are waiting for ids")
 // A queue is the distinct stage of one kind: it merges requests for the same
 // name, and fills the next batch while one is being stored.
 type queue struct {
-	// rest is the pause after each round of batches.
-	rest     time.Duration
+	// pause is the wait after each round of batches.
+	pause    time.Duration
 	priority Priority
 	metrics  *metrics
 	wake     chan struct{}
 
 	mu      sync.Mutex
-	waiting []*flight
-	tickets map[scopedKey]ticket // of waiting flights, and the one under way
+	waiting []*pendingBatch
+	tickets map[scopedKey]ticket // for the keys of the waiting batches, and of the one being sent
 }
 
 type scopedKey struct {
@@ -40,38 +40,38 @@ type scopedKey struct {
 	Key
 }
 
-// A flight is a batch and, once done is closed, its outcome.
-type flight struct {
+// A pendingBatch is a batch and, once done is closed, its outcome.
+type pendingBatch struct {
 	Batch
 	dictionary *Dictionary
 	bytes      int
-	underWay   bool
+	sending    bool
 
 	done chan struct{}
 	ids  []ID
 	err  error
 }
 
-// A ticket is one key's seat in a flight.
+// A ticket is one key's position in a pendingBatch.
 type ticket struct {
-	flight *flight
-	seat   int
+	batch *pendingBatch
+	index int
 }
 
-func newQueue(rest time.Duration, metrics *metrics) *queue {
-	return &queue{rest: rest, metrics: metrics, wake: make(chan struct{}, 1), tickets: map[scopedKey]ticket{}}
+func newQueue(pause time.Duration, metrics *metrics) *queue {
+	return &queue{pause: pause, metrics: metrics, wake: make(chan struct{}, 1), tickets: map[scopedKey]ticket{}}
 }
 
-// add never blocks.
+// add queues a key, or merges it with the same key in the queue. It never blocks.
 func (q *queue) add(dictionary *Dictionary, key Key, details Details) (ticket, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	scoped := scopedKey{dictionary.epoch, key}
-	if t, queued := q.tickets[scoped]; queued && t.absorb(details) {
+	if t, queued := q.tickets[scoped]; queued && t.merge(details) {
 		q.metrics.merged.Inc()
 		return t, nil
 	}
-	var last *flight
+	var last *pendingBatch
 	if len(q.waiting) > 0 {
 		last = q.waiting[len(q.waiting)-1]
 	}
@@ -80,12 +80,12 @@ func (q *queue) add(dictionary *Dictionary, key Key, details Details) (ticket, e
 			q.metrics.shed.Inc()
 			return ticket{}, ErrQueueFull
 		}
-		last = &flight{Batch: Batch{Epoch: dictionary.epoch, Kind: key.Kind, Priority: q.priority, Details: map[int]Details{}}, dictionary: dictionary, done: make(chan struct{})}
+		last = &pendingBatch{Batch: Batch{Epoch: dictionary.epoch, Kind: key.Kind, Priority: q.priority, Details: map[int]Details{}}, dictionary: dictionary, done: make(chan struct{})}
 		q.waiting = append(q.waiting, last)
 	}
 	t := ticket{last, len(last.Keys)}
 	q.tickets[scoped], last.Keys, last.bytes = t, append(last.Keys, key), last.bytes+len(key.Name)
-	t.absorb(details)
+	t.merge(details)
 	q.metrics.queued.Inc()
 	q.metrics.waiting.Inc()
 	select {
@@ -95,18 +95,18 @@ func (q *queue) add(dictionary *Dictionary, key Key, details Details) (ticket, e
 	return t, nil
 }
 
-// absorb merges details into the seat, unless they would change a flight that has left.
-func (t ticket) absorb(details Details) bool {
-	f := t.flight
-	before := f.Details[t.seat]
-	after := before.combine(f.Kind, details)
+// merge adds details to the ticket's key. It reports false if they would change a batch that is already being sent.
+func (t ticket) merge(details Details) bool {
+	b := t.batch
+	before := b.Details[t.index]
+	after := before.combine(b.Kind, details)
 	if after.equal(before) {
 		return true
 	}
-	if !f.underWay {
-		f.Details[t.seat], f.bytes = after, f.bytes+after.bytes()-before.bytes()
+	if !b.sending {
+		b.Details[t.index], b.bytes = after, b.bytes+after.bytes()-before.bytes()
 	}
-	return !f.underWay
+	return !b.sending
 }
 
 func (q *queue) run(ctx context.Context, remote func(context.Context, Batch) ([]ID, error)) {
@@ -120,14 +120,15 @@ func (q *queue) run(ctx context.Context, remote func(context.Context, Batch) ([]
 		for range q.length() {
 			next := q.take()
 			began := time.Now()
-			if next.send(ctx, remote); next.err == nil {
+			next.send(ctx, remote)
+			if next.err == nil {
 				q.metrics.sent.Observe(time.Since(began).Seconds())
 			} else {
 				q.metrics.failed.Observe(time.Since(began).Seconds())
 			}
-			q.land(next)
+			q.finish(next)
 		}
-		sleep.For(ctx, q.rest)
+		sleep.For(ctx, q.pause)
 	}
 }
 
@@ -137,36 +138,36 @@ func (q *queue) length() int {
 	return len(q.waiting)
 }
 
-func (q *queue) take() *flight {
+func (q *queue) take() *pendingBatch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	next := q.waiting[0]
-	q.waiting[0], q.waiting, next.underWay = nil, q.waiting[1:], true
+	q.waiting[0], q.waiting, next.sending = nil, q.waiting[1:], true
 	return next
 }
 
-func (q *queue) land(f *flight) {
+func (q *queue) finish(b *pendingBatch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, key := range f.Keys {
-		if scoped := (scopedKey{f.Epoch, key}); q.tickets[scoped].flight == f {
+	for _, key := range b.Keys {
+		if scoped := (scopedKey{b.Epoch, key}); q.tickets[scoped].batch == b {
 			delete(q.tickets, scoped)
 		}
 	}
-	q.metrics.waiting.Sub(float64(len(f.Keys)))
-	close(f.done)
+	q.metrics.waiting.Sub(float64(len(b.Keys)))
+	close(b.done)
 }
 
-func (f *flight) send(ctx context.Context, remote func(context.Context, Batch) ([]ID, error)) {
+func (b *pendingBatch) send(ctx context.Context, remote func(context.Context, Batch) ([]ID, error)) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	f.ids, f.err = remote(ctx, f.Batch)
-	if f.err == nil && len(f.ids) != len(f.Keys) {
-		f.err = fmt.Errorf("the node in charge answered %d names with %d ids", len(f.Keys), len(f.ids))
+	b.ids, b.err = remote(ctx, b.Batch)
+	if b.err == nil && len(b.ids) != len(b.Keys) {
+		b.err = fmt.Errorf("the node in charge answered %d names with %d ids", len(b.Keys), len(b.ids))
 	}
-	if f.err == nil {
-		for i, key := range f.Keys {
-			f.dictionary.remember(key, f.ids[i], f.Priority)
+	if b.err == nil {
+		for i, key := range b.Keys {
+			b.dictionary.remember(key, b.ids[i], b.Priority)
 		}
 	}
 }
@@ -175,10 +176,10 @@ func (t ticket) wait(ctx context.Context) (ID, error) {
 	select {
 	case <-ctx.Done():
 		return None, ctx.Err()
-	case <-t.flight.done:
+	case <-t.batch.done:
 	}
-	if t.flight.err != nil {
-		return None, t.flight.err
+	if t.batch.err != nil {
+		return None, t.batch.err
 	}
-	return t.flight.ids[t.seat], nil
+	return t.batch.ids[t.index], nil
 }

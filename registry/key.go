@@ -1,10 +1,9 @@
 // Package registry is the inventory: it trades names for small integer ids.
 //
-// Within an epoch an id never changes and never names two things, whatever
-// crashes and however many nodes write. A name is read from the cache, then the
-// store. A new one goes through three stages: distinct merges and batches,
-// remote sends the batch to the node in charge of its kind, and persistent
-// issues the ids, or combines the details of a name that has one.
+// Within an epoch an id never changes and never names two things, whatever crashes and however many nodes write.
+// A name is read from the cache, then the store. A new one goes through three stages, named as in SkyWalking.
+// The distinct stage merges duplicates into batches. The remote stage sends a batch to the node in charge of its
+// kind. The persistent stage issues the ids, or combines the details of a name that has one.
 package registry
 
 import (
@@ -35,7 +34,7 @@ const (
 	Plain Variant = ""
 	// StandIn is the service, or instance, that stands for an address.
 	StandIn Variant = "stand_in"
-	// Client and Proxy are endpoints seen from there, and not by their server.
+	// Client and Proxy are endpoints as a client or a proxy reports them, and not their server.
 	Client Variant = "client"
 	Proxy  Variant = "proxy"
 )
@@ -48,7 +47,7 @@ type ID int32
 const (
 	// None is the answer for a name that has no id yet.
 	None ID = 0
-	// OverCap is the answer for a new name where there are too many.
+	// OverCap is the answer for a new name when the limit on names is reached.
 	OverCap ID = -1
 
 	lastReservedID ID = 1

@@ -24,7 +24,7 @@ type writer struct {
 
 func (w *writer) persist(ctx context.Context, batch Batch) ([]ID, error) {
 	var open []Record
-	seats := make(map[Key]int, len(batch.Keys))
+	indexOf := make(map[Key]int, len(batch.Keys))
 	for i, key := range batch.Keys {
 		incoming := Record{Key: key, Details: batch.Details[i]}
 		if err := incoming.Validate(); err != nil {
@@ -33,47 +33,47 @@ func (w *writer) persist(ctx context.Context, batch Batch) ([]ID, error) {
 		if key.Kind != w.kind {
 			return nil, fmt.Errorf("a batch of kind %s holds a %s", w.kind, key.Kind)
 		}
-		if _, twice := seats[key]; !twice {
-			seats[key], open = len(open), append(open, Record{Key: key})
+		if _, twice := indexOf[key]; !twice {
+			indexOf[key], open = len(open), append(open, Record{Key: key})
 		}
-		merged := &open[seats[key]].Details
+		merged := &open[indexOf[key]].Details
 		*merged = merged.combine(w.kind, incoming.Details)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// A key that loses a race is read again, and so adopts the winner's id.
-	settled := make(map[Key]ID, len(open))
+	resolved := make(map[Key]ID, len(open))
 	for len(open) > 0 {
-		if err := w.attempt(ctx, open, batch.Priority, settled); err != nil {
+		if err := w.attempt(ctx, open, batch.Priority, resolved); err != nil {
 			w.quota.forget()
 			return nil, err
 		}
-		open = slices.DeleteFunc(open, func(r Record) bool { return settled[r.Key] != None })
+		open = slices.DeleteFunc(open, func(r Record) bool { return resolved[r.Key] != None })
 		w.metrics.lost.Add(float64(len(open)))
 	}
 	ids := make([]ID, len(batch.Keys))
 	for i, key := range batch.Keys {
-		ids[i] = settled[key]
+		ids[i] = resolved[key]
 	}
 	return ids, nil
 }
 
 // attempt combines the records that are stored, and creates the others.
-func (w *writer) attempt(ctx context.Context, incoming []Record, priority Priority, settled map[Key]ID) error {
+func (w *writer) attempt(ctx context.Context, incoming []Record, priority Priority, resolved map[Key]ID) error {
 	stored, err := w.table.entries(ctx, keysOf(incoming))
 	if err != nil {
 		return err
 	}
-	var fresh, changed []revised
+	var fresh, changed []storedRecord
 	for i, in := range incoming {
 		entry := stored[i]
-		details := entry.Details.combine(w.kind, in.Details).settled()
+		details := entry.Details.combine(w.kind, in.Details).normalized()
 		switch {
 		case entry.ID == None:
 			details.Registered = time.Now().UTC().Truncate(time.Millisecond)
-			fresh = append(fresh, revised{Record: Record{Key: in.Key, Details: details}})
+			fresh = append(fresh, storedRecord{Record: Record{Key: in.Key, Details: details}})
 		case details.equal(entry.Details):
-			settled[in.Key] = entry.ID
+			resolved[in.Key] = entry.ID
 		default:
 			entry.Details = details
 			changed = append(changed, entry)
@@ -82,15 +82,15 @@ func (w *writer) attempt(ctx context.Context, incoming []Record, priority Priori
 	combined, err := w.table.write(ctx, changed, w.table.entry)
 	w.metrics.combined.Add(float64(len(combined)))
 	for _, entry := range combined {
-		settled[entry.Key] = entry.ID
+		resolved[entry.Key] = entry.ID
 	}
 	if err != nil || len(fresh) == 0 {
 		return err
 	}
-	return w.create(ctx, fresh, priority, settled)
+	return w.create(ctx, fresh, priority, resolved)
 }
 
-func (w *writer) create(ctx context.Context, wanted []revised, priority Priority, settled map[Key]ID) error {
+func (w *writer) create(ctx context.Context, wanted []storedRecord, priority Priority, resolved map[Key]ID) error {
 	counter, err := w.counter(ctx)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (w *writer) create(ctx context.Context, wanted []revised, priority Priority
 	fresh, refused, err := w.quota.admit(ctx, w.table, wanted, priority, int(counter.Number)-int(lastReservedID))
 	w.metrics.overCap.Add(float64(len(refused)))
 	for _, entry := range refused {
-		settled[entry.Key] = OverCap
+		resolved[entry.Key] = OverCap
 	}
 	if err != nil || len(fresh) == 0 {
 		return err
@@ -117,7 +117,7 @@ func (w *writer) create(ctx context.Context, wanted []revised, priority Priority
 	created, err := w.table.write(ctx, claimed, w.table.entry)
 	w.metrics.created.Add(float64(len(created)))
 	for _, entry := range created {
-		settled[entry.Key] = entry.ID
+		resolved[entry.Key] = entry.ID
 	}
 	if len(created) < len(fresh) {
 		w.quota.forget()
@@ -143,7 +143,8 @@ func (w *writer) counter(ctx context.Context) (store.Document, error) {
 func (w *writer) reserve(ctx context.Context, counter store.Document, count int) (ID, error) {
 	for {
 		first := counter.Number + 1
-		if counter.Number += int64(count); counter.Number > math.MaxInt32 {
+		counter.Number += int64(count)
+		if counter.Number > math.MaxInt32 {
 			return None, fmt.Errorf("all %s ids are used up", w.kind)
 		}
 		revisions, err := w.table.documents.Swap(ctx, registerLock, []store.Document{counter})

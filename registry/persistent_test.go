@@ -13,10 +13,10 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// unruly is one node's link to a shared store. Its calls take random times, so
-// that other nodes get in between. With faults, a write may be stored in part
-// or lose its answer; with lostCounters, the counters may vanish before a call.
-type unruly struct {
+// flakyStore is one node's link to a shared store. Its calls take random times, so that other nodes get in
+// between. With faults, a write may be stored in part or lose its answer. With lostCounters, the counters may
+// vanish before a call.
+type flakyStore struct {
 	*memstore.Store
 	faults, lostCounters bool
 
@@ -24,32 +24,32 @@ type unruly struct {
 	random *rand.Rand
 }
 
-func (u *unruly) draw(n int) int {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.random.IntN(n)
+func (s *flakyStore) draw(n int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.random.IntN(n)
 }
 
-func (u *unruly) travel() {
-	time.Sleep(time.Duration(u.draw(10_000_000)))
-	if u.lostCounters && u.draw(6) == 0 {
-		u.Drop(registerLock)
+func (s *flakyStore) delay() {
+	time.Sleep(time.Duration(s.draw(10_000_000)))
+	if s.lostCounters && s.draw(6) == 0 {
+		s.Drop(registerLock)
 	}
 }
 
-func (u *unruly) Get(ctx context.Context, collection store.Collection, ids []string) ([]store.Document, error) {
-	u.travel()
-	return u.Store.Get(ctx, collection, ids)
+func (s *flakyStore) Get(ctx context.Context, collection store.Collection, ids []string) ([]store.Document, error) {
+	s.delay()
+	return s.Store.Get(ctx, collection, ids)
 }
 
-func (u *unruly) Swap(ctx context.Context, collection store.Collection, documents []store.Document) ([]store.Revision, error) {
-	u.travel()
-	if !u.faults || u.draw(5) != 0 {
-		return u.Store.Swap(ctx, collection, documents)
+func (s *flakyStore) Swap(ctx context.Context, collection store.Collection, documents []store.Document) ([]store.Revision, error) {
+	s.delay()
+	if !s.faults || s.draw(5) != 0 {
+		return s.Store.Swap(ctx, collection, documents)
 	}
 	for i := range documents {
-		if u.draw(2) == 0 {
-			_, _ = u.Store.Swap(ctx, collection, documents[i:i+1])
+		if s.draw(2) == 0 {
+			_, _ = s.Store.Swap(ctx, collection, documents[i:i+1])
 		}
 	}
 	return nil, errFault
@@ -72,7 +72,7 @@ func race(t *testing.T, seed uint64, faults, lostCounters bool) {
 	var nodes sync.WaitGroup
 	for node := range answers {
 		answers[node] = map[Key]ID{}
-		link := &unruly{Store: documents, faults: faults, lostCounters: lostCounters, random: rand.New(rand.NewPCG(seed, uint64(node)))}
+		link := &flakyStore{Store: documents, faults: faults, lostCounters: lostCounters, random: rand.New(rand.NewPCG(seed, uint64(node)))}
 		order := link.random.Perm(len(keys))
 		r := New(Config{Documents: link})
 		go r.Run(t.Context())

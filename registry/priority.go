@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// A Priority is an endpoint's claim to an id in a service that is at its cap. Each has
-// room for Config.MaxEndpoints more names than the one before, so that no flood of
-// lesser names takes it all.
+// A Priority lets an endpoint get an id in a service that has reached its cap. Each priority has room for
+// Config.MaxEndpoints more names than the one before, so that a flood of names with a lower priority cannot use
+// it all.
 type Priority uint8
 
 // The priorities.
@@ -53,12 +53,12 @@ func (d *Dictionary) Promote(ctx context.Context, priorities map[Key]Priority) (
 	}
 	tickets := map[Key]ticket{}
 	for key, priority := range priorities {
-		line := d.promotions[priority]
-		if line == nil || key.Kind != Endpoint || d.refused(key, priority) {
+		target := d.promotions[priority]
+		if target == nil || key.Kind != Endpoint || d.refused(key, priority) {
 			continue
 		}
 		var err error
-		if tickets[key], err = d.enqueue(line, Record{Key: key}, time.Now()); err != nil {
+		if tickets[key], err = d.enqueue(target, Record{Key: key}, time.Now()); err != nil {
 			return nil, err
 		}
 	}

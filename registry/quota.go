@@ -18,9 +18,9 @@ type quota struct {
 
 func (q *quota) forget() { q.counted = time.Time{} }
 
-// admit parts new names into those that have room and those that do not. While
-// the ids issued in all groups together fit in one, nothing needs counting.
-func (q *quota) admit(ctx context.Context, t table, wanted []revised, priority Priority, issued int) (admitted, refused []revised, err error) {
+// admit splits new names into those that fit under the cap and those that do not. It counts nothing while all
+// ids issued so far would fit in a single group.
+func (q *quota) admit(ctx context.Context, t table, wanted []storedRecord, priority Priority, issued int) (admitted, refused []storedRecord, err error) {
 	if issued+len(wanted) <= q.limit {
 		q.forget()
 		return wanted, nil, nil

@@ -18,8 +18,8 @@ import (
 // DefaultMaxEndpoints is how many endpoints a service may have by default.
 const DefaultMaxEndpoints = 10_000
 
-// Caps that no honest fleet reaches. Names never expire, and each start of an
-// agent makes an instance.
+// Limits that no real fleet reaches. They are high because names never expire, and each start of an agent makes
+// an instance.
 const (
 	maxServices  = 100_000
 	maxAddresses = 100_000
@@ -39,8 +39,8 @@ type Config struct {
 	MaxEndpoints int
 	// MayPromote, if set, says whether Dictionary.Promote may register names yet.
 	MayPromote func() bool
-	// Remote gets a batch to Persist on the node in charge of its kind. If it
-	// is nil, this node is. One writer saves conflicts; ids do not depend on it.
+	// Remote calls Persist with the batch on the node in charge of its kind. If it is nil, this node is in charge.
+	// A single writer avoids conflicts, but ids are correct without one.
 	Remote func(context.Context, Batch) ([]ID, error)
 	// Metrics and Log may be nil.
 	Metrics prometheus.Registerer
@@ -79,7 +79,7 @@ func New(config Config) *Registry {
 		r.config.Remote = r.Persist
 	}
 	for _, kind := range kinds {
-		r.queues[kind], r.heartbeats[kind] = newQueue(0, r.metrics), newQueue(heartbeatRest, r.metrics)
+		r.queues[kind], r.heartbeats[kind] = newQueue(0, r.metrics), newQueue(heartbeatPause, r.metrics)
 	}
 	r.promotions = map[Priority]*queue{}
 	for priority := Recurring; priority <= Ruled; priority++ {

@@ -18,7 +18,7 @@ func TestSearchPagesThroughEveryMatchOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 		// A claim that lost its name to another id is no record.
-		if _, err := d.write(t.Context(), []revised{{Record: Record{Key: keys[7], ID: 5000}}}, d.claim); err != nil {
+		if _, err := d.write(t.Context(), []storedRecord{{Record: Record{Key: keys[7], ID: 5000}}}, d.claim); err != nil {
 			t.Fatal(err)
 		}
 		for _, filter := range []Filter{{Text: "Name-7", Limit: 50}, {Limit: 1000}, {Service: 3, Limit: 1}, {Service: 2, Text: "-20", Limit: 7}, {Text: "absent", Limit: 1}} {
@@ -36,7 +36,8 @@ func TestSearchPagesThroughEveryMatchOnce(t *testing.T) {
 				for _, record := range page.Records {
 					got = append(got, record.ID)
 				}
-				if filter.Before = page.Next; page.Next == None {
+				filter.Before = page.Next
+				if page.Next == None {
 					break
 				}
 			}

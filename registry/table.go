@@ -22,13 +22,14 @@ type table struct {
 	epoch     uint32
 }
 
-// A revised record is one as it was read. A new one has no revision.
-type revised struct {
+// A storedRecord is a record with the revision at which it was read. A new one has no revision.
+type storedRecord struct {
 	Record
 	revision store.Revision
 }
 
-// scope prefixes all that a kind stores, which hides a straggler of an older epoch.
+// scope is the prefix of all that a kind stores. It holds the epoch, so a late write from an older epoch is
+// never read.
 func (t table) scope(kind Kind) string { return fmt.Sprintf("%d.%s", t.epoch, kind) }
 
 func (t table) entryGroup(key Key) string {
@@ -39,8 +40,8 @@ func (t table) entryID(key Key) string { return t.entryGroup(key) + "." + store.
 
 func (t table) claimID(kind Kind, id ID) string { return fmt.Sprintf("%d.%s.%d", t.epoch, kind, id) }
 
-// A place gives a record's document its id and group, and says what it holds.
-type place func(Record) (id, group string, body Record)
+// A layout returns the id, group and body of one of a record's two documents.
+type layout func(Record) (id, group string, body Record)
 
 func (t table) entry(r Record) (id, group string, body Record) {
 	return t.entryID(r.Key), t.entryGroup(r.Key), r
@@ -73,11 +74,12 @@ func (t table) ids(ctx context.Context, keys []Key) ([]ID, error) {
 }
 
 // entries returns each key's stored record, or the zero one.
-func (t table) entries(ctx context.Context, keys []Key) ([]revised, error) {
+func (t table) entries(ctx context.Context, keys []Key) ([]storedRecord, error) {
 	found, err := t.getEntries(ctx, keys)
-	entries := make([]revised, len(found))
+	entries := make([]storedRecord, len(found))
 	for i, document := range found {
-		if entries[i].revision = document.Revision; document.Revision != "" && err == nil {
+		entries[i].revision = document.Revision
+		if document.Revision != "" && err == nil {
 			entries[i].Record, err = decodeOne(document)
 		}
 	}
@@ -120,8 +122,8 @@ func (t table) highest(ctx context.Context, kind Kind) (ID, error) {
 	return top[0].ID, nil
 }
 
-// write stores each record at the place, and returns those that met no conflict.
-func (t table) write(ctx context.Context, records []revised, at place) ([]revised, error) {
+// write stores each record in the layout, and returns those that met no conflict.
+func (t table) write(ctx context.Context, records []storedRecord, at layout) ([]storedRecord, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
@@ -138,7 +140,7 @@ func (t table) write(ctx context.Context, records []revised, at place) ([]revise
 	if err != nil {
 		return nil, fmt.Errorf("write the dictionary: %w", err)
 	}
-	var written []revised
+	var written []storedRecord
 	for i, revision := range revisions {
 		if revision != "" {
 			written = append(written, records[i])

@@ -53,7 +53,7 @@ func AddGaps(ctx context.Context, documents Documents, gaps []Gap) error {
 			longest[id] = gap
 		}
 	}
-	// Each conflict is another writer's success, so the rounds end.
+	// Each conflict means that another writer succeeded, so the loop ends.
 	for len(longest) > 0 {
 		if err := extendGaps(ctx, documents, longest); err != nil {
 			return fmt.Errorf("store gaps: %w", err)
@@ -62,7 +62,7 @@ func AddGaps(ctx context.Context, documents Documents, gaps []Gap) error {
 	return nil
 }
 
-// extendGaps deletes from the map each gap that is stored when it returns.
+// extendGaps makes one attempt to store the gaps. It deletes those that are now stored from the map.
 func extendGaps(ctx context.Context, documents Documents, byID map[string]Gap) error {
 	stored, err := documents.Get(ctx, gapCollection, slices.Sorted(maps.Keys(byID)))
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 
 const listeningCollection Collection = "listening"
 
-// A Listening is a span in which every machine that announced itself got a Stay. Outside all
-// of them, and within LeadIn of where they break, a machine may have logged unseen.
+// A Listening is a span of time in which every machine that announced itself got a Stay. Outside these spans,
+// and within LeadIn of a break between them, a machine may have logged without Muster knowing.
 type Listening struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`

@@ -7,7 +7,7 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// A PartialError is a Put that stored every block but some of these series.
+// A PartialError is returned by a Put that stored the blocks of all series except the refused ones.
 type PartialError struct {
 	// Refused has the cause for each series. It is not empty.
 	Refused map[metric.Series]error
@@ -33,8 +33,8 @@ func ErrorFor(series metric.Series, err error) error {
 
 type makingRoomKey struct{}
 
-// ToMakeRoom marks the small writes that must precede dropping old data. A store whose
-// disk is nearly full takes the documents and roll-ups that are written with the context.
+// ToMakeRoom returns a context for the small writes that are needed before old data can be dropped. A store
+// whose disk is nearly full still accepts documents and roll-ups that are written with it.
 func ToMakeRoom(ctx context.Context) context.Context {
 	return context.WithValue(ctx, makingRoomKey{}, true)
 }

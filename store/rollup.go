@@ -50,7 +50,7 @@ type Rollup struct {
 	Plain *Plain
 }
 
-// Plain is a resource's row in words and numbers.
+// Plain is a resource's row with names in place of ids, and unpacked numbers.
 type Plain struct {
 	App, Resource string
 	metric.Summary

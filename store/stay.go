@@ -53,8 +53,8 @@ type Stay struct {
 	ArrivedBy ArrivalCause   `json:"arrivedBy,omitempty"`
 	Departed  time.Time      `json:"departed,omitzero"`
 	Cause     DepartureCause `json:"cause,omitempty"`
-	// AwaitsFirstRead says that the log is not known to be stored up to the arrival, and
-	// FirstRead since when it is. An imported stay has neither.
+	// AwaitsFirstRead says that the log is not yet known to be stored up to the arrival. FirstRead is when that
+	// became known. An imported stay has neither.
 	AwaitsFirstRead bool      `json:"awaitsFirstRead,omitempty"`
 	FirstRead       time.Time `json:"firstRead,omitzero"`
 	// Closed makes the departure final: the log is drained, and any unread tail
@@ -62,18 +62,18 @@ type Stay struct {
 	Closed bool `json:"closed,omitempty"`
 }
 
-// Began returns the earliest time from which Muster answers for the machine's log.
+// Began returns the earliest time from which the machine's log must be either stored or shown as a gap.
 func (s Stay) Began() time.Time {
-	if s.ArrivedBy == ArrivalDashboard { // whose list is read once in a heartbeat's interval
+	if s.ArrivedBy == ArrivalDashboard { // the dashboard is polled, which adds up to one more heartbeat interval
 		return s.Arrived.Add(-2 * LeadIn)
 	}
 	return s.Arrived.Add(-LeadIn)
 }
 
-// SaveStays writes the stays over whatever is stored for them. The transport
-// leader is their only writer, but for those that are closed from the start.
+// SaveStays writes the stays over whatever is stored for them. Only the transport leader writes open stays. Any
+// node may write one that is closed from the start.
 func SaveStays(ctx context.Context, documents Documents, stays []Stay) error {
-	// A new leader reads the stays by host, so it writes again what it finds missing there.
+	// staysByHost is written last. A new leader reads that collection, and so writes a half-stored stay again.
 	if err := saveStays(ctx, documents, staysByApp, stays, func(s Stay) string { return Key(s.App) }); err != nil {
 		return err
 	}

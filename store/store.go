@@ -40,9 +40,8 @@ type Blocks interface {
 	Sync(ctx context.Context) error
 	// Weigh returns the sum of the matching blocks' weights in each minute that has any.
 	Weigh(ctx context.Context, filter BlockFilter) (map[AppMinute]int64, error)
-	// Newest returns, for each series that has blocks, the one with the highest
-	// window, without its Rows. It sees every Put that has returned, but may pass
-	// over days gone by that an operator has taken offline.
+	// Newest returns, for each series that has blocks, the one with the highest window, without its Rows. It sees
+	// every Put that has returned, but may skip past days that an operator has taken offline.
 	Newest(ctx context.Context, series []metric.Series) (map[metric.Series]metric.Block, error)
 	// DropBefore deletes blocks older than the window. It may spare those of
 	// the same UTC day.

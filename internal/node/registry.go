@@ -21,8 +21,9 @@ const persistTimeout = 10 * time.Second
 // agentIdleTimeout is far above the time between an agent's pings.
 const agentIdleTimeout = time.Hour
 
-// promotedNames waits for nodes that never forget a refusal. They would go on summing
-// a name in the overflow row, while queries take its own row for whole.
+// promotedNames is published by nodes that ask again for a name that was over the cap. No name is promoted until
+// all nodes do. An older node would go on summing the name in the overflow row, while queries take its own row
+// as complete.
 const promotedNames peer.Feature = "promoted-names"
 
 func (n *node) wireRegistry() {
@@ -38,7 +39,7 @@ func (n *node) wireRegistry() {
 	n.names = registry.New(registry.Config{
 		Documents: n.Store, MaxEndpoints: n.MaxResources, Metrics: n.metrics, Log: n.Log.Named("registry"),
 		MayPromote: func() bool { return n.network.AllUnderstand(promotedNames) },
-		// A dead node stays listed until its session ends, so the next in line stands in.
+		// A dead node stays listed until its session ends, so after a failure the next node is asked.
 		Remote: func(ctx context.Context, batch registry.Batch) ([]registry.ID, error) {
 			nodes := n.network.Nodes(peer.Registry)
 			if len(nodes) == 0 {
@@ -55,7 +56,7 @@ func (n *node) wireRegistry() {
 	n.agents = skywalking.New(skywalking.Config{Registry: n.names, Token: n.AgentToken, Metrics: n.metrics, Log: n.Log.Named("agents")})
 }
 
-// ruledResources may be handed out before the rules are wired.
+// ruledResources reads n.rules only when it is called, so it can be passed on before the rules are wired.
 func (n *node) ruledResources(ctx context.Context, app string) ([]string, error) {
 	return n.rules.book.Resources(ctx, app)
 }

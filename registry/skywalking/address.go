@@ -26,7 +26,8 @@ func standInInstance(service registry.ID, address string) registry.Key {
 	return registry.Key{Kind: registry.Instance, Service: service, Name: address, Variant: registry.StandIn}
 }
 
-// addresses withholds an address's id until its stand-in service and instance exist too.
+// addresses registers network addresses. It returns an address's id only once its stand-in service and instance
+// exist too.
 func (c call) addresses(ctx context.Context, addresses []string) ([]registry.ID, error) {
 	records := func(key func(string) registry.Key) []registry.Record {
 		return each(addresses, func(address string) registry.Record { return registry.Record{Key: key(address)} })
@@ -40,17 +41,17 @@ func (c call) addresses(ctx context.Context, addresses []string) ([]registry.ID,
 		return nil, err
 	}
 	var wanted []registry.Record
-	var seats []int
+	var positions []int
 	for i, service := range services {
 		if service != registry.None {
-			wanted, seats = append(wanted, registry.Record{Key: standInInstance(service, addresses[i])}), append(seats, i)
+			wanted, positions = append(wanted, registry.Record{Key: standInInstance(service, addresses[i])}), append(positions, i)
 		}
 	}
 	instances, err := c.register(ctx, wanted)
 	whole := make([]registry.ID, len(ids))
 	for i, instance := range instances {
 		if instance != registry.None {
-			whole[seats[i]] = ids[seats[i]]
+			whole[positions[i]] = ids[positions[i]]
 		}
 	}
 	return whole, err
@@ -88,7 +89,8 @@ type mapping struct {
 func (c call) resolve(ctx context.Context, m *wire.Mappings_Mapping) (resolved mapping, err error) {
 	lookUp := func(kind registry.Kind, id int32) registry.Key {
 		key, known, failure := c.key(ctx, kind, id)
-		if err = cmp.Or(err, failure); !known {
+		err = cmp.Or(err, failure)
+		if !known {
 			err = cmp.Or(err, refusal("a mapping names %s %d, which is unknown", kind, id))
 		}
 		return key

@@ -15,10 +15,10 @@ import (
 	"github.com/muster-metrics/muster/registry/skywalking/internal/wire"
 )
 
-// frameHeaderBytes come before a gRPC message. All zero, they are a whole empty message.
+// frameHeaderBytes is the size of the header before a gRPC message. A header of zeros is a whole empty message.
 const frameHeaderBytes = 5
 
-// refusedKey has the gRPC status of a request whose body was not taken.
+// refusedKey is the context key for the gRPC status of a request whose body was refused.
 type refusedKey struct{}
 
 func tokenOf(r *http.Request) string { return strings.Join(r.Header.Values(tokenKey), ",") }

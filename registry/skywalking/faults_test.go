@@ -15,8 +15,8 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// Each TestMust… is a known fault of SkyWalking 6's own inventory. One more,
-// TestMustReplicateTheCounter, needs a real server and is in internal/test/faults.
+// Each test here covers a known fault of SkyWalking 6's own inventory. The replication of the counter needs a
+// real server, and is tested in internal/test/faults.
 
 // stalling holds one write to a collection until it is released.
 type stalling struct {
@@ -28,7 +28,8 @@ type stalling struct {
 
 func (s *stalling) Swap(ctx context.Context, collection store.Collection, documents []store.Document) ([]store.Revision, error) {
 	if collection == s.collection {
-		if s.skip--; s.skip == -1 {
+		s.skip--
+		if s.skip == -1 {
 			<-s.release
 		}
 	}
@@ -45,7 +46,7 @@ func stalled(n *node, documents *memstore.Store, name string, collection store.C
 	return other, func() { close(slow.release); synctest.Wait() }
 }
 
-func TestMustKeepIDsUniqueWithConcurrentAndStalledWriters(t *testing.T) {
+func TestIDsStayUniqueWithConcurrentAndStalledWriters(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		// It has reserved id 3. The counter is then lost, so the other node reserves 3 too.
 		other, release := stalled(n, documents, "slow", "inventory", 0)
@@ -57,7 +58,7 @@ func TestMustKeepIDsUniqueWithConcurrentAndStalledWriters(t *testing.T) {
 	})
 }
 
-func TestMustInsertCreateOnlyAndAdoptTheStoredID(t *testing.T) {
+func TestTheLoserOfARaceAdoptsTheStoredID(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		other, release := stalled(n, documents, "shop", "inventory", 1)
 		n.want(services, `services{name:"shop"}`, ``, `ids{name:"shop" id:4}`)
@@ -71,7 +72,7 @@ func TestMustInsertCreateOnlyAndAdoptTheStoredID(t *testing.T) {
 
 var errDown = errors.New("the store is down")
 
-func TestMustRetryConflictsAndTellThemFromOutages(t *testing.T) {
+func TestConflictsAreRetriedAndCountedApartFromOutages(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		other, release := stalled(n, documents, "slow", "register_lock", 0)
 		n.want(services, `services{name:"quick"}`, ``, `ids{name:"quick" id:3}`)
@@ -87,7 +88,7 @@ func TestMustRetryConflictsAndTellThemFromOutages(t *testing.T) {
 	})
 }
 
-func TestMustSeedALostCounterFromTheHighestID(t *testing.T) {
+func TestALostCounterRestartsFromTheHighestID(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		n.join()
 		documents.Drop("register_lock")
@@ -98,7 +99,7 @@ func TestMustSeedALostCounterFromTheHighestID(t *testing.T) {
 	})
 }
 
-func TestMustSendTheResetCommandAndDropItsCaches(t *testing.T) {
+func TestAgentsAreResetAfterTheInventoryIsDeleted(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		resets := func(request string) {
 			n.t.Helper()
@@ -123,7 +124,7 @@ func TestMustSendTheResetCommandAndDropItsCaches(t *testing.T) {
 	})
 }
 
-func TestMustCapNamesPerService(t *testing.T) {
+func TestNamesAreCappedPerService(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := startNode(t, registry.Config{Documents: memstore.New(), MaxEndpoints: 1}, "")
 		n.want(services, `services{name:"a"} services{name:"b"}`, ``, `ids{name:"a" id:2} ids{name:"b" id:3}`)
@@ -132,7 +133,7 @@ func TestMustCapNamesPerService(t *testing.T) {
 	})
 }
 
-func TestMustHaveAPolicyForClientEndpointsAndLimitTheLog(t *testing.T) {
+func TestClientEndpointsHaveTheirOwnCapAndRefusalsAreLoggedRarely(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := startNode(t, registry.Config{Documents: memstore.New(), MaxEndpoints: 1}, "")
 		n.join()
@@ -149,7 +150,7 @@ func TestMustHaveAPolicyForClientEndpointsAndLimitTheLog(t *testing.T) {
 	})
 }
 
-func TestMustHashLongAndOddNames(t *testing.T) {
+func TestLongAndOddNamesGetSafeDocumentIDs(t *testing.T) {
 	inBubble(t, func(n *node, documents *memstore.Store) {
 		name := strings.Repeat("../?#% 名", 600)
 		n.want(services, fmt.Sprintf(`services{name:%q}`, name), ``, fmt.Sprintf(`ids{name:%q id:2}`, name))
@@ -163,7 +164,7 @@ func TestMustHashLongAndOddNames(t *testing.T) {
 	})
 }
 
-func TestMustClampHeartbeatsToServerTime(t *testing.T) {
+func TestHeartbeatsAreClampedToServerTime(t *testing.T) {
 	inBubble(t, func(n *node, _ *memstore.Store) {
 		n.join()
 		for _, ahead := range []time.Duration{24 * time.Hour, 0} {
@@ -176,7 +177,7 @@ func TestMustClampHeartbeatsToServerTime(t *testing.T) {
 	})
 }
 
-func TestMustWriteInBulkCoalesceHeartbeatsAndShedLoad(t *testing.T) {
+func TestHeartbeatsAreMergedAndAFullQueueShedsLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		documents, gate := memstore.New(), make(chan struct{})
 		inCharge, batches := registry.New(registry.Config{Documents: documents}), make(chan int, 100)
@@ -205,7 +206,8 @@ func TestMustWriteInBulkCoalesceHeartbeatsAndShedLoad(t *testing.T) {
 			for i := range 900 {
 				request.Endpoints = append(request.Endpoints, &wire.Endpoints_Endpoint{ServiceId: 2, Name: fmt.Sprint(large, round, "/", i)})
 			}
-			if n.must(n.Invoke(n.ctx, endpoints.path, request, &wire.EndpointIds{})); round > 20 {
+			n.must(n.Invoke(n.ctx, endpoints.path, request, &wire.EndpointIds{}))
+			if round > 20 {
 				t.Fatal("the queue has no bound")
 			}
 		}

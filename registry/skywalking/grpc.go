@@ -34,7 +34,8 @@ func (s *Server) GRPC(options ...grpc.ServerOption) *grpc.Server {
 	return server
 }
 
-// known leaves out a name without an id: some agents would take 0 for theirs.
+// known builds the reply for the names that have an id. It leaves the others out, since some agents would use 0
+// as an id.
 func known(names []string, ids []registry.ID) *wire.Ids {
 	reply := &wire.Ids{}
 	for i, id := range ids {
@@ -78,7 +79,8 @@ func (version6) DoServiceAndNetworkAddressMappingRegister(ctx context.Context, r
 	return &wire.Commands{}, callOf(ctx).mapAddresses(ctx, request.GetMappings())
 }
 
-// DoPing never sends a reset because the store is down: an agent then waits ten minutes.
+// DoPing tells an agent with an unknown id to register again. A store that is down gives an error instead, since
+// an agent waits ten minutes after a reset.
 func (version6) DoPing(ctx context.Context, request *wire.Ping) (*wire.Commands, error) {
 	if valid, err := callOf(ctx).ping(ctx, request); valid || err != nil {
 		return &wire.Commands{}, err

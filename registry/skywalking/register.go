@@ -24,10 +24,10 @@ func (c call) register(ctx context.Context, records []registry.Record) ([]regist
 		}
 	}
 	slices.Sort(owners)
-	services, unsure := c.dictionary.Keys(ctx, registry.Service, slices.Compact(owners)...)
+	services, lookupErr := c.dictionary.Keys(ctx, registry.Service, slices.Compact(owners)...)
 
 	var good []registry.Record
-	var seats []int
+	var positions []int
 	var refused error
 	for i, record := range records {
 		_, owned := services[record.Service]
@@ -36,13 +36,13 @@ func (c call) register(ctx context.Context, records []registry.Record) ([]regist
 		case err != nil:
 			refused = err
 		case owned:
-			good, seats = append(good, record), append(seats, i)
-		case unsure == nil:
+			good, positions = append(good, record), append(positions, i)
+		case lookupErr == nil:
 			refused = refusal("%s %.64q belongs to service %d, which is unknown: register the service again", record.Kind, record.Name, record.Service)
 		}
 	}
 	found, err := c.dictionary.RegisterRecords(ctx, good...)
-	for _, cause := range []error{refused, unsure, err} {
+	for _, cause := range []error{refused, lookupErr, err} {
 		if cause != nil {
 			c.skip(cause)
 		}
@@ -57,7 +57,7 @@ func (c call) register(ctx context.Context, records []registry.Record) ([]regist
 			c.skip(refusal("there is no room for another %s", good[i].Kind))
 			continue
 		}
-		ids[seats[i]] = id
+		ids[positions[i]] = id
 	}
 	return ids, nil
 }
@@ -124,7 +124,7 @@ func (c call) endpoints(ctx context.Context, endpoints []*wire.Endpoints_Endpoin
 	}))
 }
 
-// agentTime takes a missing time for now. The registry clamps one that is ahead.
+// agentTime converts an agent's time, and returns now if it is missing. The registry clamps a time that is ahead.
 func agentTime(millis int64) time.Time {
 	if millis <= 0 {
 		return time.Now()
@@ -132,8 +132,8 @@ func agentTime(millis int64) time.Time {
 	return time.UnixMilli(millis).UTC()
 }
 
-// ping notes a heartbeat. It reports false if the id is not the agent's, which
-// after a wipe it may not be even if it exists.
+// ping records a heartbeat. It reports false if the id is unknown or belongs to another agent, as it can after
+// the inventory was deleted.
 func (c call) ping(ctx context.Context, ping *wire.Ping) (bool, error) {
 	instance, known, err := c.key(ctx, registry.Instance, ping.GetInstanceId())
 	if !known || ping.GetUuid() != "" && ping.GetUuid() != instance.Name {

@@ -52,8 +52,8 @@ type Server struct {
 	inFlight *semaphore.Weighted
 	calls    *prometheus.CounterVec
 	skipped  *prometheus.CounterVec
-	// Agents repeat a request for ever, so the log has one complaint a minute.
-	complaints rate.Sometimes
+	// Agents repeat a failing request for ever, so at most one warning a minute is logged.
+	warnings rate.Sometimes
 }
 
 // New returns a server.
@@ -61,7 +61,7 @@ func New(config Config) *Server {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	factory := promauto.With(config.Metrics)
 	return &Server{
-		config: config, inFlight: semaphore.NewWeighted(maxCalls), complaints: rate.Sometimes{Interval: time.Minute},
+		config: config, inFlight: semaphore.NewWeighted(maxCalls), warnings: rate.Sometimes{Interval: time.Minute},
 		calls: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "muster_agent_calls_total", Help: "Calls from agents, by their gRPC status.",
 		}, []string{"call", "code"}),
@@ -121,7 +121,7 @@ func (s *Server) skip(err error) {
 		reason = "refused"
 	}
 	s.skipped.WithLabelValues(reason).Inc()
-	s.complaints.Do(func() {
+	s.warnings.Do(func() {
 		s.config.Log.Warn("an agent's request is not answered in full", zap.String("cause", status.Convert(err).Message()))
 	})
 }

@@ -51,14 +51,14 @@ func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 			if b.Window < 0 || b.Window >= endOfTime {
 				return fmt.Errorf("window %d is outside the years 1970 to 9999", b.Window)
 			}
-			day := blockShelves.of(b.Window)
+			day := blockIndices.of(b.Window)
 			changes[i] = &change{
 				action: action{Index: &target{
 					Alias: s.names.alias(blocksKind, day), ID: blockID(b.Series, b.Window),
 					Version: new(b.Version()), VersionType: "external",
 				}},
-				source: encode(blockSource{b.Window.Start(), appKey{b.Series.Epoch, b.Series.App}.String(), seriesKey(b.Series), b.Weight(), b.Marshal(nil)}),
-				home:   day,
+				source:      encode(blockSource{b.Window.Start(), appKey{b.Series.Epoch, b.Series.App}.String(), seriesKey(b.Series), b.Weight(), b.Marshal(nil)}),
+				indexSuffix: day,
 			}
 		}
 		err := s.client.bulk(ctx, changes, func(day string) error { return s.createIndex(ctx, blocksKind, day) })
@@ -75,7 +75,7 @@ func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 	})
 }
 
-// blockQuery leaves the epoch to the caller where the filter names no app.
+// blockQuery returns the query for a filter. If the filter names no app, the caller must check each hit's epoch.
 func blockQuery(filter store.BlockFilter) clause {
 	span := between(filter.From, filter.To)
 	switch {
@@ -90,11 +90,12 @@ func blockQuery(filter store.BlockFilter) clause {
 // Scan implements store.Blocks.
 func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(metric.Block) error) error {
 	return s.operate(ctx, "scan blocks", func() error {
-		if filter.From, filter.To = max(filter.From, 0), min(filter.To, endOfTime); filter.From >= filter.To {
+		filter.From, filter.To = max(filter.From, 0), min(filter.To, endOfTime)
+		if filter.From >= filter.To {
 			return nil
 		}
 		request := searchRequest{Query: blockQuery(filter), Sort: []map[string]string{{fieldTime: "asc"}, {fieldSeries: "asc"}}}
-		return searchAll(ctx, s.client, s.indices(blockShelves, filter.From, filter.To), request, func(h hit[blockSource]) error {
+		return searchAll(ctx, s.client, s.indices(blockIndices, filter.From, filter.To), request, func(h hit[blockSource]) error {
 			if h.Source.Series.Epoch != filter.Epoch {
 				return nil
 			}
@@ -114,7 +115,7 @@ func (s *Store) Sync(ctx context.Context) error {
 
 // DropBefore implements store.Blocks. It deletes whole days.
 func (s *Store) DropBefore(ctx context.Context, window metric.Window) error {
-	return s.operate(ctx, "drop old blocks", func() error { return s.dropBefore(ctx, blockShelves, window) })
+	return s.operate(ctx, "drop old blocks", func() error { return s.dropBefore(ctx, blockIndices, window) })
 }
 
 // An appKey is an app whose text is "epoch:app".

@@ -40,14 +40,14 @@ type target struct {
 type change struct {
 	action action
 	source []byte // nil for a deletion
-	// home is what to create if the alias is missing. If it is empty, a missing
-	// alias is no error, and the change is not applied.
-	home string
+	// indexSuffix names the index to create if the alias is missing. If it is empty, a missing alias is no error,
+	// and the change is not applied.
+	indexSuffix string
 	// applied is where bulk left the document, or nil after a conflict.
 	applied *position
 	// done says that the change was applied, or met a conflict.
 	done bool
-	// refused is why the server will not take it, however often it is sent.
+	// refused is set if the server rejected the change, and a retry would not help.
 	refused error
 }
 
@@ -62,8 +62,8 @@ type position struct {
 
 type bulkItem struct {
 	position
-	Status int      `json:"status"`
-	Error  *refusal `json:"error"`
+	Status int          `json:"status"`
+	Error  *serverError `json:"error"`
 }
 
 type bulkReply struct {
@@ -73,16 +73,16 @@ type bulkReply struct {
 func (r bulkReply) check() error {
 	for _, item := range r.Items {
 		if len(item) != 1 {
-			return errStrangeReply
+			return errUnexpectedReply
 		}
 	}
 	return nil
 }
 
-// bulk applies the changes in requests of bounded size. It sends again only
-// the items that the server put off, and those whose home it had create make.
-// An item that the server refuses is an error, but holds up no other.
-func (c *client) bulk(ctx context.Context, all []*change, create func(home string) error) error {
+// bulk applies the changes in requests of bounded size. It retries only the items that failed with a transient
+// error, or whose index was missing; create makes that index. An item that the server rejects is an error, but
+// does not hold up the others.
+func (c *client) bulk(ctx context.Context, all []*change, create func(indexSuffix string) error) error {
 	for changes := all; len(changes) > 0; {
 		body, count := encodeBulk(changes)
 		pending := changes[:count]
@@ -90,12 +90,12 @@ func (c *client) bulk(ctx context.Context, all []*change, create func(home strin
 		err := c.retry(ctx, func() error {
 			items, err := c.sendBulk(ctx, body, len(pending))
 			if err == nil {
-				pending, err = c.settle(ctx, pending, items, create)
+				pending, err = c.handleItems(ctx, pending, items, create)
 				body, _ = encodeBulk(pending)
 			}
 			return err
 		})
-		// An overloaded server is waited for as long as it takes some of the items.
+		// Keep retrying as long as an overloaded server accepts some of the items.
 		if progressed := 0 < len(pending) && len(pending) < count; err != nil && !progressed {
 			return err
 		}
@@ -126,7 +126,7 @@ func (c *client) sendBulk(ctx context.Context, body []byte, count int) ([]bulkIt
 		return nil, err
 	}
 	if len(answer.Items) != count {
-		return nil, errStrangeReply
+		return nil, errUnexpectedReply
 	}
 	items := make([]bulkItem, 0, count)
 	for _, byAction := range answer.Items {
@@ -137,15 +137,15 @@ func (c *client) sendBulk(ctx context.Context, body []byte, count int) ([]bulkIt
 	return items, nil
 }
 
-// settle records each item's outcome, and mends what it can. It returns the
-// changes to send again, with a transient error if there are any.
-func (c *client) settle(ctx context.Context, changes []*change, items []bulkItem, create func(home string) error) (again []*change, reason error) {
-	mended := map[string]error{} // by alias
-	mend := func(alias string, cause error, remedy func() error) error {
-		if mended[alias] == nil {
-			mended[alias] = cmp.Or(remedy(), fmt.Errorf("%w: %w", errTransient, cause))
+// handleItems records each item's outcome. It creates missing indices, and lifts a full disk's block for
+// retention. It returns the changes to send again, with a transient error if there are any.
+func (c *client) handleItems(ctx context.Context, changes []*change, items []bulkItem, create func(indexSuffix string) error) (again []*change, reason error) {
+	fixed := map[string]error{} // by alias
+	fixOnce := func(alias string, cause error, fix func() error) error {
+		if fixed[alias] == nil {
+			fixed[alias] = cmp.Or(fix(), fmt.Errorf("%w: %w", errTransient, cause))
 		}
-		return mended[alias]
+		return fixed[alias]
 	}
 	for i, item := range items {
 		change := changes[i]
@@ -156,13 +156,13 @@ func (c *client) settle(ctx context.Context, changes []*change, items []bulkItem
 		item.Error.status = item.Status
 		var err error = item.Error
 		switch alias := change.action.target().Alias; {
-		case item.Error.Type == typeConflict, item.Error.Type == typeNoIndex && change.home == "":
+		case item.Error.Type == typeConflict, item.Error.Type == typeNoIndex && change.indexSuffix == "":
 			change.done = true
 			continue
 		case item.Error.Type == typeNoIndex:
-			err = mend(alias, err, func() error { return create(change.home) })
+			err = fixOnce(alias, err, func() error { return create(change.indexSuffix) })
 		case item.Error.diskFull() && store.MakesRoom(ctx):
-			err = mend(alias, err, func() error { return c.liftFloodBlock(ctx, alias) })
+			err = fixOnce(alias, err, func() error { return c.liftFloodBlock(ctx, alias) })
 		}
 		if errors.Is(err, errTransient) {
 			again, reason = append(again, change), err

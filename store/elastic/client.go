@@ -75,8 +75,8 @@ func (c *client) close() error {
 	return c.transport.Close(context.Background())
 }
 
-// A reply is the body of a successful response. A search server says 200 to
-// much that half failed, so each kind of reply must say whether it is whole.
+// A reply is the body of a successful response. A search server also answers 200 when a request has partly
+// failed, so each kind of reply must check that it is complete.
 type reply interface{ check() error }
 
 // send makes one request, on whichever node answers.
@@ -94,10 +94,10 @@ func send[R reply](ctx context.Context, c *client, request esapi.Request) (R, er
 		return decoded, fmt.Errorf("read Elasticsearch's reply: %w", err)
 	}
 	if response.IsError() {
-		return decoded, parseRefusal(response.StatusCode, body)
+		return decoded, parseServerError(response.StatusCode, body)
 	}
 	if json.Unmarshal(body, &decoded) != nil {
-		return decoded, errStrangeReply
+		return decoded, errUnexpectedReply
 	}
 	return decoded, decoded.check()
 }

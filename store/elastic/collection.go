@@ -11,18 +11,17 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// Sequence numbers start again in a new index, so a revision from a deleted one
-// could match an unrelated write. Each index of a collection therefore has a
-// random incarnation in its name, which revisions carry. Reads and creations go
-// through the collection's alias. A conditional write goes through the alias of
-// its revision's incarnation, which was deleted with that index.
+// Sequence numbers start again in a new index, so a revision from a deleted index could match an unrelated
+// write. Each index of a collection therefore has a random generation in its name, and revisions carry it. Reads
+// and creations go through the collection's alias. A conditional write goes through the alias of its revision's
+// generation, which is deleted with that index.
 
 var (
 	validCollection = regexp.MustCompile(`^[a-z_]{1,100}$`)
 	validRevision   = regexp.MustCompile(`^([a-z0-9]+):(\d{1,18}):([1-9]\d{0,17})$`)
 )
 
-// onCollection is operate for a collection, whose alias it passes to run.
+// onCollection validates the collection's name, and calls run with its alias as operate does.
 func (s *Store) onCollection(ctx context.Context, verb string, collection store.Collection, run func(alias string) error) error {
 	if !validCollection.MatchString(string(collection)) {
 		return fmt.Errorf("%s %q: a collection's name is lower-case letters and underscores", verb, collection)
@@ -32,11 +31,11 @@ func (s *Store) onCollection(ctx context.Context, verb string, collection store.
 	})
 }
 
-// createCollection is safe to race: the server refuses an index that would be
-// the second to take an alias's writes.
+// createCollection creates a collection's index. Concurrent calls are safe: the server refuses a second write
+// index for an alias.
 func (s *Store) createCollection(ctx context.Context, collection string) error {
-	incarnation := strings.ToLower(rand.Text()[:12])
-	err := s.createIndex(ctx, documentsKind, collection+"-"+incarnation, s.names.alias(documentsKind, collection))
+	generation := strings.ToLower(rand.Text()[:12])
+	err := s.createIndex(ctx, documentsKind, collection+"-"+generation, s.names.alias(documentsKind, collection))
 	if hasType(err, typeIllegalState) {
 		return fmt.Errorf("%w: %w", errTransient, err)
 	}
@@ -44,8 +43,8 @@ func (s *Store) createCollection(ctx context.Context, collection string) error {
 }
 
 func (p position) revision() store.Revision {
-	incarnation := p.Index[strings.LastIndexByte(p.Index, '-')+1:]
-	return store.Revision(fmt.Sprintf("%s:%d:%d", incarnation, p.SeqNo, p.PrimaryTerm))
+	generation := p.Index[strings.LastIndexByte(p.Index, '-')+1:]
+	return store.Revision(fmt.Sprintf("%s:%d:%d", generation, p.SeqNo, p.PrimaryTerm))
 }
 
 // conditionalTarget addresses a document at its revision. It returns nil for a

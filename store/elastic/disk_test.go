@@ -56,7 +56,8 @@ func shorterRetentionFreesAFloodedDisk(f fixture) {
 	f.wantError(s.Put(f.Context(), []metric.Block{{Series: shop, Window: metric.WindowOf(daysAgo(5))}}), full)
 	if strings.Contains(f.Name(), string(searchserver.OpenSearch)) {
 		err := s.Put(f.Context(), oneBlock)
-		if f.wantError(err, full); !strings.Contains(fmt.Sprint(err), "create-index blocked") || strings.Contains(fmt.Sprint(err), "privileges") {
+		f.wantError(err, full)
+		if !strings.Contains(fmt.Sprint(err), "create-index blocked") || strings.Contains(fmt.Sprint(err), "privileges") {
 			f.Errorf("a new index is refused with: %v", err)
 		}
 	}

@@ -31,19 +31,19 @@ type getRequest struct {
 type getReply struct {
 	Docs []struct {
 		hit[documentSource]
-		Found *bool    `json:"found"`
-		Error *refusal `json:"error"`
+		Found *bool        `json:"found"`
+		Error *serverError `json:"error"`
 	} `json:"docs"`
 }
 
-// check takes only the server's plain word for it that a document is missing.
+// check fails unless the server says clearly of each document that it was found or is missing.
 func (r getReply) check() error {
 	for _, doc := range r.Docs {
 		switch {
 		case doc.Error != nil && doc.Error.Type != typeNoIndex:
 			return doc.Error
 		case doc.Error == nil && doc.Found == nil:
-			return errStrangeReply
+			return errUnexpectedReply
 		}
 	}
 	return nil
@@ -61,7 +61,7 @@ func (s *Store) Get(ctx context.Context, collection store.Collection, ids []stri
 				return err
 			}
 			if len(answer.Docs) != len(page) {
-				return errStrangeReply
+				return errUnexpectedReply
 			}
 			for i, doc := range answer.Docs {
 				document := store.Document{ID: page[i]}
@@ -89,14 +89,14 @@ func (s *Store) Swap(ctx context.Context, collection store.Collection, documents
 		for i, d := range documents {
 			c := &changes[i]
 			if d.Revision == "" {
-				c.action.Create, c.home = &target{Alias: alias, ID: d.ID}, string(collection)
+				c.action.Create, c.indexSuffix = &target{Alias: alias, ID: d.ID}, string(collection)
 			} else if c.action.Index = conditionalTarget(alias, d); c.action.Index == nil {
 				continue
 			}
 			c.source = encode(documentSource{d.ID, d.Group, d.Number, string(d.Body)})
 			possible = append(possible, c)
 		}
-		return s.client.bulk(ctx, possible, func(home string) error { return s.createCollection(ctx, home) })
+		return s.client.bulk(ctx, possible, func(indexSuffix string) error { return s.createCollection(ctx, indexSuffix) })
 	})
 	if err != nil {
 		return nil, err

@@ -11,8 +11,8 @@ import (
 
 var (
 	// errTransient marks failures that a short wait may cure.
-	errTransient    = errors.New("the cluster is busy or not whole")
-	errStrangeReply = errors.New("the reply is not one of Elasticsearch's: check the URL, and any proxy on the way")
+	errTransient       = errors.New("the cluster is busy or not whole")
+	errUnexpectedReply = errors.New("the reply is not one of Elasticsearch's: check the URL, and any proxy on the way")
 )
 
 // The server's error types that we act on.
@@ -28,28 +28,29 @@ const (
 	typeShardNotReady = "illegal_index_shard_state_exception"
 )
 
-// A refusal is the server's answer to a failed request, or to one item of it.
-type refusal struct {
-	Type     string   `json:"type"`
-	Reason   string   `json:"reason"`
-	Index    string   `json:"index"`
-	CausedBy *refusal `json:"caused_by"`
-	status   int      // 0 where the server gives none
+// A serverError is the server's answer to a failed request, or to one item of it.
+type serverError struct {
+	Type     string       `json:"type"`
+	Reason   string       `json:"reason"`
+	Index    string       `json:"index"`
+	CausedBy *serverError `json:"caused_by"`
+	status   int          // 0 where the server gives none
 }
 
-// parseRefusal keeps only the status of a body that is not the server's own.
-func parseRefusal(status int, body []byte) *refusal {
+// parseServerError parses an error response. If the body is not the server's JSON, such as a proxy's page, only
+// the status is kept.
+func parseServerError(status int, body []byte) *serverError {
 	var parsed struct {
-		Error refusal `json:"error"`
+		Error serverError `json:"error"`
 	}
 	if json.Unmarshal(body, &parsed) != nil {
-		return &refusal{status: status}
+		return &serverError{status: status}
 	}
 	parsed.Error.status = status
 	return &parsed.Error
 }
 
-func (r *refusal) Error() string {
+func (r *serverError) Error() string {
 	switch {
 	case r.status == http.StatusUnauthorized: // the reason may quote what was sent
 		return "the cluster refused the login: check the user name and password, or the API key"
@@ -67,7 +68,7 @@ func (r *refusal) Error() string {
 	return r.describe()
 }
 
-func (r *refusal) describe() string {
+func (r *serverError) describe() string {
 	var parts []string
 	if r.status != 0 {
 		parts = append(parts, fmt.Sprintf("status %d", r.status))
@@ -80,24 +81,24 @@ func (r *refusal) describe() string {
 
 // diskFull recognises the flood-stage block. It has the status of an overload,
 // but waiting does not help.
-func (r *refusal) diskFull() bool {
+func (r *serverError) diskFull() bool {
 	return r.Type == typeBlocked && r.status == http.StatusTooManyRequests
 }
 
-func (r *refusal) Is(target error) bool {
+func (r *serverError) Is(target error) bool {
 	return target == errTransient && !r.diskFull() &&
 		(r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable ||
 			r.Type == typeNoShard || r.Type == typeShardNotReady)
 }
 
 func hasType(err error, errorType string) bool {
-	refused, ok := errors.AsType[*refusal](err)
+	refused, ok := errors.AsType[*serverError](err)
 	return ok && refused.Type == errorType
 }
 
-// isMissing reports that one of the very names asked for does not exist. An
-// index that vanished from under a wildcard is no answer about the others.
+// isMissing reports whether the error says that one of exactly these indices does not exist. It is false for an
+// index that vanished while a wildcard was searched, since the other indices were then not searched.
 func isMissing(err error, names ...string) bool {
-	refused, ok := errors.AsType[*refusal](err)
+	refused, ok := errors.AsType[*serverError](err)
 	return ok && refused.Type == typeNoIndex && slices.Contains(names, refused.Index)
 }

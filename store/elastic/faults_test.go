@@ -20,7 +20,7 @@ var faultCases = []testCase{
 	{"ItemFailure", itemFailure},
 	{"BulksAreSplit", bulksAreSplit},
 	{"PartialResults", partialResults},
-	{"StrangeReplies", strangeReplies},
+	{"UnexpectedReplies", unexpectedReplies},
 	{"LostReplyShowsAsConflict", lostReply},
 }
 
@@ -148,7 +148,7 @@ func partialResults(f fixture) {
 	f.wantError(f.getError(s), "bad segment")
 }
 
-func strangeReplies(f fixture) {
+func unexpectedReplies(f fixture) {
 	s, p := f.openProxied()
 	f.check(s.Ping(f.Context()))
 	for _, status := range []int{http.StatusOK, http.StatusFound, http.StatusNotFound, http.StatusBadGateway} {

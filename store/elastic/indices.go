@@ -38,7 +38,7 @@ type templatesReply struct {
 
 func (r templatesReply) check() error {
 	if r.Templates == nil {
-		return errStrangeReply
+		return errUnexpectedReply
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (s *Store) ensureTemplate(ctx context.Context, kind string) error {
 	found, err := call[templatesReply](ctx, s.client, func() esapi.Request {
 		return esapi.IndicesGetIndexTemplateRequest{Name: name}
 	})
-	if refused, ok := errors.AsType[*refusal](err); err != nil && (!ok || refused.status != http.StatusNotFound) {
+	if refused, ok := errors.AsType[*serverError](err); err != nil && (!ok || refused.status != http.StatusNotFound) {
 		return annotate("read template "+name, err)
 	}
 	if len(found.Templates) > 0 {

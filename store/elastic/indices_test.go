@@ -99,7 +99,7 @@ func everythingDeleted(f fixture) {
 func blockIndexWithoutAlias(f fixture) {
 	s := f.open(f.config)
 	f.check(s.Ping(f.Context()))
-	f.admin(http.MethodPut, "/"+s.names.index(blocksKind, blockShelves.of(noon)), "", nil)
+	f.admin(http.MethodPut, "/"+s.names.index(blocksKind, blockIndices.of(noon)), "", nil)
 	f.check(s.Put(f.Context(), oneBlock))
 	if f.countBlocks(s) != 1 {
 		f.Error("the block is missing")
@@ -168,7 +168,7 @@ func closedIndex(f fixture) {
 func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 	s, now := f.open(f.config), metric.WindowAt(time.Now())
 	index := func(day metric.Window) string {
-		return "/" + s.names.index(blocksKind, blockShelves.of(noon+day*metric.Day))
+		return "/" + s.names.index(blocksKind, blockIndices.of(noon+day*metric.Day))
 	}
 	f.check(s.Put(f.Context(), []metric.Block{{Series: shop, Window: noon}, {Series: shop, Window: noon + metric.Day}, {Series: shop, Window: now}}))
 	f.admin(http.MethodPut, index(0)+"/_settings", `{"index.blocks.write":true}`, nil)
@@ -197,7 +197,7 @@ func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 	if newest, err := s.Newest(f.Context(), series[:10]); err != nil || len(newest) != 10-len(causes) {
 		f.Errorf("%d machines have a newest block (%v)", len(newest), err)
 	}
-	f.admin(http.MethodPost, "/"+s.names.index(blocksKind, blockShelves.of(metric.WindowAt(time.Now())))+"/_close", "", nil)
+	f.admin(http.MethodPost, "/"+s.names.index(blocksKind, blockIndices.of(metric.WindowAt(time.Now())))+"/_close", "", nil)
 	_, err = s.Newest(f.Context(), series[:10])
 	f.wantError(err, "is closed")
 }
@@ -210,7 +210,7 @@ func unassignedShard(f fixture) {
 	f.admin(http.MethodPut, "/"+s.names.index(documentsKind, "notes-x")+"?wait_for_active_shards=0",
 		`{`+nowhere+`,"aliases":{"`+s.names.alias(documentsKind, "notes")+`":{}}}`, nil)
 
-	s = f.openImpatient(f.config)
+	s = f.openFastRetrying(f.config)
 	f.wantError(s.Scan(f.Context(), allShop, func(metric.Block) error { return nil }), "shard")
 	f.wantError(f.getError(s), "shard")
 }

@@ -37,7 +37,7 @@ type healthReply struct {
 
 func (r healthReply) check() error {
 	if r.Status == "" {
-		return errStrangeReply
+		return errUnexpectedReply
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func (s *Store) Inspect(ctx context.Context) (found Inspection, err error) {
 		}
 	}
 	health, err := send[healthReply](ctx, s.client, esapi.ClusterHealthRequest{Index: pattern})
-	if refused, is := errors.AsType[*refusal](err); is && refused.status == http.StatusForbidden {
+	if refused, is := errors.AsType[*serverError](err); is && refused.status == http.StatusForbidden {
 		err = nil
 	}
 	found.Indices, found.Health = len(indices), health.Status

@@ -109,8 +109,8 @@ func (f fixture) open(cfg Config) *Store {
 	return s
 }
 
-// openImpatient opens a store that runs through its retries at once.
-func (f fixture) openImpatient(cfg Config) *Store {
+// openFastRetrying opens a store that hardly pauses between retries.
+func (f fixture) openFastRetrying(cfg Config) *Store {
 	s := f.open(cfg)
 	s.client.firstPause = time.Millisecond
 	return s

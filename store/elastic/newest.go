@@ -8,13 +8,12 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// lookBack is how far into the past each round of Newest reaches. A last round
-// takes all the rest.
+// lookBack is how far into the past each round of Newest searches. A last round searches all older time.
 var lookBack = [...]time.Duration{time.Minute, 10 * time.Minute, time.Hour, 4 * time.Hour, 24 * time.Hour}
 
-// Newest implements store.Blocks. It searches ever older spans for the series
-// not yet found, so its cost follows how long they have been silent, not how
-// much history they have. The clock only places the spans.
+// Newest implements store.Blocks. It searches ever older spans for the series not yet found, so its cost depends
+// on how long they have been silent, not on how much history they have. A wrong clock changes the cost, but not
+// the result.
 func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.Series]metric.Block, error) {
 	newest := make(map[metric.Series]metric.Block, len(series))
 	err := s.operate(ctx, "read newest blocks", func() error {
@@ -22,7 +21,7 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 			return err
 		}
 		wanted, now, to := slices.Clone(series), time.Now(), endOfTime
-		if err := s.refresh(ctx, s.names.index(blocksKind, blockShelves.of(metric.WindowAt(now)))); err != nil {
+		if err := s.refresh(ctx, s.names.index(blocksKind, blockIndices.of(metric.WindowAt(now)))); err != nil {
 			return err // today's index is closed, and nearly every cursor is in it
 		}
 		for round := 0; len(wanted) > 0 && to > 0; round++ {
@@ -46,15 +45,15 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 	return newest, nil
 }
 
-// findNewest adds each series' newest block in the span, if it has one, to found. It passes
-// over closed days: a new machine is looked for in every day, and reading a log from an
-// earlier cursor, or from none, stores nothing twice.
+// findNewest adds each series' newest block in the span, if it has one, to found. It skips closed indices, which
+// would otherwise fail the search for every new machine. That is safe: reading a log from an earlier cursor, or
+// from none, stores nothing twice.
 func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to metric.Window, found map[metric.Series]metric.Block) error {
 	keys := make([]string, len(series))
 	for i, one := range series {
 		keys[i] = seriesKey(one).String()
 	}
-	hits, err := search[blockSource](ctx, s.client, s.indices(blockShelves, from, to), searchRequest{
+	hits, err := search[blockSource](ctx, s.client, s.indices(blockIndices, from, to), searchRequest{
 		Query:      allOf(oneOf(fieldSeries, keys...), between(from, to)),
 		Sort:       []map[string]string{{fieldTime: "desc"}},
 		Collapse:   &collapse{fieldSeries},

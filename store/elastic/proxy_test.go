@@ -72,11 +72,11 @@ func (f fixture) serve(server *httptest.Server) Config {
 	return cfg
 }
 
-// openProxied returns an impatient store behind a proxy, and fills it.
+// openProxied returns a filled store behind a proxy. It hardly pauses between retries.
 func (f fixture) openProxied() (*Store, *proxy) {
 	f.fill(f.open(f.config))
 	p := f.newProxy()
-	return f.openImpatient(f.serve(httptest.NewServer(p))), p
+	return f.openFastRetrying(f.serve(httptest.NewServer(p))), p
 }
 
 func (p *proxy) inject(endpoint string, handle func(exchange)) *fault {

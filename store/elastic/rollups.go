@@ -20,7 +20,7 @@ type rollupSource struct {
 	Data    []byte          `json:"data"`
 }
 
-var tierShelves = map[store.Tier]shelves{store.Minutes: minuteShelves, store.Hours: hourShelves}
+var tierIndices = map[store.Tier]datedIndices{store.Minutes: minuteIndices, store.Hours: hourIndices}
 
 func rollupID(k store.RollupKey) string {
 	id := make([]byte, 0, 16)
@@ -39,7 +39,7 @@ func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 			if r.Start < 0 || r.Start >= endOfTime {
 				return fmt.Errorf("window %d is outside the years 1970 to 9999", r.Start)
 			}
-			h := tierShelves[r.Tier]
+			h := tierIndices[r.Tier]
 			suffix := h.of(r.Start)
 			written[s.names.index(h.kind, suffix)] = true
 			byTier[r.Tier] = append(byTier[r.Tier], &change{
@@ -50,11 +50,11 @@ func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 					rollupSource
 					*plainSource
 				}{rollupSource{r.Start.Start(), appKey{r.Epoch, r.App}, r.Row, r.Version, r.Data}, plainOf(r)}),
-				home: suffix,
+				indexSuffix: suffix,
 			})
 		}
 		for tier, changes := range byTier {
-			create := func(suffix string) error { return s.createIndex(ctx, tierShelves[tier].kind, suffix) }
+			create := func(suffix string) error { return s.createIndex(ctx, tierIndices[tier].kind, suffix) }
 			if err := s.client.bulk(ctx, changes, create); err != nil {
 				return err
 			}
@@ -87,7 +87,7 @@ func (s *Store) ScanRollups(ctx context.Context, filter store.RollupFilter, visi
 			clauses = append(clauses, oneOf(fieldRow, rows...))
 		}
 		request := searchRequest{Query: allOf(clauses...), Sort: []map[string]string{{fieldTime: "asc"}, {fieldOwner: "asc"}, {fieldRow: "asc"}}}
-		return searchAll(ctx, s.client, s.indices(tierShelves[filter.Tier], from, to), request, func(h hit[rollupSource]) error {
+		return searchAll(ctx, s.client, s.indices(tierIndices[filter.Tier], from, to), request, func(h hit[rollupSource]) error {
 			r := h.Source
 			if r.Owner.epoch != filter.Epoch {
 				return nil
@@ -100,5 +100,5 @@ func (s *Store) ScanRollups(ctx context.Context, filter store.RollupFilter, visi
 
 // DropRollupsBefore implements store.Rollups. It deletes whole indices.
 func (s *Store) DropRollupsBefore(ctx context.Context, tier store.Tier, window metric.Window) error {
-	return s.operate(ctx, "drop old roll-ups", func() error { return s.dropBefore(ctx, tierShelves[tier], window) })
+	return s.operate(ctx, "drop old roll-ups", func() error { return s.dropBefore(ctx, tierIndices[tier], window) })
 }

@@ -13,8 +13,8 @@ const (
 
 var kinds = []string{blocksKind, minutesKind, hoursKind, documentsKind}
 
-// names builds one installation's names. An index is <prefix>.<kind>-<suffix>,
-// where the suffix is a day, a month, or a collection and its incarnation.
+// names builds one installation's names. An index is <prefix>.<kind>-<suffix>, where the suffix is a day, a
+// month, or a collection and its generation.
 type names struct{ prefix string }
 
 func (n names) template(kind string) string { return n.prefix + "." + kind }

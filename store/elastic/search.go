@@ -62,11 +62,11 @@ type shardCounts struct {
 	Successful int `json:"successful"`
 	Failed     int `json:"failed"`
 	Failures   []struct {
-		Reason refusal `json:"reason"`
+		Reason serverError `json:"reason"`
 	} `json:"failures"`
 }
 
-func (c *shardCounts) shortfall() error {
+func (c *shardCounts) missingShards() error {
 	detail := "check the cluster's health"
 	if len(c.Failures) > 0 {
 		detail = c.Failures[0].Reason.Error()
@@ -94,23 +94,23 @@ type searchReply[Source any] struct {
 func (r searchReply[Source]) check() error {
 	switch {
 	case r.Shards == nil || r.Hits.Hits == nil:
-		return errStrangeReply
+		return errUnexpectedReply
 	case r.TimedOut:
 		return fmt.Errorf("%w: the search timed out on the server", errTransient)
 	case r.Shards.Failed > 0 || r.Shards.Successful < r.Shards.Total: // an unassigned shard may count as neither
-		return r.Shards.shortfall()
+		return r.Shards.missingShards()
 	}
 	return nil
 }
 
 // search returns one whole page, or an error. A missing index has no hits.
 func search[Source any](ctx context.Context, c *client, indices []string, request searchRequest) ([]hit[Source], error) {
-	answer, err := ask[Source](ctx, c, indices, request)
+	answer, err := searchWithReply[Source](ctx, c, indices, request)
 	return answer.Hits.Hits, err
 }
 
-// ask is search, with all of the reply.
-func ask[Source any](ctx context.Context, c *client, indices []string, request searchRequest) (searchReply[Source], error) {
+// searchWithReply is search, but returns the whole reply.
+func searchWithReply[Source any](ctx context.Context, c *client, indices []string, request searchRequest) (searchReply[Source], error) {
 	body, wildcards := encode(request), openAndClosed
 	if request.skipClosed {
 		wildcards = "open"
@@ -155,13 +155,13 @@ type refreshReply struct {
 	Shards *shardCounts `json:"_shards"`
 }
 
-// check allows for unassigned copies, which refresh before they serve again.
+// check ignores unassigned shard copies, since those refresh before they serve again.
 func (r refreshReply) check() error {
 	switch {
 	case r.Shards == nil:
-		return errStrangeReply
+		return errUnexpectedReply
 	case r.Shards.Failed > 0:
-		return r.Shards.shortfall()
+		return r.Shards.missingShards()
 	}
 	return nil
 }

@@ -50,14 +50,15 @@ func (s *Store) Weigh(ctx context.Context, filter store.BlockFilter) (map[store.
 		{"minute": {Histogram: &onField{Field: fieldTime, Interval: "1m"}}},
 	}}
 	return weights, s.operate(ctx, "weigh blocks", func() error {
-		if filter.From, filter.To = max(filter.From, 0), min(filter.To, endOfTime); filter.From >= filter.To {
+		filter.From, filter.To = max(filter.From, 0), min(filter.To, endOfTime)
+		if filter.From >= filter.To {
 			return nil
 		}
 		request := searchRequest{Query: blockQuery(filter), Aggregations: map[string]aggregation{
 			"minutes": {Composite: pages, Inner: map[string]aggregation{"weight": {Sum: &onField{Field: fieldWeight}}}},
 		}}
 		for {
-			answer, err := ask[struct{}](ctx, s.client, s.indices(blockShelves, filter.From, filter.To), request)
+			answer, err := searchWithReply[struct{}](ctx, s.client, s.indices(blockIndices, filter.From, filter.To), request)
 			page := answer.Aggregations.Minutes
 			for _, bucket := range page.Buckets {
 				if bucket.Key.App.epoch == filter.Epoch {

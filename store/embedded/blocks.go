@@ -20,7 +20,7 @@ const noHead metric.Window = math.MinInt64
 // Put implements store.Blocks. It stores all of the blocks or none.
 func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 	return annotate("store blocks", s.write(ctx, func(batch *pebble.Batch) error {
-		if err := s.checkRoom(ctx); err != nil {
+		if err := s.checkFreeSpace(ctx); err != nil {
 			return err
 		}
 		for _, block := range blocks {
@@ -175,7 +175,7 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 	return newest, nil
 }
 
-// DropBefore implements store.Blocks. It spares the blocks of the same hour.
+// DropBefore implements store.Blocks. It keeps the blocks of the window's own hour.
 func (s *Store) DropBefore(ctx context.Context, window metric.Window) error {
 	kept := hourOf(window)
 	return annotate("drop old blocks", s.drop(ctx, []byte{blockSpace}, hourKey(kept), func(batch *pebble.Batch) error {

@@ -46,7 +46,8 @@ func TestANearlyFullDiskRefusesOnlyNewSeries(t *testing.T) {
 	check(t, errors.Join(err, s.DropBefore(t.Context(), 1)))
 
 	disk.free.Store(reservedBytes)
-	if check(t, s.Put(t.Context(), later)); len(scanAll(t, s)) != 2 {
+	check(t, s.Put(t.Context(), later))
+	if len(scanAll(t, s)) != 2 {
 		t.Errorf("it holds %v", scanAll(t, s))
 	}
 }
@@ -127,7 +128,8 @@ func TestADamagedOrNewerDirectoryIsRefusedAndKept(t *testing.T) {
 				t.Errorf("Open = %v, want %q", err, c.want)
 			}
 			after := dataFiles(t, dir)
-			if maps.DeleteFunc(before, func(path, data string) bool { return after[path] == data }); len(before) > 0 {
+			maps.DeleteFunc(before, func(path, data string) bool { return after[path] == data })
+			if len(before) > 0 {
 				t.Errorf("%d files were changed or removed", len(before))
 			}
 		})

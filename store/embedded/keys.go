@@ -23,7 +23,7 @@ const (
 	formatSpace   = 'f' // nothing: the format
 	headSpace     = 'h' // epoch, app, machine: the newest window, and its block without rows
 	indexSpace    = 'i' // collection, group or "" for all, number descending, id: nothing
-	rollupSpace   = 'r' // tier, shelf, epoch, app, row, start: version, data
+	rollupSpace   = 'r' // tier, partition, epoch, app, row, start: version, data
 )
 
 const (

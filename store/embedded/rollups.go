@@ -17,21 +17,22 @@ import (
 
 const rollupKeySize = 2 + numberSize + seriesSize + numberSize
 
-// shelfOf numbers the span within which a row's roll-ups lie side by side.
-func shelfOf(tier store.Tier, window metric.Window) int64 {
+// partitionOf returns the hour (for minutes) or the day (for hours) that holds the window. Within a partition,
+// the roll-ups of one row have adjacent keys.
+func partitionOf(tier store.Tier, window metric.Window) int64 {
 	if tier == store.Minutes {
 		return int64(window / metric.Hour)
 	}
 	return int64(window / metric.Day)
 }
 
-func shelfKey(tier store.Tier, shelf int64) []byte {
-	return appendNumber(append(make([]byte, 0, rollupKeySize+1), rollupSpace, byte(tier)), shelf)
+func partitionKey(tier store.Tier, partition int64) []byte {
+	return appendNumber(append(make([]byte, 0, rollupKeySize+1), rollupSpace, byte(tier)), partition)
 }
 
-func rollupKey(shelf int64, k store.RollupKey) []byte {
+func rollupKey(partition int64, k store.RollupKey) []byte {
 	row := metric.Series{Epoch: k.Epoch, App: k.App, Machine: uint32(k.Row)}
-	return appendNumber(appendSeries(shelfKey(k.Tier, shelf), row), int64(k.Start))
+	return appendNumber(appendSeries(partitionKey(k.Tier, partition), row), int64(k.Start))
 }
 
 func parseRollupKey(key []byte) (store.RollupKey, error) {
@@ -44,9 +45,9 @@ func parseRollupKey(key []byte) (store.RollupKey, error) {
 
 // PutRollups implements store.Rollups. It stores all or none.
 func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
-	offers := bestOffers(rollups)
+	keyed := highestVersions(rollups)
 	return annotate("store roll-ups", s.write(ctx, func(batch *pebble.Batch) (err error) {
-		if err := s.checkRoom(ctx); err != nil {
+		if err := s.checkFreeSpace(ctx); err != nil {
 			return err
 		}
 		// One iterator that moves forward opens each table once. A Get opens it for each key.
@@ -55,7 +56,7 @@ func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 			return err
 		}
 		defer func() { err = cmp.Or(err, iter.Close()) }()
-		for _, o := range offers {
+		for _, o := range keyed {
 			stored, err := seek(iter, o.key)
 			if version, _ := binary.Uvarint(stored); errors.Is(err, pebble.ErrNotFound) || err == nil && int64(version) < o.Version {
 				err = batch.Set(o.key, append(binary.AppendUvarint(nil, uint64(o.Version)), o.Data...), nil)
@@ -68,20 +69,22 @@ func (s *Store) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 	}))
 }
 
-// An offer is a roll-up that is yet to be held against the stored one.
-type offer struct {
+// A keyedRollup is a roll-up to write, with its key.
+type keyedRollup struct {
 	*store.Rollup
 	key []byte
 }
 
-// bestOffers returns the first of each key's highest version, in the order of the keys.
-func bestOffers(rollups []store.Rollup) []offer {
-	offers := make([]offer, len(rollups))
+// highestVersions returns one roll-up for each key, sorted by key: the first with the highest version.
+func highestVersions(rollups []store.Rollup) []keyedRollup {
+	keyed := make([]keyedRollup, len(rollups))
 	for i, r := range rollups {
-		offers[i] = offer{&rollups[i], rollupKey(shelfOf(r.Tier, r.Start), r.RollupKey)}
+		keyed[i] = keyedRollup{&rollups[i], rollupKey(partitionOf(r.Tier, r.Start), r.RollupKey)}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(b.Version, a.Version)) })
-	return slices.CompactFunc(offers, func(a, b offer) bool { return bytes.Equal(a.key, b.key) })
+	slices.SortStableFunc(keyed, func(a, b keyedRollup) int {
+		return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(b.Version, a.Version))
+	})
+	return slices.CompactFunc(keyed, func(a, b keyedRollup) bool { return bytes.Equal(a.key, b.key) })
 }
 
 // ScanRollups implements store.Rollups. Like Scan, it seeks past what does not match.
@@ -91,7 +94,7 @@ func (s *Store) ScanRollups(ctx context.Context, filter store.RollupFilter, visi
 		if filter.From >= filter.To {
 			return nil
 		}
-		iter.SetBounds(shelfKey(filter.Tier, shelfOf(filter.Tier, filter.From)), shelfKey(filter.Tier, shelfOf(filter.Tier, filter.To-1)+1))
+		iter.SetBounds(partitionKey(filter.Tier, partitionOf(filter.Tier, filter.From)), partitionKey(filter.Tier, partitionOf(filter.Tier, filter.To-1)+1))
 		for iter.First(); iter.Valid(); {
 			key, err := parseRollupKey(iter.Key())
 			if err := errors.Join(err, s.Ping(ctx)); err != nil {
@@ -118,17 +121,17 @@ func (s *Store) ScanRollups(ctx context.Context, filter store.RollupFilter, visi
 	}))
 }
 
-// skipTo returns nil if the key matches, or else a later one before which none does.
+// skipTo returns nil if the key matches the filter. Otherwise it returns the next key that could match.
 func skipTo(filter store.RollupFilter, key store.RollupKey) []byte {
-	shelf := shelfOf(key.Tier, key.Start)
+	partition := partitionOf(key.Tier, key.Start)
 	at, wanted := slices.BinarySearch(filter.Rows, key.Row)
 	switch {
 	case key.Epoch != filter.Epoch || filter.App != 0 && key.App != filter.App:
 		first := store.RollupKey{Tier: key.Tier, Epoch: filter.Epoch, App: filter.App}
-		if next := rollupKey(shelf, first); bytes.Compare(next, rollupKey(shelf, key)) > 0 {
+		if next := rollupKey(partition, first); bytes.Compare(next, rollupKey(partition, key)) > 0 {
 			return next
 		}
-		return rollupKey(shelf+1, first)
+		return rollupKey(partition+1, first)
 	case !wanted && at < len(filter.Rows):
 		key.Row, key.Start = filter.Rows[at], filter.From
 	case !wanted && len(filter.Rows) > 0:
@@ -140,11 +143,11 @@ func skipTo(filter store.RollupFilter, key store.RollupKey) []byte {
 	default:
 		return nil
 	}
-	return rollupKey(shelf, key)
+	return rollupKey(partition, key)
 }
 
 // DropRollupsBefore implements store.Rollups. It spares the minutes of the same
 // hour, and the hours of the same day.
 func (s *Store) DropRollupsBefore(ctx context.Context, tier store.Tier, window metric.Window) error {
-	return annotate("drop old roll-ups", s.drop(ctx, []byte{rollupSpace, byte(tier)}, shelfKey(tier, shelfOf(tier, window)), nil))
+	return annotate("drop old roll-ups", s.drop(ctx, []byte{rollupSpace, byte(tier)}, partitionKey(tier, partitionOf(tier, window)), nil))
 }

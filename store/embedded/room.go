@@ -13,9 +13,9 @@ import (
 // reservedBytes is left free for compactions, rules, users and retention.
 const reservedBytes = 256 << 20
 
-// checkRoom stops collection before the disk fails a write, which would end the process.
-// The services' logs wait meanwhile. Retention may use half of the reserve.
-func (s *Store) checkRoom(ctx context.Context) error {
+// checkFreeSpace fails when the disk is nearly full. That stops collection before a write fails, which would end
+// the process. The lines stay in the services' logs meanwhile. Retention may use half of the reserve.
+func (s *Store) checkFreeSpace(ctx context.Context) error {
 	usage, err := s.files.GetDiskUsage(s.db.Dir)
 	reserve := min(reservedBytes, usage.TotalBytes/4)
 	if store.MakesRoom(ctx) {
@@ -24,7 +24,7 @@ func (s *Store) checkRoom(ctx context.Context) error {
 	if err == nil && usage.AvailBytes < reserve {
 		return fmt.Errorf("%w (%s has %d MiB free, and needs %d)", datadir.ErrFull, s.db.Dir, usage.AvailBytes>>20, reserve>>20)
 	}
-	return nil // where the system does not tell, the write will
+	return nil // if the system does not report free space, the write is simply tried
 }
 
 // drop deletes the keys from <= key < to, with whatever else also adds to the batch. Pebble
@@ -39,7 +39,7 @@ func (s *Store) drop(ctx context.Context, from, to []byte, also func(*pebble.Bat
 		}
 		return batch.DeleteRange(from, to, nil)
 	})
-	if err != nil || s.checkRoom(context.Background()) == nil {
+	if err != nil || s.checkFreeSpace(context.Background()) == nil {
 		return err
 	}
 	return s.compact(ctx, from, to)

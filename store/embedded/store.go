@@ -36,11 +36,11 @@ var _ store.Store = (*Store)(nil)
 
 // A Store is an open data directory.
 type Store struct {
-	db       *datadir.DB
-	files    vfs.FS
-	closed   chan struct{}
-	close    func() error
-	readings sync.WaitGroup
+	db      *datadir.DB
+	files   vfs.FS
+	closed  chan struct{}
+	close   func() error
+	readers sync.WaitGroup
 
 	// Pebble shows a write before its log is synced. So a writer holds mu until
 	// the sync ends, and a reader holds it, shared, just to take its iterator.
@@ -111,13 +111,14 @@ func (s *Store) Compact(ctx context.Context) error {
 	return s.compact(ctx, []byte{0}, []byte{0xff})
 }
 
-// compact holds no iterator meanwhile, since that would keep the old files on the disk.
+// compact merges the files of a key range. It holds no iterator meanwhile, since that would keep the old files
+// on the disk.
 func (s *Store) compact(ctx context.Context, from, to []byte) error {
 	iter, err := s.startReading(ctx)
 	if err != nil {
 		return annotate("compact", err)
 	}
-	defer s.readings.Done()
+	defer s.readers.Done()
 	return annotate("compact", datadir.Explain(errors.Join(iter.Close(), s.db.Compact(ctx, from, to, true))))
 }
 
@@ -129,7 +130,7 @@ func (s *Store) shutDown() error {
 	s.mu.Lock()
 	close(s.closed)
 	s.mu.Unlock()
-	s.readings.Wait()
+	s.readers.Wait()
 	return s.db.Close()
 }
 
@@ -153,13 +154,13 @@ func (s *Store) write(ctx context.Context, fill func(*pebble.Batch) error) error
 	return datadir.Explain(err)
 }
 
-// read lends use an iterator over the durable state of one instant.
+// read calls use with an iterator over a snapshot that holds only synced writes.
 func (s *Store) read(ctx context.Context, use func(*pebble.Iterator) error) (err error) {
 	iter, err := s.startReading(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.readings.Done()
+	defer s.readers.Done()
 	defer func() { err = datadir.Explain(cmp.Or(err, iter.Close())) }()
 	return use(iter)
 }
@@ -172,7 +173,7 @@ func (s *Store) startReading(ctx context.Context) (*pebble.Iterator, error) {
 	}
 	iter, err := s.db.NewIter(nil)
 	if err == nil {
-		s.readings.Add(1)
+		s.readers.Add(1)
 	}
 	return iter, err
 }

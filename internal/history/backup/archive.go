@@ -91,7 +91,8 @@ func Check(from io.Reader, progress func(Counts)) (counts Counts, err error) {
 	return counts, err
 }
 
-// readParts can vouch for what it has passed to visit only once it returns nil.
+// readParts visits each part of a backup. The checksum is at the end, so the parts can be trusted only once it
+// has returned nil.
 func readParts(from io.Reader, visit func(*part) error) error {
 	buffered := bufio.NewReader(from)
 	line, err := buffered.ReadSlice('\n')

@@ -53,7 +53,7 @@ func (i Installation) commit(t *testing.T, ops ...cluster.Op) {
 	must(t, session.Commit(t.Context(), ops...))
 }
 
-// plains notes what other programs would read in the store.
+// plains records the store.Plain of each roll-up that is written.
 type plains struct {
 	store.Store
 	written map[store.RollupKey]*store.Plain

@@ -78,7 +78,8 @@ func (i Installation) Restore(ctx context.Context, file io.ReadSeeker, progress 
 	return done, session.Commit(ctx, cluster.Delete(UnfinishedKey, cluster.AnyVersion))
 }
 
-// claim marks an empty installation as this backup's, unless it is already.
+// claim checks that the installation is empty, and marks it as being restored from the backup with this digest.
+// A mark with the same digest means that the restore is being repeated.
 func (i Installation) claim(ctx context.Context, session cluster.Session, digest string) error {
 	if mark, err := session.Get(ctx, UnfinishedKey); err == nil && string(mark.Data) == digest {
 		return nil
@@ -103,7 +104,8 @@ func (i Installation) claim(ctx context.Context, session cluster.Session, digest
 	return session.Commit(ctx, cluster.Create(UnfinishedKey, []byte(digest)))
 }
 
-// TrustCoordinator makes what the coordinator holds count, though the store's copy is later.
+// TrustCoordinator discards the store's copy of the keys, so that nodes accept the coordinator's state although
+// the copy is newer.
 func (i Installation) TrustCoordinator(ctx context.Context) error {
 	session, err := i.session(ctx)
 	if err != nil {
@@ -139,7 +141,7 @@ func (i Installation) putDocuments(ctx context.Context, documents []document) er
 	}
 	for collection, all := range byCollection {
 		for some := range slices.Chunk(all, documentsPerWrite) {
-			// A conflict is with an earlier try.
+			// A conflict only means that an earlier attempt wrote the document.
 			if _, err := i.Store.Swap(ctx, collection, some); err != nil {
 				return err
 			}

@@ -85,9 +85,9 @@ type saver struct {
 	bytes int
 }
 
-// save reads each thing after all that may refer to it: an audit entry moves from the
-// coordinator to the store, gaps and marks qualify blocks, progress vouches for roll-ups,
-// and everything has the dictionary's ids.
+// save reads each thing after everything that may refer to it, so that the backup is consistent while nodes run.
+// An audit entry moves from the coordinator to the store, gaps and marks describe blocks, the progress promises
+// roll-ups, and everything uses the dictionary's ids.
 func (s *saver) save(ctx context.Context) (err error) {
 	if s.part.Epoch, err = names.StoredEpoch(ctx, s.Store); err != nil {
 		return err
@@ -113,10 +113,11 @@ func (s *saver) flush() error {
 	return err
 }
 
-// added notes one more item in the part.
+// added counts one more item in the current part, and writes the part when it is full.
 func (s *saver) added(data []byte) error {
 	const itemBytes = 100
-	if s.bytes += itemBytes + len(data); s.bytes < partBytes {
+	s.bytes += itemBytes + len(data)
+	if s.bytes < partBytes {
 		return nil
 	}
 	return s.flush()
@@ -185,8 +186,8 @@ func readTree(ctx context.Context, session cluster.Session, path string) ([]key,
 	}
 }
 
-// blocks goes back in ever longer spans. With the newest first, a machine that is
-// catching up leaves no hole behind its cursor.
+// blocks saves the newest blocks first, in ever longer spans. In that order, a machine that is catching up
+// meanwhile leaves no hole before its saved cursor.
 func (s *saver) blocks(ctx context.Context) error {
 	if err := s.Store.Sync(ctx); err != nil {
 		return err
@@ -205,7 +206,7 @@ func (s *saver) blocks(ctx context.Context) error {
 	return nil
 }
 
-// rollups takes the coverage first, since its version vouches for the other rows.
+// rollups saves the coverage rows first. Each promises that its period's other rows are at least as new.
 func (s *saver) rollups(ctx context.Context) error {
 	for _, rows := range [][]metric.Resource{{store.CoverageRow}, nil} {
 		for _, tier := range []store.Tier{store.Hours, store.Minutes} {

@@ -25,7 +25,7 @@ var measures = [len(rollup.Count{})]struct {
 	{"response_seconds", "Response time of the calls that finished", 1000},
 }
 
-// A level has a family for each measure.
+// A level is the metric families of apps, of inbound traffic or of resources: one family for each measure.
 type level [len(measures)]family
 
 func (p *page) level(name, help string) (l level) {
@@ -41,14 +41,15 @@ func (l level) add(of labels, count rollup.Count) {
 	}
 }
 
-// addCounters has no row for the other resources: it would fall or jump whenever the top changed.
+// addCounters adds the apps' counters. There is no series for the sum of the resources outside the top: it would
+// fall or jump whenever the top changed.
 func (s scrape) addCounters(ctx context.Context, p *page) error {
-	// The progress is read first, so it never vouches for more than the counters hold.
+	// The progress is read first, so it is never ahead of the counters.
 	state, err := rollup.ReadState(ctx, s.Store, store.BlockFilter{Epoch: s.dictionary.Epoch()})
 	if err != nil {
 		return err
 	}
-	all, err := rollup.ReadCounters(ctx, s.Store, s.dictionary.Epoch(), state.Through-metric.Window(memory/metric.WindowLength))
+	all, err := rollup.ReadCounters(ctx, s.Store, s.dictionary.Epoch(), state.Through-metric.Window(shownFor/metric.WindowLength))
 	if err != nil {
 		return err
 	}

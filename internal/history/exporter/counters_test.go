@@ -144,7 +144,7 @@ func TestAnAppsTotalsAreWholePastTheHighestLimit(t *testing.T) {
 	})
 }
 
-// pausing is the store of a worker that stops between a ledger and its extract.
+// pausing is the store of a worker that pauses between writing the running totals and their snapshot.
 type pausing struct {
 	store.Store
 	meanwhile func()

@@ -1,7 +1,7 @@
 // Package exporter serves the fleet's counters and health to Prometheus.
 //
-// Each scrape reads the store afresh and shares nothing with another. With a cache,
-// one node could serve a lower counter than another already has, which is a reset.
+// Each scrape reads the store again, and nothing is cached. With a cache, one node could serve a lower counter
+// than another already has, which Prometheus would take for a counter reset.
 package exporter
 
 import (
@@ -23,21 +23,21 @@ const DefaultResources = 20
 
 const (
 	scrapeTimeout = time.Minute
-	// memory is how long a gap, or an app without machines, is still shown.
-	memory = 24 * time.Hour
+	// shownFor is how long a gap, or an app without machines, is still exported.
+	shownFor = 24 * time.Hour
 )
 
 // An Exporter is the handler of scrapes. It is safe for concurrent use.
 type Exporter struct {
 	Store    store.Store
 	Registry *registry.Registry
-	// Resources is how many of each app's get series of their own, up to rollup.MaxTop.
+	// Resources is how many of each app's resources get series of their own, up to rollup.MaxTop.
 	Resources int
 	// Hides, if set, returns the test for apps that a request may not learn of.
 	Hides func(context.Context) func(app string) bool
 }
 
-// ServeHTTP answers in whole, or with 503.
+// ServeHTTP answers with all metrics, or with 503. It never sends a part.
 func (e Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), scrapeTimeout)
 	defer cancel()

@@ -22,7 +22,7 @@ var gapCauses = []store.GapCause{
 	store.GapNoLog, store.GapSharedAddress,
 }
 
-// health is an app's.
+// health is how well one app is being collected.
 type health struct {
 	expected, collected int
 	lag                 time.Duration
@@ -41,7 +41,7 @@ func (all healths) of(app string) *health {
 	return all[app]
 }
 
-// addHealth asks the store and not the workers, so it also sees a machine that has none.
+// addHealth reads the store instead of asking the workers, so it also sees a machine that has no worker.
 func (s scrape) addHealth(ctx context.Context, p *page) error {
 	all := healths{}
 	gapped, err := s.readGaps(ctx, all)
@@ -104,7 +104,7 @@ func (s scrape) readMachines(ctx context.Context, all healths, gapped gapEnds) e
 
 // readGaps counts a second once, also where two workers recorded it in gaps of different lengths.
 func (s scrape) readGaps(ctx context.Context, all healths) (gapEnds, error) {
-	gaps, err := store.Gaps(ctx, s.Store, "", metric.WindowAt(s.now.Add(-memory)), math.MaxInt64)
+	gaps, err := store.Gaps(ctx, s.Store, "", metric.WindowAt(s.now.Add(-shownFor)), math.MaxInt64)
 	type kind struct {
 		machine
 		cause store.GapCause

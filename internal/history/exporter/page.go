@@ -33,7 +33,7 @@ func (p *page) filled() []*dto.MetricFamily {
 	return slices.DeleteFunc(*p, func(f *dto.MetricFamily) bool { return len(f.Metric) == 0 })
 }
 
-// withoutApps relies on the app's label being the first.
+// withoutApps removes the series of hidden apps. It relies on the app being the first label.
 func withoutApps(p page, hidden func(app string) bool) []*dto.MetricFamily {
 	for _, f := range p {
 		f.Metric = slices.DeleteFunc(f.Metric, func(m *dto.Metric) bool { return len(m.Label) > 0 && hidden(m.Label[0].GetValue()) })
@@ -53,13 +53,13 @@ func (f family) add(l labels, value float64) {
 
 func ofApp(app string) labels { return labels{}.with("app", app) }
 
-// with takes valid UTF-8, as every stored name is.
+// with returns the labels and one more. The value must be valid UTF-8, as every stored name is.
 func (l labels) with(name, value string) labels {
 	return append(slices.Clip(l), &dto.LabelPair{Name: &name, Value: &value})
 }
 
-// shorten keeps names distinct: one that is cut ends in a digest of the whole,
-// and is still longer than any that is not.
+// shorten cuts a long name and appends a digest of the whole. The result is longer than any name that is not
+// cut, so names stay distinct.
 func shorten(name string) string {
 	if len(name) <= maxLabelBytes {
 		return name

@@ -46,12 +46,12 @@ func TestTheShippedConfigurationAndRules(t *testing.T) {
 	promtool(t, "", "test", "rules", "testdata/alerts.yml")
 }
 
-func TestR30BlocksFireOneAlertThatResolves(t *testing.T) {
+func TestBlocksFireOneAlertThatResolves(t *testing.T) {
 	t.Parallel()
 	promtool(t, "", "test", "rules", "testdata/blocks.yml")
 }
 
-func TestR29PrometheusGraphsTheFleetWhicheverNodeItScrapes(t *testing.T) {
+func TestPrometheusGraphsTheFleetWhicheverNodeItScrapes(t *testing.T) {
 	t.Parallel()
 	s, began := newSite(t), time.Now().Truncate(time.Minute).Add(-20*time.Minute)
 	logMinute := func(machine, minute int) {

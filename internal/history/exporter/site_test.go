@@ -61,7 +61,8 @@ func (s *site) log(app string, machine int, at time.Time, resource string, v met
 func (s *site) oracle() values {
 	want := values{}
 	for key, n := range s.logged {
-		if want[key] = float64(n); strings.Contains(key.name, "seconds") {
+		want[key] = float64(n)
+		if strings.Contains(key.name, "seconds") {
 			want[key] /= 1000
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// meant has what people bring from other languages.
-var meant = map[string]string{
+// corrections maps operators of other languages to the ones to write instead.
+var corrections = map[string]string{
 	"&&": "and", "&": "and", "||": "or", "|": "or", "!": "not", "<>": "!=", "=>": ">=", "=<": "<=", "=~": "~", "~=": "~",
 }
 
@@ -21,14 +21,14 @@ var meant = map[string]string{
 func (p *parser) condition() (Expression, error) {
 	first, after := p.next(), p.peek()
 	switch {
-	case meant[first.text] != "" && first.kind == symbol:
-		return Expression{}, mistake(first, "write %q in place of %q", meant[first.text], first.text)
+	case corrections[first.text] != "" && first.kind == symbol:
+		return Expression{}, mistake(first, "write %q in place of %q", corrections[first.text], first.text)
 	case first.kind == end:
 		return Expression{}, mistake(first, "a condition is missing here, such as: block > 0")
 	case first.kind == symbol || first.isKeyword():
 		return Expression{}, mistake(first, "expected a condition such as block > 0, not %.20q; to search for that text, put the name in quotes", first.text)
-	case after.kind == symbol && meant[after.text] != "":
-		return Expression{}, mistake(after, "write %q in place of %q", meant[after.text], after.text)
+	case after.kind == symbol && corrections[after.text] != "":
+		return Expression{}, mistake(after, "write %q in place of %q", corrections[after.text], after.text)
 	case after.is("in"), after.is("not") && p.ahead(1).is("in"), after.kind == symbol && !among(brackets, rune(after.text[0])):
 		return p.comparison(first)
 	}
@@ -79,7 +79,8 @@ func (p *parser) values(operator token) (values []token, err error) {
 		if value.kind == end || value.kind == symbol || value.isKeyword() {
 			return nil, mistake(value, "a value is missing here; write a number, or a name in quotes")
 		}
-		if values = append(values, value); !list || p.take(")") {
+		values = append(values, value)
+		if !list || p.take(")") {
 			return values, nil
 		}
 		if !p.take(",") {
@@ -99,7 +100,8 @@ func compareTexts(field string, operator token, values []token) (e Expression, _
 		for _, value := range values {
 			set[value.text] = true
 		}
-		if e.Matches = func(s *Subject) bool { return set[exact(s)] }; field == "app" && len(set) == 1 {
+		e.Matches = func(s *Subject) bool { return set[exact(s)] }
+		if field == "app" && len(set) == 1 {
 			e.App = values[0].text
 		}
 	case "~":
@@ -160,7 +162,7 @@ func compareNumbers(measure metric.Measure, operator token, values []token) (Exp
 	return Expression{Matches: func(s *Subject) bool { return test(measure.Of(s.Summary, s.Seconds)) }}, nil
 }
 
-// number also takes a ratio in %, and a response time in ms or s.
+// number parses a value of the measure. A ratio may end in %, and a response time in ms or s.
 func number(measure, text string) (float64, bool) {
 	switch {
 	case strings.HasSuffix(measure, "_ratio"):

@@ -17,7 +17,7 @@ const (
 	MaxConditions = 200
 )
 
-// A Subject is one resource, and its summary over so many seconds.
+// A Subject is one resource, and its summary over a range that is Seconds long.
 type Subject struct {
 	App, Resource string
 	Summary       *metric.Summary

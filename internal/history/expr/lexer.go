@@ -23,7 +23,7 @@ type token struct {
 	position int // in characters, from 1
 }
 
-// is reports a symbol, or a keyword in any letter case.
+// is reports whether the token is one of the symbols or keywords, in any letter case.
 func (t token) is(texts ...string) bool {
 	return t.kind != quoted && slices.Contains(texts, strings.ToLower(t.text))
 }
@@ -35,10 +35,10 @@ const (
 	operators = "=!<>~&|"
 )
 
-// closers has the quotation marks, those of a Chinese keyboard included.
+// closers maps each opening quotation mark to its closing one, those of a Chinese keyboard included.
 var closers = map[rune]rune{'"': '"', '\'': '\'', '“': '”', '‘': '’'}
 
-// among also takes a character's full-width form.
+// among reports whether the set holds the character, or its half-width form.
 func among(set string, r rune) bool { return strings.Contains(set, width.Fold.String(string(r))) }
 
 func lex(source string) ([]token, error) {
@@ -57,7 +57,8 @@ func lex(source string) ([]token, error) {
 			at++
 			continue
 		case closers[first] != 0:
-			if t.text, at = unquote(text, at); at > len(text) {
+			t.text, at = unquote(text, at)
+			if at > len(text) {
 				return nil, mistake(t, "this quotation is not closed; add a %c at its end", closers[first])
 			}
 			t.kind = quoted
@@ -73,8 +74,8 @@ func lex(source string) ([]token, error) {
 	return append(tokens, token{position: len(text) + 1}), nil
 }
 
-// unquote returns the quotation that opens at a place, and the place after it. A
-// backslash escapes the closing mark and itself, and is otherwise plain text.
+// unquote returns the quoted text that opens at index at, and the index after it. A backslash escapes the
+// closing mark and itself, and is otherwise plain text.
 func unquote(text []rune, at int) (string, int) {
 	var inside []rune
 	closer := closers[text[at]]

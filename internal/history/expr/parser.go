@@ -58,13 +58,15 @@ func (p *parser) both() (Expression, error) {
 func (p *parser) single() (Expression, error) {
 	first := p.peek()
 	if !first.is("not", "(") {
-		if p.conditions++; p.conditions > MaxConditions {
+		p.conditions++
+		if p.conditions > MaxConditions {
 			return Expression{}, mistake(first, "there are more than %d conditions; gather names in a list, as in: resource in (a, b)", MaxConditions)
 		}
 		return p.condition()
 	}
 	defer func() { p.depth-- }()
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		return Expression{}, mistake(first, "brackets and \"not\" are nested more than %d deep; leave some out", MaxDepth)
 	}
 	if p.next().is("not") {

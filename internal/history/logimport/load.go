@@ -18,9 +18,9 @@ import (
 
 const (
 	blocksPerPut = 4000
-	// greatestSkew is the most by which collection moves a window.
-	greatestSkew = 24 * time.Hour
-	orPartial    = "; or pass --partial to import the other lines"
+	// maxSkew is the largest clock difference that the fetcher corrects.
+	maxSkew   = 24 * time.Hour
+	orPartial = "; or pass --partial to import the other lines"
 )
 
 // A load is the work on one piece.
@@ -30,7 +30,7 @@ type load struct {
 	piece   *piece
 	// windows are those that are still to be stored.
 	windows []*window
-	tally   tally
+	merger  merger
 	twin    string
 
 	dictionary *registry.Dictionary
@@ -57,7 +57,7 @@ func (l *load) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.strikeTwins(ctx); err != nil {
+	if err := l.dropTwinLines(ctx); err != nil {
 		return err
 	}
 	return l.write(ctx, series)
@@ -73,13 +73,13 @@ func (l *load) identify(ctx context.Context) (err error) {
 	}
 	var since time.Time
 	if len(l.windows) > 0 {
-		since = l.windows[0].logged.Time().Add(-greatestSkew)
+		since = l.windows[0].logged.Time().Add(-maxSkew)
 	}
 	l.machine, l.stays, err = l.chooseMachine(ctx, app, l.request, since)
 	return err
 }
 
-// series looks a machine of the app up with Dictionary.Find or Await.
+// series returns the series of one of the app's machines. lookUp is Dictionary.Find or Dictionary.Await.
 func (l *load) series(ctx context.Context, address netip.AddrPort, lookUp func(context.Context, ...registry.Key) ([]registry.ID, error)) (metric.Series, error) {
 	series, key := metric.Series{Epoch: l.dictionary.Epoch()}, registry.Key{Kind: registry.Service, Name: l.machine.App}
 	for _, id := range []*uint32{&series.App, &series.Machine} {
@@ -103,9 +103,9 @@ func (l *load) readStored(ctx context.Context, address netip.AddrPort) (storedLo
 	return readStored(ctx, l.config.Store, series, l.windows)
 }
 
-// place moves the windows to Muster's time, and drops those that cannot be kept.
-// It goes by the setting as well as by the stored horizon: an older block would
-// move that horizon for good, in the middle of a fleet's import.
+// place moves the windows to Muster's time, and drops those that cannot be kept. It checks the retention setting
+// as well as the stored horizon. A block older than the setting would make retention move that horizon, and so
+// refuse the rest of a fleet's import.
 func (l *load) place(ctx context.Context) error {
 	state, err := rollup.ReadState(ctx, l.config.Store, store.BlockFilter{Epoch: l.dictionary.Epoch()})
 	if err != nil {
@@ -118,9 +118,9 @@ func (l *load) place(ctx context.Context) error {
 	l.windows = slices.DeleteFunc(l.windows, func(w *window) bool {
 		switch w.placed = l.stored.place(w.logged); {
 		case w.placed < oldest:
-			l.tally.TooOld += int64(len(w.lines))
+			l.merger.TooOld += int64(len(w.lines))
 		case w.placed > metric.WindowAt(now):
-			l.tally.TooNew += int64(len(w.lines))
+			l.merger.TooNew += int64(len(w.lines))
 		default:
 			return false
 		}
@@ -128,13 +128,13 @@ func (l *load) place(ctx context.Context) error {
 	})
 	switch days := (metric.WindowAt(now)-first)/metric.Day + 2; {
 	case l.request.Partial:
-	case l.tally.TooOld > 0 && first < state.Blocks:
+	case l.merger.TooOld > 0 && first < state.Blocks:
 		return refuse("its lines begin at %s, and the blocks before %s are dropped for good, so that time cannot be added to: "+
 			"import into a new --data-dir or --appname with --keep-blocks %dd"+orPartial, stamp(first.Start()), stamp(state.Blocks.Start()), days)
-	case l.tally.TooOld > 0:
+	case l.merger.TooOld > 0:
 		return refuse("its lines begin at %s, and blocks are kept only from %s: start every node with --keep-blocks %dd"+orPartial,
 			stamp(first.Start()), stamp(oldest.Start()), days)
-	case l.tally.TooNew > 0:
+	case l.merger.TooNew > 0:
 		return refuse("its lines run until %s, which is in the future: check the clocks, and try again then"+orPartial, stamp(l.piece.lines[len(l.piece.lines)-1].Second))
 	}
 	return nil
@@ -168,15 +168,15 @@ func (l *load) register(ctx context.Context) (metric.Series, error) {
 			resources[keys[i].Name] = metric.Resource(id)
 		}
 	}
-	var sightings []names.Sighting
+	var refusedLines []names.Line
 	for _, w := range l.windows {
 		for _, line := range w.lines {
 			if key, found := refused[string(line.Resource)]; found {
-				sightings = append(sightings, names.Sighting{Key: key, Window: w.placed, Values: line.Values})
+				refusedLines = append(refusedLines, names.Line{Key: key, Window: w.placed, Values: line.Values})
 			}
 		}
 	}
-	promoted, err := l.demand.Promote(ctx, l.dictionary, l.machine.App, sightings)
+	promoted, err := l.promoter.Promote(ctx, l.dictionary, l.machine.App, refusedLines)
 	if err != nil {
 		return series, fmt.Errorf("give the busy resources ids: %w", err)
 	}
@@ -184,13 +184,14 @@ func (l *load) register(ctx context.Context) (metric.Series, error) {
 		resources[key.Name] = metric.Resource(id)
 	}
 	for _, w := range l.windows {
-		l.tally.sum(w, resources)
+		l.merger.sum(w, resources)
 	}
 	return series, nil
 }
 
-// strikeTwins leaves out what is stored for another port that had the same log.
-func (l *load) strikeTwins(ctx context.Context) error {
+// dropTwinLines leaves out the lines that are already stored for a twin: another port of the host that served
+// the same log.
+func (l *load) dropTwinLines(ctx context.Context) error {
 	for _, address := range siblings(l.machine, l.stays) {
 		if len(l.windows) == 0 || len(l.piece.lines) == 0 {
 			break
@@ -205,10 +206,10 @@ func (l *load) strikeTwins(ctx context.Context) error {
 			continue
 		}
 		var lines int64
-		if lines, l.windows, err = other.strike(l.windows); err != nil {
+		if lines, l.windows, err = other.subtract(l.windows); err != nil {
 			return err
 		}
-		l.tally.Elsewhere, l.twin = l.tally.Elsewhere+lines, address.String()
+		l.merger.Elsewhere, l.twin = l.merger.Elsewhere+lines, address.String()
 	}
 	return nil
 }
@@ -224,7 +225,7 @@ func (l *load) write(ctx context.Context, series metric.Series) error {
 		if !known && l.stored.taken[w.placed] { // its clock stepped, and another window has this place
 			for at, lines := range w.rows.linesBySecond() {
 				if lines > 0 {
-					l.tally.differs(w.logged.Start()+int64(at), lines)
+					l.merger.differs(w.logged.Start()+int64(at), lines)
 				}
 			}
 			continue
@@ -235,17 +236,18 @@ func (l *load) write(ctx context.Context, series metric.Series) error {
 		if !known {
 			block = l.stored.newBlock(series, w.placed)
 		}
-		changed, err := l.tally.merge(&block, w)
+		changed, err := l.merger.merge(&block, w)
 		if err != nil {
 			return err
 		}
-		if present = append(present, w.placed); changed || !known {
+		present = append(present, w.placed)
+		if changed || !known {
 			blocks = append(blocks, block)
 		}
 	}
-	if l.tally.Differing > 0 && !l.request.Partial {
+	if l.merger.Differing > 0 && !l.request.Partial {
 		return refuse("%d of its lines differ from others of %s with the same second and resource, first at %s: "+
-			"if this is another process's log, give it its own --machine"+orPartial, l.tally.Differing, l.machine.Address(), stamp(l.tally.differsAt))
+			"if this is another process's log, give it its own --machine"+orPartial, l.merger.Differing, l.machine.Address(), stamp(l.merger.differsAt))
 	}
 	if err := store.AddGaps(ctx, l.config.Store, gapsFor(l.machine, broken)); err != nil {
 		return err
@@ -266,9 +268,10 @@ func (l *load) write(ctx context.Context, series metric.Series) error {
 func (l *load) result() Report {
 	result := Report{
 		App: l.machine.App, Machine: l.machine.Address().String(), Hostname: l.machine.Hostname,
-		Counts: l.tally.Counts, Twin: l.twin, BadLines: append([]BadLine{}, l.piece.located...),
+		Counts: l.merger.Counts, Twin: l.twin, BadLines: append([]BadLine{}, l.piece.badLines...),
 	}
-	if result.Bad = l.piece.bad; len(l.piece.lines) > 0 {
+	result.Bad = l.piece.bad
+	if len(l.piece.lines) > 0 {
 		result.First, result.Last = time.Unix(l.piece.lines[0].Second, 0).UTC(), time.Unix(l.piece.lines[len(l.piece.lines)-1].Second, 0).UTC()
 	}
 	return result

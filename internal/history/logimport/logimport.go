@@ -32,15 +32,15 @@ type Config struct {
 // An Importer is safe for concurrent use. An installation merges one piece at a
 // time: two merges of one block would each lack the other's lines.
 type Importer struct {
-	config Config
-	turns  *turn.Queue
-	demand *names.Demand
+	config   Config
+	turns    *turn.Queue
+	promoter *names.Promoter
 }
 
 // New returns an importer, which marks what it writes for the roll-ups.
 func New(config Config) *Importer {
 	config.Store = rollup.Marking(config.Store)
-	return &Importer{config: config, demand: names.NewDemand(nil), turns: turn.NewQueue(config.Coordinator, electionDir, config.Node)}
+	return &Importer{config: config, promoter: names.NewPromoter(nil), turns: turn.NewQueue(config.Coordinator, electionDir, config.Node)}
 }
 
 // A Request is consecutive lines of one file, and whose they are.
@@ -67,7 +67,7 @@ func refuse(format string, values ...any) error { return Refusal{fmt.Errorf(form
 // part may be stored, and a retry is harmless.
 func (im *Importer) Import(ctx context.Context, request Request) (Report, error) {
 	var report Report
-	// A parsed piece is large, so only the one whose turn it is exists.
+	// A parsed piece takes much memory, so parsing waits for the turn too.
 	err := im.turns.Do(ctx, func(ctx context.Context) error {
 		p, err := parse(request)
 		if err != nil {

@@ -17,7 +17,8 @@ import (
 // defaultAddress names the first machine of an app, if nothing else does.
 var defaultAddress = netip.MustParseAddrPort("127.0.0.1:8719")
 
-// chooseApp prefers a known app that Sentinel would give the file's name.
+// chooseApp returns the request's app, or else the one in the file's name. Sentinel writes "-" for "." there, so
+// a known app that fits the name is preferred.
 func chooseApp(ctx context.Context, dictionary *registry.Dictionary, request Request) (string, error) {
 	if request.App != "" {
 		return request.App, nil
@@ -33,13 +34,15 @@ func chooseApp(ctx context.Context, dictionary *registry.Dictionary, request Req
 			apps = append(apps, service.Name)
 		}
 	}
-	if slices.Sort(apps); len(apps) > 1 {
+	slices.Sort(apps)
+	if len(apps) > 1 {
 		return "", refuse("the file's name fits the apps %q: give --app", apps)
 	}
 	return cmp.Or(append(apps, inName)...), err
 }
 
-// chooseMachine also returns those of the app's stays that ended after since, and perhaps more.
+// chooseMachine returns the machine whose log this is. It also returns the app's stays, at least those that
+// ended after since.
 func (im *Importer) chooseMachine(ctx context.Context, app string, request Request, since time.Time) (transport.Machine, []store.Stay, error) {
 	address, err := netip.ParseAddrPort(request.Machine)
 	if err != nil {
@@ -67,8 +70,8 @@ func (im *Importer) chooseMachine(ctx context.Context, app string, request Reque
 	return machine, stays, nil
 }
 
-// completeAddress finds the machine at an ip, or without one on a host. It does not
-// guess among known machines: a log stored under two names would count twice.
+// completeAddress returns the address of the app's machine with the ip, or, if no ip is given, on the host. It
+// refuses to guess among known machines, since a log stored under two addresses would count twice.
 func completeAddress(app string, ip netip.Addr, hostname string, stays []store.Stay) (netip.AddrPort, error) {
 	fitting := slices.DeleteFunc(slices.Clone(stays), func(s store.Stay) bool {
 		if ip.IsValid() {
@@ -83,12 +86,12 @@ func completeAddress(app string, ip netip.Addr, hostname string, stays []store.S
 	case len(addresses) == 1:
 		return addresses[0], nil
 	case len(addresses) > 1:
-		return netip.AddrPort{}, refuse("app %.64q has had several machines there (%s): say whose log this is with --machine IP:PORT", app, some(addresses))
+		return netip.AddrPort{}, refuse("app %.64q has had several machines there (%s): say whose log this is with --machine IP:PORT", app, firstFew(addresses))
 	case ip.IsValid():
 		return netip.AddrPortFrom(ip, defaultAddress.Port()), nil
 	case len(stays) > 0:
 		return netip.AddrPort{}, refuse("none of the machines of app %.64q (%s) is on host %.64q: say whose log this is with --machine IP[:PORT]",
-			app, some(addressesOf(stays)), hostname)
+			app, firstFew(addressesOf(stays)), hostname)
 	}
 	return defaultAddress, nil
 }
@@ -103,7 +106,7 @@ func addressesOf(stays []store.Stay) (addresses []netip.AddrPort) {
 	return slices.Compact(addresses)
 }
 
-func some(addresses []netip.AddrPort) string {
+func firstFew(addresses []netip.AddrPort) string {
 	const shown = 5
 	var texts []string
 	for _, address := range addresses[:min(len(addresses), shown)] {

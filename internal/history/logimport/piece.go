@@ -15,7 +15,7 @@ const (
 	// longestSilence is the most time between two lines of one file, since Sentinel
 	// starts a new one at midnight.
 	longestSilence = 25 * 3600
-	// wholeFields is how many a line has since Sentinel 1.7.
+	// wholeFields is the number of fields in a line since Sentinel 1.7.
 	wholeFields = 11
 )
 
@@ -27,14 +27,14 @@ type piece struct {
 	// broken are the windows that may have lost a line.
 	broken []span
 
-	bad     int64
-	located []BadLine
+	bad      int64
+	badLines []BadLine
 }
 
 type line struct {
 	sentinel.Line
-	// run numbers the stretches of lines with one second. A resource that comes twice
-	// in one is two resources with one logged name; in two, it is a copy.
+	// run numbers each group of consecutive lines with the same second. A name that comes twice in one run is two
+	// resources that are logged under one name. A name that comes again in another run is a duplicate.
 	run int
 }
 
@@ -52,8 +52,9 @@ func parse(request Request) (*piece, error) {
 	var (
 		previous = request.After // the last second seen
 		number   = max(1, request.FirstLine) - 1
-		// Unplaced says that a line without a time followed previous. If a line with a
-		// time was broken just before, it is the rest of that, and needs no place.
+		// unplaced says that a line without a time followed previous, so a line was lost somewhere after it.
+		// afterBroken says that the last line with a time was broken; a line without one is then only the rest of
+		// it.
 		unplaced, afterBroken bool
 	)
 	for raw := range bytes.Lines(bytes.TrimPrefix(request.Text, []byte("\ufeff"))) {
@@ -70,7 +71,7 @@ func parse(request Request) (*piece, error) {
 		if !parsed.Broken && !utf8.Valid(parsed.Resource) {
 			return nil, refuse("line %d is not UTF-8: convert the file first, as with iconv -f GBK -t UTF-8", number)
 		}
-		if reason := fault(parsed); reason != "" {
+		if reason := whyInvalid(parsed); reason != "" {
 			p.noteBad(number, reason)
 			if parsed.Second == 0 || previous != 0 && !near(previous, parsed.Second) {
 				unplaced = unplaced || !afterBroken && previous != 0
@@ -86,7 +87,8 @@ func parse(request Request) (*piece, error) {
 		if len(p.seconds) == 0 || parsed.Second != previous {
 			p.seconds = append(p.seconds, parsed.Second)
 		}
-		if previous, unplaced = parsed.Second, false; !afterBroken {
+		previous, unplaced = parsed.Second, false
+		if !afterBroken {
 			p.lines = append(p.lines, line{parsed, len(p.seconds)})
 		}
 	}
@@ -96,7 +98,7 @@ func parse(request Request) (*piece, error) {
 	return p, p.finish(request.After)
 }
 
-func fault(parsed sentinel.Line) string {
+func whyInvalid(parsed sentinel.Line) string {
 	switch {
 	case parsed.Second == 0:
 		return "it does not start with a time in milliseconds"
@@ -109,8 +111,9 @@ func fault(parsed sentinel.Line) string {
 }
 
 func (p *piece) noteBad(number int, reason string) {
-	if p.bad++; len(p.located) < MaxLocated {
-		p.located = append(p.located, BadLine{Line: number, Reason: reason})
+	p.bad++
+	if len(p.badLines) < MaxLocated {
+		p.badLines = append(p.badLines, BadLine{Line: number, Reason: reason})
 	}
 }
 
@@ -123,7 +126,7 @@ func (p *piece) loseBetween(a, b int64) {
 
 func (p *piece) finish(after int64) error {
 	if len(p.lines) == 0 && p.bad > 1 && after == 0 {
-		return refuse("this is no metric log of Sentinel's: none of its %d lines can be read; line %d: %s", p.bad, p.located[0].Line, p.located[0].Reason)
+		return refuse("this is no metric log of Sentinel's: none of its %d lines can be read; line %d: %s", p.bad, p.badLines[0].Line, p.badLines[0].Reason)
 	}
 	if after != 0 && (len(p.seconds) == 0 || near(after, p.seconds[0])) {
 		p.seconds = append(p.seconds, after)
@@ -138,7 +141,7 @@ func (p *piece) finish(after int64) error {
 
 func stamp(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
 
-// A window is one in which the process ran.
+// A window holds the lines of one metric.Window in which the process ran.
 type window struct {
 	logged metric.Window // on the machine's clock
 	placed metric.Window // on Muster's
@@ -147,7 +150,8 @@ type window struct {
 	broken bool
 }
 
-// windows returns them in order. Between two lines of a file the process ran, and was idle.
+// windows returns the windows in which the process ran, in order. Between two lines of a file it was running,
+// and idle.
 func (p *piece) windows() []*window {
 	var all []*window
 	for i, second := range p.seconds {

@@ -99,7 +99,8 @@ func TestEveryLineIsStoredOnceInEveryTier(t *testing.T) {
 					report, err := s.newNode().Import(t.Context(), shop(file...))
 					mu.Lock()
 					defer mu.Unlock()
-					if added += report.Added; err != nil || report.Added+report.Known != int64(len(file)) {
+					added += report.Added
+					if err != nil || report.Added+report.Known != int64(len(file)) {
 						t.Errorf("%d lines gave %+v, %v", len(file), report, err)
 					}
 				}
@@ -142,7 +143,8 @@ func (s *site) holds(log []entry) {
 	s.Must(err)
 	var present time.Duration
 	for _, stay := range stays {
-		if present += stay.Departed.Sub(stay.Arrived); !stay.Closed {
+		present += stay.Departed.Sub(stay.Arrived)
+		if !stay.Closed {
 			s.t.Errorf("%+v is open", stay)
 		}
 	}

@@ -42,7 +42,8 @@ func staysFor(machine transport.Machine, present []metric.Window, known []store.
 		if !stay.Departed.IsZero() {
 			s.to = metric.WindowAt(stay.Departed)
 		}
-		if covered = append(covered, s); isImported(stay) {
+		covered = append(covered, s)
+		if isImported(stay) {
 			endingAt[s.to] = stay
 		}
 	}

@@ -23,7 +23,7 @@ type Report struct {
 	BadLines []BadLine `json:"badLines" doc:"The first 20"`
 }
 
-// Counts hold each line that is not blank once.
+// Counts say what became of the lines. Each line that is not blank is in exactly one count.
 type Counts struct {
 	Added     int64 `json:"added"`
 	Known     int64 `json:"known" doc:"Already stored, by an import or by collection"`

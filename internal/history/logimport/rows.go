@@ -37,18 +37,18 @@ func (r rows) linesBySecond() (lines [metric.WindowSeconds]int64) {
 	return lines
 }
 
-// A tally counts lines as they are merged, and remembers the first second that differs.
-type tally struct {
+// A merger merges lines and counts the results. It remembers the first second that differs from a stored one.
+type merger struct {
 	Counts
 	differsAt int64
 }
 
-func (t *tally) differs(second, lines int64) {
-	t.Differing, t.differsAt = t.Differing+lines, min(cmp.Or(t.differsAt, second), second)
+func (m *merger) differs(second, lines int64) {
+	m.Differing, m.differsAt = m.Differing+lines, min(cmp.Or(m.differsAt, second), second)
 }
 
-// sum turns a window's lines into rows. It counts the copies among them as known.
-func (t *tally) sum(w *window, resources map[string]metric.Resource) {
+// sum turns a window's lines into rows. It counts duplicates among them as known.
+func (m *merger) sum(w *window, resources map[string]metric.Resource) {
 	w.rows = rows{}
 	run := map[metric.Resource]metric.Values{}
 	for i, l := range w.lines {
@@ -61,51 +61,52 @@ func (t *tally) sum(w *window, resources map[string]metric.Resource) {
 			continue
 		}
 		for resource, values := range run {
-			t.keepFuller(&w.rows[resource].Seconds[l.Second%metric.WindowSeconds], values, resource, l.Second)
+			m.keepFuller(&w.rows[resource].Seconds[l.Second%metric.WindowSeconds], values, resource, l.Second)
 		}
 		clear(run)
 	}
 }
 
-// keepFuller is given two copies of a sample, and never adds them: a log only
-// grows, so the one made of more lines holds the other. It returns the lines gained.
-func (t *tally) keepFuller(kept *metric.Values, other metric.Values, resource metric.Resource, second int64) (gained int64) {
+// keepFuller takes two copies of a sample, and keeps the one made of more lines. It never adds them: a log only
+// grows, so that one includes the other. It returns the number of lines gained.
+func (m *merger) keepFuller(kept *metric.Values, other metric.Values, resource metric.Resource, second int64) (gained int64) {
 	if other.Lines == kept.Lines && other != *kept && resource != metric.Overflow {
-		t.differs(second, other.Lines)
+		m.differs(second, other.Lines)
 		return 0
 	}
-	t.Known += min(kept.Lines, other.Lines)
+	m.Known += min(kept.Lines, other.Lines)
 	if other.Lines > kept.Lines {
 		gained, *kept = other.Lines-kept.Lines, other
 	}
 	return gained
 }
 
-// merge adds to the block what it lacks of the window, and reports whether that is anything.
-func (t *tally) merge(block *metric.Block, w *window) (bool, error) {
+// merge adds the window's samples that the block lacks, and reports whether there were any.
+func (m *merger) merge(block *metric.Block, w *window) (bool, error) {
 	stored, err := unpack(*block)
 	if err != nil {
 		return false, err
 	}
-	had, offered, before := stored.linesBySecond(), w.rows.linesBySecond(), t.Added
+	had, offered, before := stored.linesBySecond(), w.rows.linesBySecond(), m.Added
 	for at := range metric.WindowSeconds {
-		// Such a second is all there, perhaps under other names: garbled on the wire, or
-		// summed past a cap that has since been raised. Only collection makes a block final.
+		// A second is already whole if the block has as many lines, and is final or has an overflow row. The names
+		// may differ: garbled on the wire, or summed past a cap that has since been raised. Only the fetcher makes a
+		// block final.
 		overflow := stored[metric.Overflow] != nil && stored[metric.Overflow].Seconds[at].Lines > 0
 		whole := had[at] >= offered[at] && (block.Final || overflow)
 		for resource, row := range w.rows {
 			switch values := row.Seconds[at]; {
 			case values.Lines == 0:
 			case whole && (stored[resource] == nil || stored[resource].Seconds[at].Lines != values.Lines):
-				t.Known += values.Lines
+				m.Known += values.Lines
 			default:
-				t.Added += t.keepFuller(&stored.row(resource, row.Class).Seconds[at], values, resource, w.logged.Start()+int64(at))
+				m.Added += m.keepFuller(&stored.row(resource, row.Class).Seconds[at], values, resource, w.logged.Start()+int64(at))
 			}
 		}
 	}
-	if t.Added == before {
+	if m.Added == before {
 		return false, nil
 	}
-	block.Lines, block.Rows = block.Lines+uint32(t.Added-before), stored.pack()
+	block.Lines, block.Rows = block.Lines+uint32(m.Added-before), stored.pack()
 	return true, nil
 }

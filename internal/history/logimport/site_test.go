@@ -45,7 +45,7 @@ func (s *site) newNode() *logimport.Importer {
 	return logimport.New(logimport.Config{Coordinator: s.tree, Store: s.Kept, Registry: s.Registry, KeepBlocks: keepBlocks})
 }
 
-// logLine is of so many seconds after began.
+// logLine returns a line for the given second after began.
 func logLine(second int64, resource string, pass int64) string {
 	return fmt.Sprintf("%d|%s|%s|%d|0|%[4]d|0|7|0|0|0\n", (began+second)*1000, time.Unix(began+second, 0).Format(time.DateTime), resource, pass)
 }

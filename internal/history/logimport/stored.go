@@ -19,12 +19,12 @@ type storedLog struct {
 	// byLogged has the blocks by their window on the machine's clock. Only those
 	// of windows with lines in the piece keep their Rows.
 	byLogged map[metric.Window]metric.Block
-	// taken are the windows on Muster's clock that have a block.
+	// taken has the windows on Muster's clock that have a block.
 	taken map[metric.Window]bool
 }
 
-// readStored looks under each offset that the machine's clock is seen to have
-// had, since collection moves a skewed machine's windows to Muster's time.
+// readStored reads the machine's blocks for the windows. It scans once for each clock offset that it finds,
+// since the fetcher moves a skewed machine's windows to Muster's time.
 func readStored(ctx context.Context, blocks store.Blocks, series metric.Series, windows []*window) (storedLog, error) {
 	s := storedLog{byLogged: map[metric.Window]metric.Block{}, taken: map[metric.Window]bool{}}
 	if series.Machine == 0 {
@@ -45,7 +45,8 @@ func readStored(ctx context.Context, blocks store.Blocks, series metric.Series, 
 				offsets = append(offsets, b.Cursor.Offset)
 			}
 			logged, packed := b.Window+b.Cursor.Offset, b.Rows
-			if b.Rows, s.taken[b.Window] = nil, true; wanted[logged] {
+			b.Rows, s.taken[b.Window] = nil, true
+			if wanted[logged] {
 				b.Rows = bytes.Clone(packed)
 			}
 			if other, known := s.byLogged[logged]; !known || b.Lines > other.Lines {
@@ -68,8 +69,8 @@ func (s storedLog) place(logged metric.Window) metric.Window {
 	return logged - s.newest.Cursor.Offset
 }
 
-// newBlock returns an empty one. A worker resumes from the cursor in a machine's
-// newest block, so a block that becomes that carries it on.
+// newBlock returns an empty block. A worker resumes from the cursor in a machine's newest block, so a block that
+// will be the newest gets a copy of that cursor.
 func (s storedLog) newBlock(series metric.Series, placed metric.Window) metric.Block {
 	block := metric.Block{Series: series, Window: placed, Cursor: metric.Cursor{Offset: s.newest.Cursor.Offset}}
 	if placed > s.newest.Window {
@@ -106,9 +107,9 @@ func (s storedLog) isCopyOf(windows []*window, first, last int64) (bool, error) 
 	return shared, nil
 }
 
-// strike takes the stored samples out of the windows, and returns how many lines
-// that was, and the windows that still have something to say.
-func (s storedLog) strike(windows []*window) (lines int64, rest []*window, err error) {
+// subtract removes the stored samples from the windows. It returns the number of lines removed, and the windows
+// that must still be stored.
+func (s storedLog) subtract(windows []*window) (lines int64, rest []*window, err error) {
 	for _, w := range windows {
 		block, known := s.byLogged[w.logged]
 		err := metric.ReadRows(block.Rows, func(stored *metric.Row) {

@@ -11,11 +11,11 @@ import (
 	"github.com/muster-metrics/muster/registry"
 )
 
-// cachedNames bounds a cache. The texts are mostly the dictionary's own.
+// cachedNames bounds the names in a cache. They mostly share their memory with the dictionary's cache.
 const cachedNames = 500_000
 
-// A Cache holds each app's resource names side by side, for questions that need
-// thousands at once. It is safe for concurrent use.
+// A Cache holds each app's resource names in one sorted slice, for queries that need thousands at once. It is
+// safe for concurrent use.
 type Cache struct {
 	apps *otter.Cache[[2]uint32, []named] // by epoch and app; ascending, and never modified
 }

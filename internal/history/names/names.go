@@ -10,7 +10,7 @@ import (
 	"github.com/muster-metrics/muster/registry"
 )
 
-// reserved are the rows that the dictionary does not know. The sum of all has no name.
+// reserved has the names of the rows that are not in the dictionary. The sum of all resources has the empty name.
 var reserved = map[metric.Resource]string{
 	metric.InboundTotal: sentinel.InboundTotal, metric.Overflow: metric.OverflowName, metric.AllResources: "",
 }
@@ -53,7 +53,7 @@ func lookUp[ID ~uint32](ctx context.Context, dictionary *registry.Dictionary, ki
 	return names, nil
 }
 
-// FindResources returns the ids of those names of an app's resources that have one.
+// FindResources returns the id of each of an app's resource names. It leaves out the names that have none.
 func FindResources(ctx context.Context, dictionary *registry.Dictionary, app uint32, names ...string) (map[string]metric.Resource, error) {
 	keys := make([]registry.Key, len(names))
 	for i, name := range names {

@@ -109,12 +109,12 @@ func TestOnlyRecurringBusyOrRuledNamesGetAnIDPastTheCap(t *testing.T) {
 			if ids, err := dictionary.Await(t.Context(), registry.Key{Kind: registry.Endpoint, Service: 2, Name: "first"}, key); err != nil || ids[1] != registry.OverCap {
 				t.Fatalf("got ids %v (%v)", ids, err)
 			}
-			var lines []names.Sighting
+			var lines []names.Line
 			for _, window := range c.windows {
-				lines = append(lines, names.Sighting{Key: key, Window: 1000 + window, Values: metric.Values{Pass: c.calls}})
+				lines = append(lines, names.Line{Key: key, Window: 1000 + window, Values: metric.Values{Pass: c.calls}})
 			}
 			ruled := func(context.Context, string) ([]string, error) { return []string{"has|rule"}, nil }
-			if ids, err := names.NewDemand(ruled).Promote(t.Context(), dictionary, "shop", lines); err != nil || (ids[key] > registry.None) != c.promoted {
+			if ids, err := names.NewPromoter(ruled).Promote(t.Context(), dictionary, "shop", lines); err != nil || (ids[key] > registry.None) != c.promoted {
 				t.Errorf("got ids %v (%v)", ids, err)
 			}
 		})

@@ -22,8 +22,8 @@ func (s Series) Total() (total metric.Summary) {
 	return total
 }
 
-// Series returns that of each resource of the scope's app, in the order given,
-// and nil for a name that the app never logged. The empty name is the sum of all.
+// Series returns a series for each of the app's resources, in the order given, and nil for a name that the app
+// never logged. The empty name means the sum of all resources.
 func (r *Reading) Series(ctx context.Context, grid Grid, resources ...string) ([]Series, error) {
 	if err := grid.Check(len(resources)); err != nil {
 		return nil, err
@@ -59,9 +59,9 @@ func (r *Reading) Series(ctx context.Context, grid Grid, resources ...string) ([
 	}.run(ctx)
 }
 
-// ByMachine returns one resource's series on each machine that has a sample of it,
-// by ip:port, or nil if the app never logged it. It reads only blocks, so it must
-// be the reading's first question.
+// ByMachine returns one resource's series on each machine that has a sample of it, by ip:port, or nil if the app
+// never logged it. It must be the reading's first query: it reads only blocks, and the first query decides the
+// coverage.
 func (r *Reading) ByMachine(ctx context.Context, grid Grid, resource string) (map[string]Series, error) {
 	machines, err := r.MachinesAtOnce(ctx)
 	if err = cmp.Or(err, r.checkBlocks(machines), grid.Check(machines)); err != nil {
@@ -94,8 +94,8 @@ func (r *Reading) ByMachine(ctx context.Context, grid Grid, resource string) (ma
 	return series, err
 }
 
-// EachSecond visits every second in which a machine logged the resource, and reports
-// whether the app ever did. Like ByMachine it must be the reading's first question.
+// EachSecond visits every second in which a machine logged the resource, and reports whether the app ever did.
+// Like ByMachine, it must be the reading's first query.
 func (r *Reading) EachSecond(ctx context.Context, resource string, visit func(machine uint32, s *metric.Summary)) (known bool, err error) {
 	machines, err := r.MachinesAtOnce(ctx)
 	if err = cmp.Or(err, r.checkBlocks(machines)); err != nil {

@@ -9,11 +9,11 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// rememberedBytes bounds the blocks that a reading keeps for its next walk.
-const rememberedBytes = 16 << 20
+// blockCacheBytes bounds the blocks that a reading keeps for its next walk.
+const blockCacheBytes = 16 << 20
 
-// readBlocks holds a chunk of time in memory at once, since a peak needs every
-// machine's block of its second.
+// readBlocks visits a range from blocks. It loads all machines' blocks for a chunk of time at once, since a peak
+// is computed over all machines in one second.
 func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error {
 	if from >= to {
 		return nil
@@ -26,7 +26,7 @@ func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error 
 	case app == 0:
 		chunk = metric.Minute / 2
 	}
-	occupied, err := w.occupied(ctx, filter, 4*chunk)
+	occupied, err := w.spansWithBlocks(ctx, filter, 4*chunk)
 	adder := metric.Adder{Only: w.rows}
 	for _, s := range occupied {
 		for filter.From = s.from; err == nil && filter.From < s.to; filter.From += chunk {
@@ -40,8 +40,9 @@ func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error 
 	return nil
 }
 
-// occupied leaves the minutes without blocks out of a long range.
-func (w walk) occupied(ctx context.Context, filter store.BlockFilter, long metric.Window) (spans, error) {
+// spansWithBlocks returns the parts of the filter's range that are worth scanning. If the range is longer than
+// long, it leaves out the minutes without blocks.
+func (w walk) spansWithBlocks(ctx context.Context, filter store.BlockFilter, long metric.Window) (spans, error) {
 	all := span{filter.From, filter.To}
 	if all.to-all.from <= long {
 		return spans{all}, nil
@@ -65,7 +66,8 @@ func (w walk) sumChunk(ctx context.Context, filter store.BlockFilter, adder *met
 		if w.byMachine {
 			owner = b.Series.Machine
 		}
-		if byOwner[owner] = append(byOwner[owner], b); w.found != nil {
+		byOwner[owner] = append(byOwner[owner], b)
+		if w.found != nil {
 			w.found.add(b.Series.App, metric.RunOf(b))
 		}
 	}
@@ -86,17 +88,17 @@ func (w walk) sumChunk(ctx context.Context, filter store.BlockFilter, adder *met
 }
 
 func (r *Reading) load(ctx context.Context, filter store.BlockFilter) ([]metric.Block, error) {
-	blocks, remembered := r.blocks[filter]
-	if remembered {
+	blocks, cached := r.blocks[filter]
+	if cached {
 		return blocks, nil
 	}
 	const overhead = 128
 	err := r.store.Scan(ctx, filter, func(b metric.Block) error {
 		b.Rows = bytes.Clone(b.Rows)
 		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+overhead+len(b.Rows)
-		return r.pass.spend(ctx, len(b.Rows))
+		return r.permit.charge(ctx, len(b.Rows))
 	})
-	if err == nil && r.blocksBytes <= rememberedBytes {
+	if err == nil && r.blocksBytes <= blockCacheBytes {
 		r.blocks[filter] = blocks
 	}
 	return blocks, err

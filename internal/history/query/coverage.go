@@ -11,18 +11,18 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// A State says how far an answer can be trusted. Of two that apply, the later one here holds.
+// A State says how far an answer can be trusted. If two apply, the higher one wins.
 type State uint8
 
 // The states.
 const (
-	// Complete has every expected machine's every second. A zero means no traffic.
+	// Complete means that every second of every expected machine is stored. A zero is then really no traffic.
 	Complete State = iota
-	// Provisional has seconds so new that they may still grow.
+	// Provisional means that some seconds are so new that they may still grow.
 	Provisional
-	// Unknown has time in which calls may have gone unseen, or that is no longer kept.
+	// Unknown means that calls may have gone unseen, or that the time is no longer kept.
 	Unknown
-	// Incomplete lacks seconds of a machine that was there.
+	// Incomplete means that seconds of a known machine are missing.
 	Incomplete
 )
 
@@ -40,7 +40,7 @@ const (
 const (
 	// pullTime is how long after its start a window's block may be on its way.
 	pullTime = 20 * time.Second
-	// flushTime is how long a window that nothing has settled may still gain lines.
+	// flushTime is how long a window may still gain lines, unless a later line shows that it is final.
 	flushTime = time.Minute
 )
 
@@ -51,8 +51,8 @@ type Tally struct {
 	Collected, Expected int
 }
 
-// Missing is a range that an answer lacks. Without a Machine it is about all of the
-// App's, and without an App about everything.
+// Missing is a range that an answer lacks. An empty Machine means all machines of the App, and an empty App
+// means all apps.
 type Missing struct {
 	App, Machine string
 	From, To     int64
@@ -68,41 +68,42 @@ type Coverage struct {
 	ProvisionalFrom int64
 
 	scope Scope
-	// everyone's spans concern all machines.
-	everyone verdict
-	// apps have the gaps that concern all machines of one.
-	apps     map[string]verdict
-	machines map[machineName]verdict
+	// global has the spans that concern all machines.
+	global stateSpans
+	// apps has the gaps that concern all machines of an app.
+	apps     map[string]stateSpans
+	machines map[machineName]stateSpans
 }
 
-// A verdict has the spans in which a machine is expected, and those in each state but Complete.
-type verdict struct {
+// stateSpans are the spans in which a machine is expected, and the spans in each state other than Complete.
+type stateSpans struct {
 	expected spans
 	states   [Incomplete + 1]spans
 }
 
-// Coverage is for what the reading has answered so far, and will answer.
+// Coverage returns the coverage of the reading's answers. It also holds for later queries, which can only see
+// more data.
 func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 	records, err := r.records(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &Coverage{scope: r.Scope, apps: map[string]verdict{}, machines: make(map[machineName]verdict, len(records))}
+	c := &Coverage{scope: r.Scope, apps: map[string]stateSpans{}, machines: make(map[machineName]stateSpans, len(records))}
 	all, now := r.windows(), metric.WindowAt(r.now)
-	kept, due := span{max(all.from, r.kept), all.to}, metric.WindowAt(r.now.Add(-pullTime))+1
+	kept, due := span{max(all.from, r.keptFrom), all.to}, metric.WindowAt(r.now.Add(-pullTime))+1
 
-	heard, awaited := listened(r.facts.listenings, r.now)
-	deaf := spans{kept}.within(span{0, now}).without(slices.Concat(heard, awaited).joined())
-	expired := spans{all}.within(span{0, r.kept})
-	c.report(machineName{}, deaf, CauseNotListening)
+	heard, pending := listened(r.presence.listenings, r.now)
+	notListening := spans{kept}.within(span{0, now}).without(slices.Concat(heard, pending).joined())
+	expired := spans{all}.within(span{0, r.keptFrom})
+	c.report(machineName{}, notListening, CauseNotListening)
 	c.report(machineName{}, expired, CauseExpired)
-	c.everyone.states[Unknown] = slices.Concat(expired, deaf)
-	c.everyone.states[Provisional] = append(awaited, span{now, math.MaxInt64}).within(all)
+	c.global.states[Unknown] = slices.Concat(expired, notListening)
+	c.global.states[Provisional] = append(pending, span{now, math.MaxInt64}).within(all)
 
 	for name, m := range records {
 		var (
 			gaps spans
-			v    verdict
+			v    stateSpans
 		)
 		for _, gap := range m.gaps {
 			inside := spans{{gap.From, gap.To}}.within(kept)
@@ -123,7 +124,7 @@ func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 		c.report(name, overdue, CauseNotCollected)
 		v.states[Incomplete] = slices.Concat(gaps, overdue)
 		unsettled := span{max(m.settled, metric.WindowAt(r.now.Add(-flushTime))), math.MaxInt64}
-		uncollected := slices.Concat(v.expected, m.perhaps.within(kept)).joined().without(m.collected.joined())
+		uncollected := slices.Concat(v.expected, m.possible.within(kept)).joined().without(m.collected.joined())
 		v.states[Provisional] = slices.Concat(v.expected.within(unsettled), uncollected).joined().without(v.states[Incomplete].joined())
 		if len(v.expected) > 0 || len(v.states[Provisional]) > 0 {
 			c.machines[name] = v
@@ -144,11 +145,12 @@ func (c *Coverage) finish() {
 	slices.SortFunc(c.Missing, func(a, b Missing) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.App, b.App), cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.To, b.To), cmp.Compare(a.Cause, b.Cause))
 	})
-	provisional := slices.Clone(c.everyone.states[Provisional])
+	provisional := slices.Clone(c.global.states[Provisional])
 	for _, v := range c.machines {
 		provisional = append(provisional, v.states[Provisional]...)
 	}
-	if provisional = provisional.joined(); len(provisional) > 0 {
+	provisional = provisional.joined()
+	if len(provisional) > 0 {
 		c.ProvisionalFrom = max(provisional[0].from.Start(), c.scope.From)
 	}
 }
@@ -166,7 +168,7 @@ func (c *Coverage) Machines(app string) (addresses []string) {
 
 // Points returns the tally of each point.
 func (c *Coverage) Points(grid Grid) []Tally {
-	t := newTallies(grid, c.everyone)
+	t := newTallies(grid, c.global)
 	for _, v := range c.apps {
 		t.addStates(v)
 	}
@@ -181,7 +183,7 @@ func (c *Coverage) Apps() map[string]Tally {
 	byApp, apps := map[string]*tallies{}, map[string]Tally{}
 	for name, v := range c.machines {
 		if byApp[name.app] == nil {
-			byApp[name.app] = newTallies(c.scope.Whole(), c.everyone, c.apps[name.app])
+			byApp[name.app] = newTallies(c.scope.Whole(), c.global, c.apps[name.app])
 		}
 		byApp[name.app].addMachine(v)
 	}
@@ -193,7 +195,7 @@ func (c *Coverage) Apps() map[string]Tally {
 
 // MachinePoints is Points for one machine.
 func (c *Coverage) MachinePoints(grid Grid, app, address string) []Tally {
-	t := newTallies(grid, c.everyone, c.apps[app])
+	t := newTallies(grid, c.global, c.apps[app])
 	t.addMachine(c.machines[machineName{app, address}])
 	return t.points()
 }

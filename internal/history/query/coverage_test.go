@@ -16,7 +16,7 @@ import (
 
 // lastTwoMinutes runs a story in which machine 1 of shop has logged, and been collected, in every
 // window until now. It compares the state of each window, as its first letter.
-func lastTwoMinutes(t *testing.T, want string, story func(h *history.History, now int64)) {
+func lastTwoMinutes(t *testing.T, want string, scenario func(h *history.History, now int64)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		h, now := history.On(t, memstore.New()), time.Now().Unix()
@@ -24,7 +24,7 @@ func lastTwoMinutes(t *testing.T, want string, story func(h *history.History, no
 		for second := now - 120; second < now; second += metric.WindowSeconds {
 			h.Log("shop", 1, second, "a", passed(1))
 		}
-		story(h, now)
+		scenario(h, now)
 		reading := open(t, h, query.Scope{App: "shop", From: now - 120, To: now})
 		defer reading.Close()
 		grid, err := reading.Grid(metric.WindowSeconds)

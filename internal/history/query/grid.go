@@ -23,7 +23,7 @@ func (g Grid) Point(i int) (start, seconds int64) {
 
 func (g Grid) index(second int64) int { return int((second - g.origin) / g.Step) }
 
-// unit returns the longest tier's period that no point cuts, in seconds.
+// unit returns the period, in seconds, of the coarsest tier that fits the grid's step.
 func (g Grid) unit() int64 {
 	switch {
 	case g.Step%hour == 0:
@@ -73,7 +73,7 @@ func (s Scope) Whole() Grid {
 	return Grid{From: s.From, To: s.To, Step: ceil(s.Seconds(), hour), origin: s.From}
 }
 
-// Check refuses so many series if they have too many points together.
+// Check returns a Refusal if that many series would have too many points together.
 func (g Grid) Check(series int) error {
 	if points := g.Len() * series; points > MaxPoints {
 		return Refusal(fmt.Sprintf("the answer would have %d points, and the limit is %d: ask for a longer step, a shorter range or fewer series", points, MaxPoints))

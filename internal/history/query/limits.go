@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// Limits on one question.
+// Limits on one query.
 const (
 	// MaxDays bounds a range, and MaxFleetDays one over all apps.
 	MaxDays      = 3660
@@ -22,7 +22,7 @@ const (
 // endOfTime is the year 10000.
 const endOfTime = 253402300800
 
-// A Refusal says why a question will not be answered, and how to narrow it.
+// A Refusal says why a query will not be answered, and how to narrow it.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -43,7 +43,7 @@ func (s Scope) check() error {
 	return nil
 }
 
-// ErrBusy reports that too many heavy questions are waiting.
+// ErrBusy reports that too many heavy queries are waiting.
 var ErrBusy = errors.New("too many heavy queries are waiting: ask again shortly, or for a shorter range")
 
 const (
@@ -53,8 +53,8 @@ const (
 	maxWaiting     = 16
 )
 
-// lanes keep heavy readings to a quarter of the cores, so that they hold up
-// neither light ones nor collection. Each starts as light.
+// lanes limit how many readings run at once. Each starts in the light lane, and moves to the heavy one once it
+// has read much. Heavy readings get a quarter of the cores, so they delay neither light ones nor collection.
 type lanes struct {
 	light, heavy chan struct{}
 	waiting      atomic.Int32
@@ -65,19 +65,19 @@ func newLanes() *lanes {
 	return &lanes{light: make(chan struct{}, 2*cores), heavy: make(chan struct{}, max(1, cores/4))}
 }
 
-// A pass is a reading's place in a lane.
-type pass struct {
+// A permit is a reading's place in a lane.
+type permit struct {
 	lanes            *lanes
 	lane             chan struct{} // nil while it has no place
 	documents, bytes int
 }
 
-func (l *lanes) enter(ctx context.Context) (*pass, error) {
-	p := &pass{lanes: l}
+func (l *lanes) enter(ctx context.Context) (*permit, error) {
+	p := &permit{lanes: l}
 	return p, p.take(ctx, l.light)
 }
 
-func (p *pass) take(ctx context.Context, lane chan struct{}) error {
+func (p *permit) take(ctx context.Context, lane chan struct{}) error {
 	select {
 	case lane <- struct{}{}:
 		p.lane = lane
@@ -87,15 +87,15 @@ func (p *pass) take(ctx context.Context, lane chan struct{}) error {
 	}
 }
 
-func (p *pass) leave() {
+func (p *permit) leave() {
 	if p.lane != nil {
 		<-p.lane
 		p.lane = nil
 	}
 }
 
-// spend counts one document, and waits for the heavy lane when that is due.
-func (p *pass) spend(ctx context.Context, bytes int) error {
+// charge counts one document that was read. If that makes the reading heavy, it waits for a place in the heavy lane.
+func (p *permit) charge(ctx context.Context, bytes int) error {
 	p.documents, p.bytes = p.documents+1, p.bytes+bytes
 	if p.lane == p.lanes.heavy || p.documents <= heavyDocuments && p.bytes <= heavyBytes {
 		return ctx.Err()

@@ -17,7 +17,7 @@ func TestHeavyReadingsQueueAndLeaveTheLightLaneFree(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			go func() { results <- p.spend(ctx, heavyBytes+1) }()
+			go func() { results <- p.charge(ctx, heavyBytes+1) }()
 			synctest.Wait()
 		}
 		if running, last := <-results, <-results; running != nil || !errors.Is(last, ErrBusy) || len(results) > 0 || len(l.light) > 0 {

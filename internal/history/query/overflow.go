@@ -10,14 +10,15 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// CauseOverflow is time in which calls of a resource that was asked for may be in the overflow row.
+// CauseOverflow is the cause for time in which calls of a requested resource may have been summed in the overflow row.
 const CauseOverflow = "overflow"
 
-// idSpreads is how long after its registration a name has its id on every worker.
-const idSpreads = registry.RefusalLifetime + 10*time.Second
+// idPropagationDelay is how long after its registration a name's id is known to every worker.
+const idPropagationDelay = registry.RefusalLifetime + 10*time.Second
 
-// Search returns the totals that match. What an overflow row sums cannot be searched, so
-// leaving one out makes its app incomplete, unless series are asked for next.
+// Search returns the totals that match. The names in an overflow row cannot be searched, so if that row is left
+// out, its app's coverage becomes incomplete. A later query for series by name replaces that with a more exact
+// check.
 func (r *Reading) Search(totals []Total, matches func(Total) bool) []Total {
 	return slices.DeleteFunc(totals, func(t Total) bool {
 		match := matches(t)
@@ -43,8 +44,8 @@ func (r *Reading) overflowed(ctx context.Context) (gaps []store.Gap, err error) 
 	return gaps, err
 }
 
-// withoutIDs returns the windows in which the app has an overflow row, while one of the
-// resources that were asked for had no id. It needs the reading's runs to be known.
+// withoutIDs returns the windows in which the app has an overflow row, and a requested resource had no id yet.
+// It must run after the reading's first walk.
 func (r *Reading) withoutIDs(ctx context.Context) (found spans, err error) {
 	var keys []registry.Key
 	for _, name := range r.asked {
@@ -58,7 +59,7 @@ func (r *Reading) withoutIDs(ctx context.Context) (found spans, err error) {
 	records, err := r.dictionary.Read(ctx, keys...)
 	end := r.From
 	for _, record := range records {
-		end = min(max(end, record.Registered.Add(idSpreads).Unix()), r.To)
+		end = min(max(end, record.Registered.Add(idPropagationDelay).Unix()), r.To)
 	}
 	// Before the minutes' horizon there are only whole hours.
 	seconds := max(r.From, min(r.state.Minutes.Start(), ceil(end, hour)))

@@ -59,7 +59,8 @@ func TestASearchThatLeavesOutTheOverflowRowIsIncomplete(t *testing.T) {
 		reading.Search(totals, func(t query.Total) bool { return t.Resource == found })
 		coverage, err := reading.Coverage(t.Context())
 		h.Must(err)
-		if reading.Close(); coverage.State != want {
+		reading.Close()
+		if coverage.State != want {
 			t.Errorf("a search for %s is %s", found, coverage.State)
 		}
 	}

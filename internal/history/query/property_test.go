@@ -58,7 +58,7 @@ func onEveryStore(t *testing.T, test func(t *testing.T, kept store.Store, seed u
 
 var errKilled = errors.New("the worker was killed")
 
-// dying is a worker's store that takes only so many rows and records.
+// dying is a worker's store that fails after a number of writes, as if the worker were killed.
 type dying struct {
 	store.Store
 	left int
@@ -74,7 +74,8 @@ func (s *dying) PutRollups(ctx context.Context, rollups []store.Rollup) error {
 }
 
 func (s *dying) Swap(ctx context.Context, collection store.Collection, documents []store.Document) ([]store.Revision, error) {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return nil, errKilled
 	}
 	return s.Store.Swap(ctx, collection, documents)
@@ -100,7 +101,8 @@ func (w *world) settle(due time.Time) time.Time {
 		due = due.Add(time.Minute)
 		w.Must(w.Roller(rollup.Retention{}).RollAll(w.t.Context(), due))
 		state, err := rollup.ReadState(w.t.Context(), w.Kept, store.BlockFilter{Epoch: w.Series("shop", 1).Epoch, To: metric.WindowAt(due)})
-		if w.Must(err); len(state.Late) == 0 {
+		w.Must(err)
+		if len(state.Late) == 0 {
 			return due.Add(time.Minute)
 		}
 	}
@@ -110,7 +112,7 @@ func (w *world) settle(due time.Time) time.Time {
 
 func TestEveryTierGivesTheOraclesFigures(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, kept store.Store, seed uint64) {
-		// The fleet's hours span a midnight, where the stores begin a new shelf.
+		// The fleet's hours span a midnight, where the stores begin a new index or partition.
 		now := time.Now()
 		w := newWorld(t, kept, seed, now.Truncate(24*time.Hour).Add(-26*time.Hour).Unix())
 		w.grow(12)
@@ -287,7 +289,8 @@ func (w *world) checkCounters() {
 		want = append(want, fmt.Sprint(w.Series(app, 1).App, rollup.Count{f.Pass, f.Block, f.Success, f.Exception, f.TotalRT}))
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		w.t.Errorf("the counters are %s, want %s", strings.Join(got, "; "), strings.Join(want, "; "))
 	}
 }

@@ -1,5 +1,5 @@
-// Package query answers questions about any stored time. It reads the coarsest
-// tier that serves a question, and says how complete the answer is.
+// Package query answers queries about any stored time. It reads the coarsest tier that can serve a query, and
+// says how complete the answer is.
 package query
 
 import (
@@ -21,7 +21,7 @@ type Config struct {
 	Registry *registry.Registry
 }
 
-// An Engine opens readings, and shares the node between them. It is safe for concurrent use.
+// An Engine opens readings, and limits how many run at once. It is safe for concurrent use.
 type Engine struct {
 	config Config
 	lanes  *lanes
@@ -48,7 +48,7 @@ func (e *Engine) Apps(ctx context.Context) ([]string, error) {
 	return apps, err
 }
 
-// A Scope is what a question is about.
+// A Scope is the app, machine and time that a query is about.
 type Scope struct {
 	App     string // empty for the whole fleet
 	Machine string // ip:port, or empty for all; it needs App
@@ -59,12 +59,12 @@ type Scope struct {
 // Seconds returns the length of the range.
 func (s Scope) Seconds() int64 { return s.To - s.From }
 
-// windows returns those that the range touches.
+// windows returns the windows that the range touches.
 func (s Scope) windows() span {
 	return span{metric.WindowOf(s.From), metric.WindowOf(s.To + metric.WindowSeconds - 1)}
 }
 
-// A Reading answers questions about one scope. It is not safe for concurrent use.
+// A Reading answers queries about one scope. It is not safe for concurrent use.
 type Reading struct {
 	// Scope is the one asked for, with its range widened where only whole hours
 	// are left. The whole fleet's range starts on a minute.
@@ -73,35 +73,35 @@ type Reading struct {
 	store      store.Store
 	dictionary *registry.Dictionary
 	names      *names.Cache
-	pass       *pass
+	permit     *permit
 	now        time.Time
 	state      rollup.State
-	// filter has the scope's ids. If one of its names has none, nothing is stored.
-	filter  store.BlockFilter
-	nothing bool
-	// kept is where the tiers that this reading can use begin.
-	kept metric.Window
+	// filter has the scope's ids. noData says that its app or machine has no id, so nothing is stored for it.
+	filter store.BlockFilter
+	noData bool
+	// keptFrom is the first window that is kept in the tiers that this reading can use.
+	keptFrom metric.Window
 
 	blocks      map[store.BlockFilter][]metric.Block
 	blocksBytes int
 	runs        runs // nil until the first walk has ended
-	facts       *facts
+	presence    *presence
 	hidden      func(app string) bool
 	asked       []string // the resources that were asked for by name
 	unsearched  []string // the apps whose overflow row a search has left out
 }
 
-// Open begins a reading, which must be closed. It waits for a turn, and returns
-// a Refusal for a range past the limits.
+// Open begins a reading, which must be closed. It waits while too many others run. It returns a Refusal for a
+// range past the limits.
 func (e *Engine) Open(ctx context.Context, scope Scope) (*Reading, error) {
 	if err := scope.check(); err != nil {
 		return nil, err
 	}
-	pass, err := e.lanes.enter(ctx)
+	permit, err := e.lanes.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reading{Scope: scope, store: e.config.Store, names: e.names, pass: pass, now: time.Now(), blocks: map[store.BlockFilter][]metric.Block{}}
+	r := &Reading{Scope: scope, store: e.config.Store, names: e.names, permit: permit, now: time.Now(), blocks: map[store.BlockFilter][]metric.Block{}}
 	if r.dictionary, err = e.config.Registry.Dictionary(ctx); err == nil {
 		err = r.locate(ctx)
 	}
@@ -117,17 +117,17 @@ func (r *Reading) Hide(apps func(app string) bool) { r.hidden = apps }
 
 func (r *Reading) hides(app string) bool { return r.hidden != nil && r.hidden(app) }
 
-// Close gives up the reading's turn.
-func (r *Reading) Close() { r.pass.leave() }
+// Close ends the reading, so that a waiting one can run.
+func (r *Reading) Close() { r.permit.leave() }
 
 func (r *Reading) locate(ctx context.Context) (err error) {
 	find := func(key registry.Key) uint32 {
-		if key.Name == "" || r.nothing || err != nil {
+		if key.Name == "" || r.noData || err != nil {
 			return 0
 		}
 		var ids []registry.ID
 		ids, err = r.dictionary.Find(ctx, key)
-		r.nothing = ids[0] <= registry.None
+		r.noData = ids[0] <= registry.None
 		return uint32(ids[0])
 	}
 	r.filter = store.BlockFilter{Epoch: r.dictionary.Epoch(), From: r.windows().from, To: r.windows().to}
@@ -139,10 +139,11 @@ func (r *Reading) locate(ctx context.Context) (err error) {
 	if r.state, err = rollup.ReadState(ctx, r.store, r.filter); err != nil {
 		return err
 	}
-	if r.kept = r.state.Blocks; r.Machine != "" {
+	r.keptFrom = r.state.Blocks
+	if r.Machine != "" {
 		return nil
 	}
-	r.kept = r.state.Hours
+	r.keptFrom = r.state.Hours
 	if r.App == "" {
 		r.From = floor(r.From, minute)
 	}

@@ -89,7 +89,7 @@ func TestRankGoesByBlocksThenPassesThenName(t *testing.T) {
 	wantRank(t, h, query.Scope{App: "shop", From: 100, To: 102}, "blocked", "busy", "tie a", "tie b")
 }
 
-func TestR10TheOverflowRowShowsAndTheInboundTotalIsNeverAdded(t *testing.T) {
+func TestTheOverflowRowShowsAndTheInboundTotalIsNeverAdded(t *testing.T) {
 	h, r := history.New(t), query.Scope{App: "shop", From: 100, To: 101}
 	h.Log("shop", 1, 100, "a", passed(1))
 	h.Log("shop", 1, 100, metric.OverflowName, passed(2))

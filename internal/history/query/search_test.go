@@ -43,7 +43,7 @@ func (w *world) randomCondition() search {
 	return conditions[w.IntN(len(conditions))]
 }
 
-// checkSearches holds every store to the oracle, and so to each other.
+// checkSearches compares the results of random searches with the oracle.
 func (q question) checkSearches(totals []query.Total) {
 	logged := map[[2]string]figures{}
 	for _, app := range apps {
@@ -72,7 +72,8 @@ func (q question) checkSearches(totals []query.Total) {
 			}
 		}
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			q.t.Fatalf("%s: %s finds %q, want %q", q.name, s.text, got, want)
 		}
 	}

@@ -29,7 +29,8 @@ func (all spans) joined() spans {
 
 func (all spans) within(bounds span) (inside spans) {
 	for _, s := range all {
-		if s = (span{max(s.from, bounds.from), min(s.to, bounds.to)}); s.from < s.to {
+		s = (span{max(s.from, bounds.from), min(s.to, bounds.to)})
+		if s.from < s.to {
 			inside = append(inside, s)
 		}
 	}
@@ -42,7 +43,8 @@ func (all spans) without(holes spans) (rest spans) {
 			if holes[0].from > s.from {
 				rest = append(rest, span{s.from, holes[0].from})
 			}
-			if s.from = max(s.from, holes[0].to); s.from >= s.to {
+			s.from = max(s.from, holes[0].to)
+			if s.from >= s.to {
 				break
 			}
 		}

@@ -34,7 +34,8 @@ func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, 
 			return
 		}
 		if own == nil || own.app != app {
-			if own = byApp[app]; own == nil {
+			own = byApp[app]
+			if own == nil {
 				own = &sums{app: app}
 				byApp[app] = own
 			}
@@ -50,61 +51,62 @@ func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, 
 	}
 	count := 0
 	for _, own := range byApp {
-		count += len(own.seats)
+		count += len(own.entries)
 	}
 	totals := make([]Total, 0, count)
 	for app, own := range byApp {
 		if r.hides(apps[app]) {
 			continue
 		}
-		resources := make([]metric.Resource, len(own.seats))
-		for i, seat := range own.seats {
-			resources[i] = seat.resource
+		resources := make([]metric.Resource, len(own.entries))
+		for i, entry := range own.entries {
+			resources[i] = entry.resource
 		}
 		texts, err := r.names.Resources(ctx, r.dictionary, app, resources)
 		if err != nil {
 			return nil, err
 		}
-		for i, seat := range own.seats {
-			totals = append(totals, Total{apps[app], texts[i], seat.sum})
+		for i, entry := range own.entries {
+			totals = append(totals, Total{apps[app], texts[i], entry.sum})
 		}
 	}
 	return totals, nil
 }
 
-// sums are one app's. Resources mostly come in ascending runs, so looking on from
+// sums has one app's summary for each resource. Resources mostly come in ascending order, so searching on from
 // the last one is far cheaper than a map.
 type sums struct {
-	app   uint32
-	seats []seat // ascending
-	last  int
-	spare []metric.Summary
+	app     uint32
+	entries []entry // ascending
+	last    int
+	spare   []metric.Summary
 }
 
-type seat struct {
+type entry struct {
 	resource metric.Resource
 	sum      *metric.Summary
 }
 
 func (s *sums) of(resource metric.Resource) *metric.Summary {
 	const near = 8
-	for at := s.last; at < min(len(s.seats), s.last+near) && s.seats[at].resource <= resource; at++ {
-		if s.seats[at].resource == resource {
+	for at := s.last; at < min(len(s.entries), s.last+near) && s.entries[at].resource <= resource; at++ {
+		if s.entries[at].resource == resource {
 			s.last = at
-			return s.seats[at].sum
+			return s.entries[at].sum
 		}
 	}
-	at, found := len(s.seats), false
-	if at > 0 && resource <= s.seats[at-1].resource {
-		at, found = slices.BinarySearchFunc(s.seats, resource, func(s seat, r metric.Resource) int { return cmp.Compare(s.resource, r) })
+	at, found := len(s.entries), false
+	if at > 0 && resource <= s.entries[at-1].resource {
+		at, found = slices.BinarySearchFunc(s.entries, resource, func(s entry, r metric.Resource) int { return cmp.Compare(s.resource, r) })
 	}
-	if s.last = at; !found {
+	s.last = at
+	if !found {
 		if len(s.spare) == 0 {
-			s.spare = make([]metric.Summary, 1+min(len(s.seats), 127))
+			s.spare = make([]metric.Summary, 1+min(len(s.entries), 127))
 		}
-		s.seats, s.spare = slices.Insert(s.seats, at, seat{resource, &s.spare[0]}), s.spare[1:]
+		s.entries, s.spare = slices.Insert(s.entries, at, entry{resource, &s.spare[0]}), s.spare[1:]
 	}
-	return s.seats[at].sum
+	return s.entries[at].sum
 }
 
 // ByBlocks puts the most blocked first, then the most passed, and then goes by name.

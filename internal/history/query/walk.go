@@ -24,18 +24,18 @@ type walk struct {
 	found runs
 }
 
-// run also gives the reading its runs, unless an earlier walk did. Later walks can
-// only see more, so coverage never vouches for what an answer lacks.
+// run makes the walk. A reading's first walk also records which windows have blocks, for Coverage. Later walks
+// can only see more, so the coverage never claims data that an answer lacks.
 func (w walk) run(ctx context.Context) (err error) {
 	if w.runs == nil {
 		w.found = runs{}
 	}
 	if w.byMachine {
-		w.kept = w.state.Blocks
+		w.keptFrom = w.state.Blocks
 	}
-	from, rolled := max(w.From, w.kept.Start()), min(w.To, w.state.Through.Start())
+	from, rolled := max(w.From, w.keptFrom.Start()), min(w.To, w.state.Through.Start())
 	switch {
-	case w.nothing:
+	case w.noData:
 	case w.byMachine || w.Machine != "":
 		err = w.readBlocks(ctx, w.filter.App, from, w.To)
 	default:
@@ -49,19 +49,19 @@ func (w walk) run(ctx context.Context) (err error) {
 	return err
 }
 
-// split reads the whole periods of a range one way, and its ragged ends another.
-func split(from, to, period int64, whole, ragged func(from, to int64) error) error {
+// split calls whole for the whole periods of a range, and partial for the rest at either end.
+func split(from, to, period int64, whole, partial func(from, to int64) error) error {
 	first, last := ceil(from, period), floor(to, period)
 	if first >= last {
-		return ragged(from, to)
+		return partial(from, to)
 	}
-	if err := ragged(from, first); err != nil {
+	if err := partial(from, first); err != nil {
 		return err
 	}
 	if err := whole(first, last); err != nil {
 		return err
 	}
-	return ragged(last, to)
+	return partial(last, to)
 }
 
 func (w walk) readRolled(ctx context.Context, from, to int64) error {
@@ -124,7 +124,8 @@ func (w walk) late(tier store.Tier, app uint32, from, to int64) map[store.AppMin
 	return periods
 }
 
-// scan reads roll-ups: their rows of totals, or else the resources' own.
+// scan reads roll-ups, apart from the periods in skip. It reads their rows of totals if totals is set, or else
+// each resource's own row.
 func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to int64, totals bool, skip map[store.AppMinute]bool) error {
 	if from >= to {
 		return nil
@@ -140,7 +141,7 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		filter.Rows = append(slices.Clip(filter.Rows), store.CoverageRow)
 	}
 	err := w.store.ScanRollups(ctx, filter, func(r store.Rollup) error {
-		if err := w.pass.spend(ctx, len(r.Data)); err != nil || skip[store.AppMinute{App: r.App, Start: r.Start}] {
+		if err := w.permit.charge(ctx, len(r.Data)); err != nil || skip[store.AppMinute{App: r.App, Start: r.Start}] {
 			return err
 		}
 		switch start := r.Start.Start(); {

@@ -47,10 +47,10 @@ type world struct {
 	t     *testing.T
 	start int64
 
-	stored           map[place][]line
-	stays            map[machine][2]int64
-	gaps             map[place]bool
-	deafFrom, deafTo int64
+	stored             map[place][]line
+	stays              map[machine][2]int64
+	gaps               map[place]bool
+	breakFrom, breakTo int64
 }
 
 func newWorld(t *testing.T, kept store.Store, seed uint64, start int64) *world {
@@ -58,10 +58,10 @@ func newWorld(t *testing.T, kept store.Store, seed uint64, start int64) *world {
 		History: history.On(t, kept), Rand: rand.New(rand.NewPCG(seed, 5)), t: t, start: start,
 		stored: map[place][]line{}, stays: map[machine][2]int64{}, gaps: map[place]bool{},
 	}
-	w.deafFrom = w.second() / 5 * 5
-	w.deafTo = w.deafFrom + 25*w.Int64N(6) // no break is shorter than its two margins
-	w.Listen(start-86400, w.deafFrom)
-	w.Listen(w.deafTo, start+2*worldSeconds)
+	w.breakFrom = w.second() / 5 * 5
+	w.breakTo = w.breakFrom + 25*w.Int64N(6) // no break is shorter than its two margins
+	w.Listen(start-86400, w.breakFrom)
+	w.Listen(w.breakTo, start+2*worldSeconds)
 	for _, app := range apps {
 		for number := 1; number <= machinesPerApp; number++ {
 			m, arrived := machine{app, number}, w.second()
@@ -171,7 +171,7 @@ func sum(lines []line) (f figures) {
 
 // tally looks at every machine in every window.
 func (w *world) tally(scope query.Scope) (t query.Tally) {
-	if scope.From < w.deafTo && w.deafFrom < scope.To && w.deafFrom < w.deafTo {
+	if scope.From < w.breakTo && w.breakFrom < scope.To && w.breakFrom < w.breakTo {
 		t.State = query.Unknown
 	}
 	for m, stay := range w.stays {

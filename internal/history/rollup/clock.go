@@ -19,18 +19,19 @@ const (
 	tolerance = metric.Window(wallclock.Tolerance / metric.WindowLength)
 )
 
-// confirmation carries the confirmed time over restarts, and to workers that hear no service.
+// A confirmation stores the confirmed time, for restarts and for workers that pull no service.
 type confirmation struct {
 	Time time.Time `json:"time"`
 }
 
-// confirm returns the latest time up to now that has surely come, or the zero time.
+// confirm returns the latest time, up to now, that the services' clocks or the running time show to have passed.
+// It is zero if there is none.
 func (r *Roller) confirm(ctx context.Context, now time.Time) time.Time {
 	judge := r.config.Clock
 	if judge == nil {
 		return now
 	}
-	// Without the document retention only waits longer, and whatever else needs the store reports it.
+	// The error can be ignored: retention then only waits longer, and other calls report a store that is down.
 	_ = update(ctx, r.config.Store, stateCollection, []string{confirmedID}, func(_ string, stored *confirmation) (bool, error) {
 		if v := judge.Now(); v.Services.IsZero() || v.Confirmed.Before(v.Wall.Add(-wallclock.Tolerance)) {
 			judge.Recall(stored.Time)
@@ -45,22 +46,23 @@ func (r *Roller) confirm(ctx context.Context, now time.Time) time.Time {
 	return now
 }
 
-// checkClock refuses to roll up by a clock that the services show to be wrong, and
-// takes back what a wrong one has left in the future.
+// checkClock fails if the services show this node's clock to be wrong. Otherwise it undoes any progress that a
+// wrong clock has left in the future.
 func (r *Roller) checkClock(ctx context.Context, next *round) error {
 	v := r.config.Clock.Now()
 	if v.Wrong() {
 		return fmt.Errorf("this node's clock shows %s and the services' show %s: synchronise them, for example with NTP",
 			v.Wall.UTC().Format(time.RFC3339), v.Services.UTC().Format(time.RFC3339))
 	}
-	if r.confirm(ctx, v.Wall); r.config.Clock == nil {
+	r.confirm(ctx, v.Wall)
+	if r.config.Clock == nil {
 		return nil
 	}
 	return next.rewind(ctx, r.config.Keep, v)
 }
 
-// rewind brings the horizons, ledgers, sweep and progress back to the present, and marks what
-// was passed over. The progress goes last, so that a worker which dies leaves the work to the next.
+// rewind moves the horizons, running totals, sweep and progress back to the present, and marks the minutes that
+// were skipped. The progress goes last, so that the next worker repeats the work if this one dies.
 func (r *round) rewind(ctx context.Context, keep Retention, now wallclock.Verdict) error {
 	epoch, present, ids := r.dictionary.Epoch(), metric.WindowAt(now.Wall)+tolerance, make([]string, buckets)
 	for bucket := range ids {
@@ -84,7 +86,7 @@ func (r *round) rewind(ctx context.Context, keep Retention, now wallclock.Verdic
 	for _, step := range []func() error{
 		func() error { return r.store.Sync(ctx) },
 		func() error { return r.rewindHorizons(ctx, keep.horizonsAt(now.Wall)) },
-		func() error { return r.rewindLedgers(ctx, present) },
+		func() error { return r.rewindTotals(ctx, present) },
 		func() error {
 			_, err := sweep(ctx, r.store, epoch, r.horizons.Blocks, r.end, r.end-metric.Minute)
 			return err
@@ -99,7 +101,7 @@ func (r *round) rewind(ctx context.Context, keep Retention, now wallclock.Verdic
 	return nil
 }
 
-// rewindHorizons moves the horizons back towards those that are due, as far as nothing is dropped yet.
+// rewindHorizons moves the horizons back towards the due ones, but not into time whose data is already dropped.
 func (r *round) rewindHorizons(ctx context.Context, due Horizons) error {
 	epoch, h := r.dictionary.Epoch(), r.horizons
 	h.Blocks = min(h.Blocks, r.end.Floor(metric.Hour))
@@ -107,7 +109,7 @@ func (r *round) rewindHorizons(ctx context.Context, due Horizons) error {
 	if err != nil {
 		return err
 	}
-	if h.Blocks, err = r.wholeFrom(ctx, blocks, h.Blocks); err != nil {
+	if h.Blocks, err = r.completeFrom(ctx, blocks, h.Blocks); err != nil {
 		return err
 	}
 	h.Minutes = min(h.Minutes, h.Blocks)
@@ -115,7 +117,7 @@ func (r *round) rewindHorizons(ctx context.Context, due Horizons) error {
 	if err != nil {
 		return err
 	}
-	if h.Minutes, err = r.wholeFrom(ctx, minutes, h.Minutes); err != nil {
+	if h.Minutes, err = r.completeFrom(ctx, minutes, h.Minutes); err != nil {
 		return err
 	}
 	h.Hours = min(h.Hours, h.Minutes)
@@ -126,17 +128,18 @@ func (r *round) rewindHorizons(ctx context.Context, due Horizons) error {
 	})
 }
 
-// wholeFrom returns the earliest hour with weights from which, until the end, they hold all that the hours' roll-ups do.
-func (r *round) wholeFrom(ctx context.Context, weights map[store.AppMinute]int64, end metric.Window) (metric.Window, error) {
+// completeFrom returns the earliest hour from which, up to end, nothing is dropped from a tier. It compares that
+// tier's weights with the versions of the hours' roll-ups.
+func (r *round) completeFrom(ctx context.Context, weights map[store.AppMinute]int64, end metric.Window) (metric.Window, error) {
 	from := end
 	for minute := range weights {
 		from = min(from, minute.Start.Floor(metric.Hour))
 	}
-	lacking, err := versionsOf(ctx, r.store, store.Hours, r.dictionary.Epoch(), from, end)
+	missing, err := versionsOf(ctx, r.store, store.Hours, r.dictionary.Epoch(), from, end)
 	for minute, weight := range weights {
-		lacking[hourOf(minute)] -= weight
+		missing[hourOf(minute)] -= weight
 	}
-	for hour, weight := range lacking {
+	for hour, weight := range missing {
 		if weight > 0 {
 			from = max(from, hour.Start+metric.Hour)
 		}
@@ -144,8 +147,8 @@ func (r *round) wholeFrom(ctx context.Context, weights map[store.AppMinute]int64
 	return from, err
 }
 
-// rewindLedgers lets the ledgers count on from the round's end. No total changes.
-func (r *round) rewindLedgers(ctx context.Context, present metric.Window) error {
+// rewindTotals makes running totals that are ahead count on from the round's end. No total changes.
+func (r *round) rewindTotals(ctx context.Context, present metric.Window) error {
 	ahead, err := ReadCounters(ctx, r.store, r.dictionary.Epoch(), present+1)
 	if err != nil {
 		return err
@@ -154,14 +157,14 @@ func (r *round) rewindLedgers(ctx context.Context, present metric.Window) error 
 	for i, counters := range ahead {
 		apps[i] = counters.App
 	}
-	return r.run(0, r.end).updateCounters(ctx, apps, func(l *ledger) (bool, error) {
-		l.Through = min(l.Through, r.end)
+	return r.run(0, r.end).updateCounters(ctx, apps, func(rt *runningTotals) (bool, error) {
+		rt.Through = min(rt.Through, r.end)
 		filter := store.RollupFilter{
-			Tier: store.Minutes, Epoch: l.Epoch, App: l.App, Rows: []metric.Resource{store.TotalsRow}, From: r.horizons.Blocks, To: min(l.BaseThrough, r.end),
+			Tier: store.Minutes, Epoch: rt.Epoch, App: rt.App, Rows: []metric.Resource{store.TotalsRow}, From: r.horizons.Blocks, To: min(rt.BaseThrough, r.end),
 		}
-		l.BaseThrough = min(l.BaseThrough, r.horizons.Blocks)
+		rt.BaseThrough = min(rt.BaseThrough, r.horizons.Blocks)
 		return true, r.store.ScanRollups(ctx, filter, func(rollup store.Rollup) error {
-			return metric.ReadSummaries(rollup.Data, func(resource uint32, s *metric.Summary) { l.Base.add(metric.Resource(resource), countOf(s), -1) })
+			return metric.ReadSummaries(rollup.Data, func(resource uint32, s *metric.Summary) { rt.Base.add(metric.Resource(resource), countOf(s), -1) })
 		})
 	})
 }

@@ -27,7 +27,7 @@ type node struct {
 	roller *rollup.Roller
 	judge  *wallclock.Judge
 	ahead  time.Duration
-	// alone hears no service.
+	// alone says that the node pulls no service, so it cannot check its clock.
 	alone  bool
 	logged int64
 }
@@ -109,7 +109,8 @@ func (n *node) wantRecovery(lost int64) {
 		n.Must(n.roller.RollAll(n.t.Context(), time.Now()))
 		epoch := n.Series("shop", 1).Epoch
 		state, err := rollup.ReadState(n.t.Context(), n.Kept, store.BlockFilter{Epoch: epoch, To: math.MaxInt32})
-		if n.Must(err); time.Since(state.Through.Time()).Abs() > 2*time.Minute || len(state.Late) > 0 {
+		n.Must(err)
+		if time.Since(state.Through.Time()).Abs() > 2*time.Minute || len(state.Late) > 0 {
 			n.t.Errorf("roll-ups are %s behind, with %d late minutes", time.Since(state.Through.Time()), len(state.Late))
 		}
 		counters, err := rollup.ReadCounters(n.t.Context(), n.Kept, epoch, 0)
@@ -148,14 +149,14 @@ func TestWhatTheLastReleaseLeftInTheFutureIsTakenBack(t *testing.T) {
 		for _, ahead := range []time.Duration{8 * day, 20 * day} {
 			withNode(t, ahead.String()+" "+name, func(n *node) {
 				n.Sleep(time.Hour)
-				believer := n.Roller(defaults)
+				unchecked := n.Roller(defaults)
 				for run := range runs {
 					wrong := time.Now().Add(ahead + time.Duration(run)*time.Hour)
-					n.Must(errors.Join(believer.RollAll(n.t.Context(), wrong), believer.Retain(n.t.Context(), wrong)))
+					n.Must(errors.Join(unchecked.RollAll(n.t.Context(), wrong), unchecked.Retain(n.t.Context(), wrong)))
 				}
-				// A late block has the ledger counted again, up to the future.
+				// A late block causes a recount of the running totals, up to the future.
 				n.Log("shop", 1, time.Now().Add(ahead-time.Hour).Unix(), "a", metric.Values{Lines: 1})
-				n.Must(believer.RollAll(n.t.Context(), time.Now().Add(ahead+3*time.Hour)))
+				n.Must(unchecked.RollAll(n.t.Context(), time.Now().Add(ahead+3*time.Hour)))
 				n.restart()
 				lost := n.logged - n.blocks()
 				if (lost > 0) != (runs > 1) {
@@ -164,7 +165,8 @@ func TestWhatTheLastReleaseLeftInTheFutureIsTakenBack(t *testing.T) {
 				n.Log("shop", 1, time.Now().Unix()-600, "a", metric.Values{Pass: 1, Lines: 1})
 				n.logged++
 				time.Sleep(2 * time.Minute)
-				if n.Must(n.roller.Retain(n.t.Context(), time.Now())); n.roller.RollAll(n.t.Context(), time.Now()) == nil {
+				n.Must(n.roller.Retain(n.t.Context(), time.Now()))
+				if n.roller.RollAll(n.t.Context(), time.Now()) == nil {
 					n.t.Error("roll-ups went on before any service was heard")
 				}
 				n.wantRecovery(lost)

@@ -22,7 +22,7 @@ import (
 const JobName = "rollup"
 
 const (
-	// cronExpression fires when a minute's blocks are no longer on time.
+	// cronExpression fires just after a minute's grace period has ended.
 	cronExpression = "8 * * * * *"
 	runTimeout     = 30 * time.Minute
 	// marksPerRound bounds what a worker holds of a large backlog.
@@ -41,8 +41,8 @@ type Config struct {
 // A Roller does a worker's share of the roll-ups and of retention.
 type Roller struct {
 	config Config
-	// turns leaves most cores to collection.
-	turns chan struct{}
+	// running limits the buckets that are rolled up at once, to leave most cores to collection.
+	running chan struct{}
 
 	mu    sync.Mutex
 	round *round
@@ -50,10 +50,10 @@ type Roller struct {
 
 // New returns a roller.
 func New(config Config) *Roller {
-	return &Roller{config: config, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/4))}
+	return &Roller{config: config, running: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/4))}
 }
 
-// Job returns the roll-up job. Each shard is the apps whose ids leave one remainder.
+// Job returns the roll-up job. Each shard is a bucket: the apps whose id modulo 16 is the shard's number.
 func (r *Roller) Job() scheduler.Job {
 	shards := make([]shard.Shard, buckets)
 	for i := range shards {
@@ -83,8 +83,8 @@ func (r *Roller) RollAll(ctx context.Context, due time.Time) error {
 
 func (r *Roller) roll(ctx context.Context, bucket uint32, due time.Time) error {
 	select {
-	case r.turns <- struct{}{}:
-		defer func() { <-r.turns }()
+	case r.running <- struct{}{}:
+		defer func() { <-r.running }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -93,7 +93,7 @@ func (r *Roller) roll(ctx context.Context, bucket uint32, due time.Time) error {
 		return err
 	}
 	run := round.run(bucket, 0)
-	return errors.Join(run.advance(ctx), run.correct(ctx))
+	return errors.Join(run.advance(ctx), run.redoMarked(ctx))
 }
 
 // A round is what the buckets of one firing share.
@@ -104,7 +104,7 @@ type round struct {
 	// end is where this round's progress stops.
 	end      metric.Window
 	horizons Horizons
-	// marks are of slots that were over before the blocks were synced.
+	// marks has only marks whose slot ended before the store was synced, so their blocks are visible.
 	marks []mark
 
 	mu      sync.Mutex
@@ -139,10 +139,11 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 	return next, nil
 }
 
-// endOfRound allows for a trigger by hand, which may come at any second.
+// endOfRound returns the end of the minutes that a firing rolls up. A firing by hand may come at any second.
 func endOfRound(due time.Time) metric.Window { return slotAt(due.Add(-2 * time.Second)) }
 
-// takeMarks gives the round the matching marks whose slots are over, or were given by a clock that ran ahead.
+// takeMarks loads the matching marks into the round. It takes those whose slot has ended, and those whose slot
+// is in the future because a clock ran ahead.
 func (r *round) takeMarks(ctx context.Context, filter store.DocumentFilter) error {
 	filter.Limit = marksPerRound
 	marks, err := listMarks(ctx, r.store, filter)
@@ -155,7 +156,7 @@ func (r *round) run(bucket uint32, through metric.Window) *run {
 	return &run{round: r, bucket: bucket, through: through, writer: writer{store: r.store, dictionary: r.dictionary}}
 }
 
-// weigh remembers its last answer, since the buckets usually ask the same.
+// weigh is Store.Weigh for all apps. It caches the last answer, since the buckets usually ask for the same range.
 func (r *round) weigh(ctx context.Context, from, to metric.Window) (map[store.AppMinute]int64, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

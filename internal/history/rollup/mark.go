@@ -15,18 +15,19 @@ import (
 
 const (
 	markCollection store.Collection = "rollup_marks"
-	// grace is how long after its minute a block is on time. Live pulls end by
-	// then, and the job fires two seconds later, which allows for nodes' clocks.
+	// grace is how long after the end of its minute a block is still on time. Live pulls have ended by then. The
+	// job fires two seconds later, to allow for differences between nodes' clocks.
 	grace = 6 * time.Second
 )
 
-// A mark says that an app's minute got a block too late for its first roll-up.
+// A mark says that an app's minute got a block too late for its first roll-up, and must be rolled up again.
 type mark struct {
 	Epoch uint32        `json:"epoch"`
 	App   uint32        `json:"app"`
 	Start metric.Window `json:"start"`
-	// Slot is when. A mark is removed only once its slot is over, so no writer can
-	// find it present and then lose it to a roll-up that missed the writer's block.
+	// Slot is the minute in which the mark was written, from slotAt. A mark is removed only after its slot has
+	// ended. Otherwise a writer could rely on an existing mark just as a roll-up that missed the writer's block
+	// removes it.
 	Slot metric.Window `json:"slot"`
 }
 
@@ -122,8 +123,8 @@ func (s *marking) Put(ctx context.Context, blocks []metric.Block) error {
 	return err
 }
 
-// onlyGainsFinality reports a block whose lines were all stored before, as the
-// last one before every idle spell is.
+// onlyGainsFinality reports whether all of the block's lines were stored before, so that its roll-up cannot
+// change. The last block before an idle time is written again in this way.
 func onlyGainsFinality(b metric.Block) bool {
 	return b.Window == b.Cursor.From && b.Window < b.Cursor.Through && b.Lines > 0 && b.Lines == b.Cursor.Anchor.Lines
 }

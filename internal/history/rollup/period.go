@@ -16,7 +16,7 @@ type period struct {
 	key     store.RollupKey // without a Row
 	version int64
 	totals  map[metric.Resource]*metric.Summary
-	seconds map[metric.Resource]*metric.SummaryPacker // a minute's
+	seconds map[metric.Resource]*metric.SummaryPacker // set only for a minute
 	runs    []metric.Run
 }
 
@@ -83,7 +83,7 @@ func (p *period) row(row metric.Resource, data []byte) store.Rollup {
 	return rollup
 }
 
-// rows returns all but the coverage.
+// rows returns all of the period's rows except the coverage row.
 func (p *period) rows(app string, names map[metric.Resource]string) []store.Rollup {
 	rows := make([]store.Rollup, 0, len(p.totals)+1)
 	var totals metric.SummaryPacker

@@ -20,8 +20,8 @@ const (
 	sweptID       = "swept"
 )
 
-// Retention is how long each tier is kept at least. No tier's is shorter than that
-// of the one before. A zero value keeps that tier, and the later ones, for ever.
+// Retention is the least time for which each tier is kept. A tier is kept at least as long as the one before it.
+// Zero keeps that tier, and the later ones, for ever.
 type Retention struct {
 	Blocks, Minutes, Hours time.Duration
 }
@@ -49,9 +49,9 @@ func (r *Roller) RetentionJob() scheduler.Job {
 	}
 }
 
-// Retain is one run of the retention job. It drops only as far as the horizons
-// that an earlier run stored, so that no query or roll-up still reads there. Data
-// ages by the confirmed time alone, whatever now or a stored horizon says.
+// Retain is one run of the retention job. It drops data only up to the horizons that an earlier run stored, so
+// that no query or roll-up is still reading there. Age is measured by the confirmed time, whatever now or a
+// stored horizon says.
 func (r *Roller) Retain(ctx context.Context, now time.Time) error {
 	s := r.config.Store
 	dictionary, err := r.config.Registry.Dictionary(ctx)
@@ -82,7 +82,7 @@ func drop(ctx context.Context, s store.Store, h Horizons) error {
 	)
 }
 
-// sweepRecent checks each hour once, soon after its end.
+// sweepRecent sweeps each hour once, soon after its end.
 func (r *Roller) sweepRecent(ctx context.Context, epoch uint32, state State, now time.Time) error {
 	return update(ctx, r.config.Store, stateCollection, []string{sweptID}, func(_ string, swept *progress) (bool, error) {
 		from, to := max(swept.Through, state.Blocks), state.Through.Floor(metric.Hour)
@@ -95,27 +95,27 @@ func (r *Roller) sweepRecent(ctx context.Context, epoch uint32, state State, now
 	})
 }
 
-// moveHorizons stops short of any block that is not in its roll-ups.
+// moveHorizons advances the horizons towards the due ones, but not past any block that is missing from its roll-ups.
 func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictionary, state State, due Horizons, now time.Time) error {
 	s, epoch := r.config.Store, dictionary.Epoch()
 	blocks := min(due.Blocks, state.Through.Floor(metric.Hour))
 	if blocks <= state.Blocks {
 		return nil
 	}
-	inTheWay := store.DocumentFilter{MinNumber: int64(state.Blocks), Below: int64(blocks)}
-	correctErr := r.correctNow(ctx, dictionary, state, inTheWay, now)
+	expiring := store.DocumentFilter{MinNumber: int64(state.Blocks), Below: int64(blocks)}
+	redoErr := r.redoNow(ctx, dictionary, state, expiring, now)
 	// Until something ages out the horizons stay at 0, so that old logs can be imported.
 	if found, err := sweep(ctx, s, epoch, state.Blocks, blocks, slotAt(now)); err != nil || !found && state.Blocks == 0 {
-		return errors.Join(correctErr, err)
+		return errors.Join(redoErr, err)
 	}
-	marks, err := listMarks(ctx, s, inTheWay)
+	marks, err := listMarks(ctx, s, expiring)
 	if err != nil {
 		return err
 	}
 	for _, m := range marks {
 		blocks = min(blocks, m.Start.Floor(metric.Hour))
 	}
-	return errors.Join(correctErr, update(ctx, s, stateCollection, []string{horizonsID}, func(_ string, h *Horizons) (bool, error) {
+	return errors.Join(redoErr, update(ctx, s, stateCollection, []string{horizonsID}, func(_ string, h *Horizons) (bool, error) {
 		h.Blocks = max(h.Blocks, blocks)
 		h.Minutes = max(h.Minutes, min(due.Minutes, h.Blocks))
 		h.Hours = max(h.Hours, min(due.Hours, h.Minutes))
@@ -123,16 +123,16 @@ func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictiona
 	}))
 }
 
-// correctNow rolls marked minutes up again without waiting for the roll-up job, whose
-// writes a full disk refuses.
-func (r *Roller) correctNow(ctx context.Context, dictionary *registry.Dictionary, state State, filter store.DocumentFilter, now time.Time) error {
+// redoNow rolls marked minutes up again without waiting for the roll-up job. On a full disk that job's writes
+// are refused, while those of retention are not.
+func (r *Roller) redoNow(ctx context.Context, dictionary *registry.Dictionary, state State, filter store.DocumentFilter, now time.Time) error {
 	round := &round{store: r.config.Store, dictionary: dictionary, end: endOfRound(now), horizons: state.Horizons}
 	if err := round.takeMarks(ctx, filter); err != nil || len(round.marks) == 0 {
 		return err
 	}
 	failure := round.store.Sync(ctx)
 	for bucket := uint32(0); failure == nil && bucket < buckets; bucket++ {
-		failure = round.run(bucket, state.Through).correct(ctx)
+		failure = round.run(bucket, state.Through).redoMarked(ctx)
 	}
 	return failure
 }

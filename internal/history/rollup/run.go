@@ -12,9 +12,9 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// correctionTime is when a run stops starting on late hours, so that a backlog
-// does not hold up the live minutes of all buckets for long.
-const correctionTime = 3 * time.Second
+// redoTime is how long a run keeps starting on marked hours, so that a large backlog does not delay the live
+// minutes for long.
+const redoTime = 3 * time.Second
 
 // A run is one bucket's work in one round.
 type run struct {
@@ -31,7 +31,8 @@ func (r *run) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.through = stored.Through; r.through >= r.end {
+	r.through = stored.Through
+	if r.through >= r.end {
 		return nil
 	}
 	weights, err := r.weigh(ctx, max(r.through, r.horizons.Blocks), r.end)
@@ -46,7 +47,7 @@ func (r *run) advance(ctx context.Context) error {
 	}
 	for _, minute := range slices.Sorted(maps.Keys(byMinute)) {
 		if minute.Floor(metric.Hour) > r.through {
-			if err := r.reach(ctx, minute); err != nil {
+			if err := r.setProgress(ctx, minute); err != nil {
 				return err
 			}
 		}
@@ -54,17 +55,17 @@ func (r *run) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.reach(ctx, r.end)
+	return r.setProgress(ctx, r.end)
 }
 
 func (r *run) rollLive(ctx context.Context, minute metric.Window, apps []uint32) error {
-	sums := map[uint32]tally{}
+	sums := map[uint32]resourceCounts{}
 	for _, app := range apps {
 		p, err := r.rollMinute(ctx, store.AppMinute{App: app, Start: minute})
 		if err != nil {
 			return err
 		}
-		sums[app] = tallyOf(p)
+		sums[app] = countsOf(p)
 	}
 	if err := r.writer.flush(ctx); err != nil {
 		return err
@@ -72,12 +73,12 @@ func (r *run) rollLive(ctx context.Context, minute metric.Window, apps []uint32)
 	if err := r.countMinute(ctx, minute, sums); err != nil {
 		return err
 	}
-	return r.reach(ctx, minute+metric.Minute)
+	return r.setProgress(ctx, minute+metric.Minute)
 }
 
-// reach moves the progress over minutes that are rolled up or have no blocks. If
-// that leaves an hour behind, it first makes that hour's roll-ups.
-func (r *run) reach(ctx context.Context, through metric.Window) error {
+// setProgress moves the progress over minutes that are rolled up or have no blocks. If that completes an hour,
+// it first makes that hour's roll-ups.
+func (r *run) setProgress(ctx context.Context, through metric.Window) error {
 	if through <= r.through {
 		return nil
 	}
@@ -136,16 +137,16 @@ func (r *run) rollHour(ctx context.Context, hour metric.Window, apps []uint32) e
 	return r.recount(ctx, apps)
 }
 
-// correct rolls the marked minutes up again, an hour at a time, the latest first.
-// An hour that fails keeps its marks, and holds up no other.
-func (r *run) correct(ctx context.Context) (failure error) {
+// redoMarked rolls the marked minutes up again, an hour at a time, the latest first. An hour that fails keeps
+// its marks, and does not hold up the others.
+func (r *run) redoMarked(ctx context.Context) (failure error) {
 	byHour := map[metric.Window][]mark{}
 	for _, m := range r.marks {
 		if hour := m.Start.Floor(metric.Hour); m.App%buckets == r.bucket && m.Start < r.through {
 			byHour[hour] = append(byHour[hour], m)
 		}
 	}
-	deadline := time.Now().Add(correctionTime)
+	deadline := time.Now().Add(redoTime)
 	for _, hour := range slices.SortedFunc(maps.Keys(byHour), func(a, b metric.Window) int { return cmp.Compare(b, a) }) {
 		minutes := map[store.AppMinute]bool{}
 		for _, m := range byHour[hour] {
@@ -153,15 +154,16 @@ func (r *run) correct(ctx context.Context) (failure error) {
 				minutes[m.minute()] = true
 			}
 		}
-		mend := r.rollAgain
+		handle := r.rollAgain
 		if hour < r.horizons.Blocks {
-			mend = r.giveUp
+			handle = r.recordTooLate
 		}
-		err := mend(ctx, hour, minutes)
+		err := handle(ctx, hour, minutes)
 		if err == nil {
 			err = removeMarks(ctx, r.store, byHour[hour])
 		}
-		if failure = cmp.Or(failure, err); time.Now().After(deadline) {
+		failure = cmp.Or(failure, err)
+		if time.Now().After(deadline) {
 			break
 		}
 	}
@@ -185,9 +187,8 @@ func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[sto
 	return r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
 }
 
-// giveUp shows minutes as incomplete whose other blocks are gone, so that they
-// cannot be computed again.
-func (r *run) giveUp(ctx context.Context, _ metric.Window, minutes map[store.AppMinute]bool) error {
+// recordTooLate stores gaps for marked minutes that cannot be computed again, because their other blocks are dropped.
+func (r *run) recordTooLate(ctx context.Context, _ metric.Window, minutes map[store.AppMinute]bool) error {
 	var gaps []store.Gap
 	for minute := range minutes {
 		apps, err := names.Apps(ctx, r.dictionary, minute.App)

@@ -36,7 +36,8 @@ func TestADayThatCannotBeWrittenHoldsUpNoOtherDaysCorrection(t *testing.T) {
 			n.t.Errorf("got %v", err)
 		}
 		state, err := rollup.ReadState(n.t.Context(), n.Kept, store.BlockFilter{Epoch: stuck.Series.Epoch, To: math.MaxInt32})
-		if n.Must(err); len(state.Late) != 1 || !state.Late[store.AppMinute{App: stuck.Series.App, Start: stuck.Window.Floor(metric.Minute)}] {
+		n.Must(err)
+		if len(state.Late) != 1 || !state.Late[store.AppMinute{App: stuck.Series.App, Start: stuck.Window.Floor(metric.Minute)}] {
 			n.t.Errorf("the late minutes are %v", state.Late)
 		}
 	})

@@ -21,15 +21,15 @@ const (
 	buckets = 16
 )
 
-// Horizons are the whole hours before which each tier is dropped. They are 0
-// until the first data ages out, and move back only from where a wrong clock put them.
+// Horizons are the whole hours before which each tier is dropped. They are 0 until the first data ages out. They
+// move back only to undo the work of a wrong clock.
 type Horizons struct {
 	Blocks  metric.Window `json:"blocks"`
 	Minutes metric.Window `json:"minutes"`
 	Hours   metric.Window `json:"hours"`
 }
 
-// progress is a bucket's. Every minute and hour that ends by Through is rolled up.
+// progress says how far a bucket is: every minute and hour that ends by Through is rolled up.
 type progress struct {
 	Through metric.Window `json:"through"`
 }
@@ -39,9 +39,9 @@ func progressID(epoch, bucket uint32) string { return fmt.Sprintf("progress:%d:%
 // A State says where a range's data can be read.
 type State struct {
 	Horizons
-	// Through is where roll-ups end, and only blocks go on.
+	// Through is the end of the roll-ups. Later time has only blocks.
 	Through metric.Window
-	// Late are the minutes whose roll-ups, and whose hours', may lack some blocks.
+	// Late has the minutes whose roll-ups may lack some blocks. The same goes for their hours.
 	Late map[store.AppMinute]bool
 }
 
@@ -113,8 +113,8 @@ func load[T any](ctx context.Context, documents store.Documents, id string) (val
 	return value, err
 }
 
-// update applies change to each document's body, again after a conflict. Change
-// reports whether there is anything to write.
+// update applies change to each document's body, and retries after a conflict. Change reports whether there is
+// anything to write.
 func update[T any](ctx context.Context, documents store.Documents, collection store.Collection, ids []string, change func(id string, body *T) (bool, error)) error {
 	for len(ids) > 0 {
 		found, err := documents.Get(ctx, collection, ids)

@@ -7,7 +7,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// versionsOf returns the version of each whole roll-up in the range, by its start.
+// versionsOf returns the version of each fully written roll-up in the range, by app and start.
 func versionsOf(ctx context.Context, rollups store.Rollups, tier store.Tier, epoch uint32, from, to metric.Window) (map[store.AppMinute]int64, error) {
 	versions := map[store.AppMinute]int64{}
 	filter := store.RollupFilter{Tier: tier, Epoch: epoch, Rows: []metric.Resource{store.CoverageRow}, From: from, To: to}
@@ -21,9 +21,9 @@ func hourOf(minute store.AppMinute) store.AppMinute {
 	return store.AppMinute{App: minute.App, Start: minute.Start.Floor(metric.Hour)}
 }
 
-// sweep marks each minute whose roll-up, or whose hour's, has less than its blocks.
-// That finds the blocks whose writer died before it could mark them. The range
-// starts on an hour, and is rolled up. It reports whether the range has any block.
+// sweep marks each minute whose roll-up, or whose hour's roll-up, lacks some of its blocks. That finds blocks
+// whose writer died before it could write a mark. The range must start on an hour, and be rolled up. It reports
+// whether the range has any block.
 func sweep(ctx context.Context, s store.Store, epoch uint32, from, to, slot metric.Window) (bool, error) {
 	weights, err := s.Weigh(ctx, store.BlockFilter{Epoch: epoch, From: from, To: to})
 	if err != nil || len(weights) == 0 {
@@ -33,18 +33,18 @@ func sweep(ctx context.Context, s store.Store, epoch uint32, from, to, slot metr
 	if err != nil {
 		return true, err
 	}
-	lacking, err := versionsOf(ctx, s, store.Hours, epoch, from, to)
+	missing, err := versionsOf(ctx, s, store.Hours, epoch, from, to)
 	if err != nil {
 		return true, err
 	}
 	for minute, version := range minutes {
-		lacking[hourOf(minute)] -= version
+		missing[hourOf(minute)] -= version
 	}
 	marks := map[mark]bool{}
 	for minute, weight := range weights {
 		hour := hourOf(minute)
-		if weight > minutes[minute] || lacking[hour] < 0 && hour.Start+metric.Hour <= to {
-			marks[mark{epoch, minute.App, minute.Start, slot}], lacking[hour] = true, 0
+		if weight > minutes[minute] || missing[hour] < 0 && hour.Start+metric.Hour <= to {
+			marks[mark{epoch, minute.App, minute.Start, slot}], missing[hour] = true, 0
 		}
 	}
 	return true, addMarks(ctx, s, marks)

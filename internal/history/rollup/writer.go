@@ -15,8 +15,8 @@ import (
 // rowsPerWrite bounds a writer's memory. Fewer writes mean fewer refreshes of an index.
 const rowsPerWrite = 5000
 
-// A writer stores the periods of many apps together. A period's coverage goes
-// last, so that its version vouches for the other rows.
+// A writer stores the periods of many apps together. It writes a period's coverage row last, so the version of
+// that row shows that the other rows are stored too.
 type writer struct {
 	store      store.Rollups
 	dictionary *registry.Dictionary
@@ -45,7 +45,8 @@ func (w *writer) add(ctx context.Context, p *period) error {
 
 func (w *writer) flush(ctx context.Context) error {
 	rows, coverage := w.rows, w.coverage
-	if w.rows, w.coverage = nil, nil; len(rows) == 0 {
+	w.rows, w.coverage = nil, nil
+	if len(rows) == 0 {
 		return nil
 	}
 	if err := w.store.PutRollups(ctx, rows); err != nil {
@@ -54,7 +55,7 @@ func (w *writer) flush(ctx context.Context) error {
 	return w.store.PutRollups(ctx, coverage)
 }
 
-// Describe gives resources' rows the Plain that a scan leaves out.
+// Describe fills in the Plain of each resource's row, which ScanRollups leaves out.
 func Describe(ctx context.Context, dictionary *registry.Dictionary, rollups []store.Rollup) error {
 	var appIDs []uint32
 	var resourceIDs []metric.Resource

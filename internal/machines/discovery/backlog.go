@@ -16,7 +16,7 @@ import (
 	"github.com/muster-metrics/muster/transport"
 )
 
-// recordsAtOnce keeps a pipelined connection to the coordinator busy.
+// recordsAtOnce is how many waiting heartbeats are written concurrently, to keep the coordinator's connection busy.
 const recordsAtOnce = 64
 
 // A backlog holds the heartbeats that the coordinator has not taken yet, one for each machine.
@@ -29,7 +29,7 @@ type backlog struct {
 	waiting map[backlogKey]unrecorded
 }
 
-// A backlogKey keeps a stranger's heartbeat from replacing a verified one.
+// A backlogKey includes whether the heartbeat is verified, so that an unverified one cannot replace a verified one.
 type backlogKey struct {
 	item       string
 	unverified bool
@@ -59,7 +59,7 @@ func (b *backlog) add(machine transport.Machine, last beat, room int) bool {
 	return true
 }
 
-// remove keeps what a heartbeat has added since the entry was read.
+// remove deletes a recorded entry, unless a newer heartbeat has updated it since it was read.
 func (b *backlog) remove(key backlogKey, recorded unrecorded) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -74,7 +74,7 @@ func (b *backlog) entries() map[backlogKey]unrecorded {
 	return maps.Clone(b.waiting)
 }
 
-// age returns that of the oldest heartbeat, or 0 if there is none.
+// age returns the age of the oldest waiting heartbeat, or 0 if there is none.
 func (b *backlog) age(now time.Time) (oldest time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -84,7 +84,7 @@ func (b *backlog) age(now time.Time) (oldest time.Duration) {
 	return oldest
 }
 
-// recordBacklog passes the waiting heartbeats on whenever there is a coordinator, until ctx ends.
+// recordBacklog writes the waiting heartbeats whenever the coordinator is reachable, until ctx ends.
 func (d *Discovery) recordBacklog(ctx context.Context) {
 	cluster.Keep(ctx, d.config.Coordinator, d.config.Log, func(ctx context.Context, session cluster.Session) error {
 		for tick := time.Tick(sweepInterval); ; {
@@ -126,7 +126,7 @@ func (d *Discovery) recordLate(ctx context.Context, session cluster.Session, ent
 		err := d.announce(ctx, machine)
 		if err == nil {
 			d.backlog.stalled.Store(false)
-			d.heard.add(machine.Item(), entry.last, d.config)
+			d.direct.add(machine.Item(), entry.last, d.config)
 		}
 		return err
 	}

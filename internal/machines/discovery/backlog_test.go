@@ -19,17 +19,17 @@ func (w *world) deferBeat(n *node, app string, port uint16) {
 func TestHeartbeatsWithoutACoordinatorAreRecordedWhenItReturns(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
-		pass(time.Minute)
+		advance(time.Minute)
 		n.cut.Store(true)
 		n.coordinator.Expire()
 		first := time.Now()
 		w.deferBeat(n, "shop", 1)
 		for range 30 {
 			w.deferBeat(n, "cart", 2)
-			pass(10 * time.Second)
+			advance(10 * time.Second)
 		}
 		n.cut.Store(false)
-		pass(2 * slack)
+		advance(2 * slack)
 		// The first has long been silent, so its address is not dialled.
 		w.wantItems("cart:2")
 		w.wantStays("shop:1 silent closed", "cart:2")
@@ -43,16 +43,17 @@ func TestHeartbeatsWithoutACoordinatorAreRecordedWhenItReturns(t *testing.T) {
 func TestListeningWaitsForAHeartbeatThatANodeCannotRecord(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		_, other := w.start(), w.start()
-		pass(time.Minute)
+		advance(time.Minute)
 		other.cut.Store(true)
 		other.coordinator.Expire()
 		heard := time.Now()
 		w.deferBeat(other, "shop", 1)
-		if pass(20 * time.Second); w.listenedAt(heard.Add(time.Second)) {
+		advance(20 * time.Second)
+		if w.listenedAt(heard.Add(time.Second)) {
 			w.Error("time counts as heard before its machine is recorded")
 		}
 		other.cut.Store(false)
-		pass(20 * time.Second)
+		advance(20 * time.Second)
 		w.wantStays("shop:1")
 		if w.broken(heard) {
 			w.Error("time in which nothing was lost does not count as heard")

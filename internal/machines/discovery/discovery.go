@@ -1,6 +1,6 @@
-// Package discovery follows machines as they come and go. It turns stock
-// heartbeats and a stock dashboard's list into items, removes the items of silent
-// machines, turns items into the fetch job's shards, and records each arrival and departure.
+// Package discovery follows machines as they come and go. Each machine has an item: its key in the coordinator.
+// The package turns stock heartbeats and a stock dashboard's list into items, removes the items of silent
+// machines, turns items into the fetch job's shards, and stores each arrival and departure as a store.Stay.
 package discovery
 
 import (
@@ -47,8 +47,8 @@ type Config struct {
 	Routes sentinel.Routes
 	// Dashboard, if set, lists a stock dashboard's machines, which are then followed.
 	Dashboard func(context.Context) (stockdashboard.Listing, error)
-	// Poll puts a question to Answer on every node, this one included. It
-	// returns the answers that came in time, and an error if any did not.
+	// Poll calls Answer on every node, this one included. It returns the answers that came in time, and an error
+	// if any did not.
 	Poll func(context.Context, Question) ([]Answer, error)
 	// NewestBlocks reads from the store how far each machine's log has been collected.
 	NewestBlocks NewestBlocks
@@ -60,14 +60,15 @@ type Config struct {
 // A Discovery is one node's part in following the fleet. It is safe for concurrent use.
 type Discovery struct {
 	config Config
-	// incarnation changes whenever a node forgets what it has heard.
+	// incarnation is random for each process, so the leader can tell that a node has restarted and forgotten its
+	// heartbeats.
 	incarnation string
-	// heard has the heartbeats to this node, and listed those to the dashboard.
-	heard, listed heard
-	follower      follower
-	census        census
-	backlog       backlog
-	hearing       hearing
+	// direct has the heartbeats sent to this node, and listed those sent to the stock dashboard.
+	direct, listed beatCache
+	follower       follower
+	itemCount      itemCount
+	backlog        backlog
+	receiver       receiver
 }
 
 // New returns a Discovery, which takes heartbeats at once.
@@ -76,7 +77,7 @@ func New(config Config) *Discovery {
 	config.MaxApps = cmp.Or(config.MaxApps, DefaultMaxApps)
 	config.MaxMachines = cmp.Or(config.MaxMachines, DefaultMaxMachines)
 	config.Log = cmp.Or(config.Log, zap.NewNop())
-	d := &Discovery{config: config, incarnation: rand.Text(), heard: heard{beats: map[string]beat{}}, listed: heard{beats: map[string]beat{}}}
+	d := &Discovery{config: config, incarnation: rand.Text(), direct: beatCache{beats: map[string]beat{}}, listed: beatCache{beats: map[string]beat{}}}
 	d.backlog.waiting = map[backlogKey]unrecorded{}
 	if config.Dashboard != nil {
 		d.follower.read, d.follower.failure = time.Now(), errNotRead
@@ -84,14 +85,14 @@ func New(config Config) *Discovery {
 	return d
 }
 
-// A Target is an announced machine. The config of its shard reads as one.
+// A Target is an announced machine. The config of its shard can be unmarshalled into one.
 type Target struct {
 	transport.Machine
-	// Since is when it was first heard of.
+	// Since is when the machine was first heard of.
 	Since time.Time `json:"since"`
 	// Ephemeral marks an item that the service keeps alive itself.
 	Ephemeral bool `json:"ephemeral,omitempty"`
-	// Departed is when its item went. Its log is still being drained.
+	// Departed is when its item was removed, or zero. The rest of its log is still being read.
 	Departed time.Time `json:"departed,omitzero"`
 	// Via is its endpoint, if that is not simply the announced address.
 	Via sentinel.Endpoint `json:"via,omitzero"`
@@ -107,20 +108,20 @@ func (d *Discovery) Targets(ctx context.Context, app string) ([]Target, error) {
 	return targets, err
 }
 
-// Survey is Targets that also says, by name, why each other item is ignored.
+// Survey returns what Targets does, and also the reason why each ignored item is ignored, by item name.
 func (d *Discovery) Survey(ctx context.Context, app string) (targets []Target, ignored map[string]error, err error) {
 	items, err := d.items(ctx, app)
 	if err != nil {
 		return nil, nil, err
 	}
-	call := d.newRoster().update(items)
-	for _, item := range call.admitted {
+	snap := d.newAdmission().update(items)
+	for _, item := range snap.admitted {
 		targets = append(targets, item.Value.Target)
 	}
 	slices.SortFunc(targets, func(a, b Target) int {
 		return cmp.Or(strings.Compare(a.App, b.App), a.Address().Compare(b.Address()))
 	})
-	return targets, call.refused, nil
+	return targets, snap.refused, nil
 }
 
 // Apps returns the sorted names of the apps that have an item.
@@ -151,8 +152,8 @@ func (d *Discovery) items(ctx context.Context, app string) ([]cluster.Entry, err
 	return items, nil
 }
 
-// An itemReader shows an item that cannot be read as one without data, as a
-// watch does, so that it does not hide the others.
+// An itemReader returns an item that cannot be read as one without data, as a watch does. So one bad item does
+// not fail a whole listing.
 type itemReader struct{ cluster.Session }
 
 func (r itemReader) Get(ctx context.Context, key string) (cluster.Entry, error) {
@@ -167,8 +168,7 @@ func (r itemReader) Get(ctx context.Context, key string) (cluster.Entry, error) 
 	return entry, err
 }
 
-// appOfItem also reads a name whose "@" and ":" are encoded. It returns "" for
-// a name that is no item's.
+// appOfItem returns the app in an item's name, or "" if the name is malformed. The "@" and ":" may be percent-encoded.
 func appOfItem(name string) string {
 	text, _ := cluster.Unescape(name)
 	return text[:max(0, strings.LastIndexByte(text, '@'))]

@@ -23,34 +23,34 @@ import (
 const (
 	// OutageHold is how long imported machines are kept while their dashboard cannot be read.
 	OutageHold = time.Hour
-	// readsPerTimeout makes one read for each heartbeat, by default.
+	// readsPerTimeout gives one read of the dashboard every 10 s by default, which is Sentinel's heartbeat interval.
 	readsPerTimeout = 6
 	relaysAtOnce    = 16
 )
 
-// A Sight is what a node can see of the stock dashboard. The zero Sight is that of
-// a node that follows none, or has waited out the OutageHold.
-type Sight string
+// A DashboardState says whether a node can read the stock dashboard. It is empty if the node follows none, or
+// has failed to read it for longer than OutageHold.
+type DashboardState string
 
-// The sights.
+// The dashboard states.
 const (
-	SightClear Sight = "clear"
-	SightLost  Sight = "lost"
+	DashboardReachable   DashboardState = "clear"
+	DashboardUnreachable DashboardState = "lost"
 )
 
-func anySees(answers []Answer, sight Sight) bool {
-	return slices.ContainsFunc(answers, func(a Answer) bool { return a.Sight == sight })
+func anyReports(answers []Answer, state DashboardState) bool {
+	return slices.ContainsFunc(answers, func(a Answer) bool { return a.Dashboard == state })
 }
 
-// dashboardIsLost reports whether nodes follow a dashboard, and none can read it.
-func dashboardIsLost(answers []Answer) bool {
-	return anySees(answers, SightLost) && !anySees(answers, SightClear)
+// dashboardIsUnreachable reports whether nodes follow a dashboard, and none can read it.
+func dashboardIsUnreachable(answers []Answer) bool {
+	return anyReports(answers, DashboardUnreachable) && !anyReports(answers, DashboardReachable)
 }
 
 // A follower is this node's state of reading the dashboard.
 type follower struct {
 	mu      sync.Mutex
-	read    time.Time // the last time that it could, or the start
+	read    time.Time // the last successful read, or the node's start
 	failure error
 }
 
@@ -66,16 +66,16 @@ func (f *follower) note(err error) (before error) {
 	return before
 }
 
-func (d *Discovery) sight() (Sight, error) {
+func (d *Discovery) dashboardState() (DashboardState, error) {
 	d.follower.mu.Lock()
 	defer d.follower.mu.Unlock()
 	switch since := time.Since(d.follower.read); {
 	case d.config.Dashboard == nil, since > OutageHold:
 		return "", d.follower.failure
 	case d.follower.failure != nil, since > d.config.Timeout/2:
-		return SightLost, d.follower.failure
+		return DashboardUnreachable, d.follower.failure
 	}
-	return SightClear, nil
+	return DashboardReachable, nil
 }
 
 // DashboardError says why no node can read the dashboard, if any has tried.
@@ -83,7 +83,7 @@ func (d *Discovery) DashboardError(ctx context.Context) string {
 	answers, _ := d.config.Poll(ctx, Question{})
 	var failure string
 	for _, answer := range answers {
-		if answer.Sight == SightClear {
+		if answer.Dashboard == DashboardReachable {
 			return ""
 		}
 		failure = cmp.Or(failure, answer.DashboardError)
@@ -91,10 +91,10 @@ func (d *Discovery) DashboardError(ctx context.Context) string {
 	return failure
 }
 
-// follow takes the heartbeats that the dashboard has had for heartbeats to this
-// node. So any number of nodes may follow, and none has to lead.
+// follow reads the stock dashboard's machines until ctx ends, and treats their heartbeats as if this node had
+// received them. So any number of nodes may follow, and none has to lead.
 func (d *Discovery) follow(ctx context.Context) {
-	var complaint string
+	var lastProblem string
 	for tick := time.Tick(d.config.Timeout / readsPerTimeout); ctx.Err() == nil; {
 		listing, err := d.config.Dashboard(ctx)
 		live := d.liveMachines(listing.Machines)
@@ -111,8 +111,9 @@ func (d *Discovery) follow(ctx context.Context) {
 		}
 		if err == nil {
 			problem := cmp.Or(d.relay(ctx, live), cmp.Or(listing.Invalid...))
-			if text := fmt.Sprint(problem); text != complaint && ctx.Err() == nil {
-				if complaint = text; problem != nil {
+			if text := fmt.Sprint(problem); text != lastProblem && ctx.Err() == nil {
+				lastProblem = text
+				if problem != nil {
 					d.config.Log.Warn("not all of the dashboard's machines are taken", zap.Error(problem))
 				}
 			}
@@ -124,8 +125,8 @@ func (d *Discovery) follow(ctx context.Context) {
 	}
 }
 
-// liveMachines returns, by address, the last to be heard there: a dashboard calls
-// a machine healthy for a minute after another app has taken its address.
+// liveMachines returns the machine that was heard last at each address. The dashboard itself still calls a
+// machine healthy for a minute after another app has taken its address.
 func (d *Discovery) liveMachines(listed []stockdashboard.Machine) map[netip.AddrPort]stockdashboard.Machine {
 	live, now := map[netip.AddrPort]stockdashboard.Machine{}, time.Now()
 	for _, m := range listed {
@@ -134,7 +135,8 @@ func (d *Discovery) liveMachines(listed []stockdashboard.Machine) map[netip.Addr
 		}
 		// The margin keeps a machine that is about to expire from being created again.
 		fresh := now.Sub(m.LastHeartbeat) < d.config.Timeout*3/4
-		if m.Imported = true; m.Alive && fresh && m.LastHeartbeat.After(live[m.Address()].LastHeartbeat) {
+		m.Imported = true
+		if m.Alive && fresh && m.LastHeartbeat.After(live[m.Address()].LastHeartbeat) {
 			live[m.Address()] = m
 		}
 	}
@@ -143,7 +145,7 @@ func (d *Discovery) liveMachines(listed []stockdashboard.Machine) map[netip.Addr
 
 // relay brings the items of listed machines up to date. It goes on after an error, and returns the first.
 func (d *Discovery) relay(ctx context.Context, live map[netip.AddrPort]stockdashboard.Machine) error {
-	ctx, cancel := context.WithTimeout(ctx, d.config.Timeout/3) // the next read takes the rest
+	ctx, cancel := context.WithTimeout(ctx, d.config.Timeout/3) // the next round does whatever is left
 	defer cancel()
 	session, err := d.config.Coordinator.Session(ctx)
 	if err != nil {
@@ -165,10 +167,10 @@ func (d *Discovery) relay(ctx context.Context, live map[netip.AddrPort]stockdash
 	for _, m := range live {
 		question.Items = append(question.Items, m.Item())
 	}
-	// Only a machine that has gone back to the dashboard needs this.
+	// The nodes are polled only if a machine that sent heartbeats to Muster now sends them to the dashboard.
 	direct := sync.OnceValues(func() (map[string]Beat, error) {
 		answers, err := d.config.Poll(ctx, question)
-		return youngest(answers, directBeats), err
+		return newestBeats(answers, directBeats), err
 	})
 	var group errgroup.Group
 	group.SetLimit(relaysAtOnce)
@@ -178,8 +180,8 @@ func (d *Discovery) relay(ctx context.Context, live map[netip.AddrPort]stockdash
 	return group.Wait()
 }
 
-// relayOne is given the name of the item at the machine's address. What the
-// dashboard remembers never overrides what a service has since told us itself.
+// relayOne updates the item of one listed machine. Holder is the name of the item that has the machine's
+// address. The dashboard's entry never overrides a newer announcement that a service made to Muster directly.
 func (d *Discovery) relayOne(ctx context.Context, session cluster.Session, m stockdashboard.Machine, holder string, direct func() (map[string]Beat, error)) error {
 	entry, err := itemReader{session}.Get(ctx, itemKey(holder))
 	var held transport.Machine
@@ -189,10 +191,10 @@ func (d *Discovery) relayOne(ctx context.Context, session cluster.Session, m sto
 		return err
 	case json.Unmarshal(entry.Data, &held) != nil: // a broken item is no machine
 	case held.App != m.App:
-		if !held.Imported && !m.LastHeartbeat.After(entry.Created.Add(beatTransit)) {
+		if !held.Imported && !m.LastHeartbeat.After(entry.Created.Add(maxBeatDelay)) {
 			return nil
 		}
-	case entry.Ephemeral, describes(entry.Data, m.Machine):
+	case entry.Ephemeral, matchesItem(entry.Data, m.Machine):
 		return nil
 	case !held.Imported:
 		beats, err := direct()

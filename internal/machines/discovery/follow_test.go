@@ -25,11 +25,11 @@ type dashboard struct {
 	down     bool
 }
 
-func following(t *testing.T, config discovery.Config, story func(*world, *dashboard)) {
+func following(t *testing.T, config discovery.Config, scenario func(*world, *dashboard)) {
 	t.Helper()
 	d := &dashboard{machines: map[string]stockdashboard.Machine{}, beating: map[string]bool{}}
 	config.Dashboard = d.list
-	simulate(t, config, func(w *world) { story(w, d) })
+	simulate(t, config, func(w *world) { scenario(w, d) })
 }
 
 func (d *dashboard) list(context.Context) (stockdashboard.Listing, error) {
@@ -86,10 +86,10 @@ func TestTheDashboardsLivingMachinesAreFollowedWithOneWriteEach(t *testing.T) {
 		d.hear("cart", 3, true, func(m *stockdashboard.Machine) { m.Alive = false })
 		n := w.start()
 		w.start()
-		pass(readInterval)
+		advance(readInterval)
 		w.wantItems("shop:1", "cart:2")
 		before := w.writes.Load()
-		pass(5 * timeout)
+		advance(5 * timeout)
 		if writes := w.writes.Load() - before; writes != 0 {
 			t.Errorf("a steady fleet made %d writes", writes)
 		}
@@ -101,9 +101,9 @@ func TestTheDashboardsLivingMachinesAreFollowedWithOneWriteEach(t *testing.T) {
 		}
 
 		d.hear("cart", 2, false)
-		pass(timeout + slack)
+		advance(timeout + slack)
 		w.wantItems("shop:1")
-		pass(2 * timeout)
+		advance(2 * timeout)
 		if writes := w.writes.Load() - before; writes != 1 {
 			t.Errorf("one departure made %d writes", writes)
 		}
@@ -118,25 +118,25 @@ func TestTheFleetOutlastsAnOutageOfTheDashboardAndOfTheLeader(t *testing.T) {
 		d.setDown(true)
 		leader.stop()
 		n := w.start()
-		pass(10 * timeout)
+		advance(10 * timeout)
 		w.wantItems("shop:1")
 		if got := n.DashboardError(w.Context()); got != errFault.Error() {
 			t.Errorf("the dashboard's error is %q", got)
 		}
 
 		d.setDown(false)
-		pass(timeout / 2)
+		advance(timeout / 2)
 		d.hear("shop", 1, true)
-		pass(3 * timeout)
+		advance(3 * timeout)
 		w.wantStays("shop:1", "cart:2 silent closed")
 		if got := n.DashboardError(w.Context()); got != "" {
 			t.Errorf("the dashboard's error is still %q", got)
 		}
 
 		d.setDown(true)
-		pass(discovery.OutageHold - timeout)
+		advance(discovery.OutageHold - timeout)
 		w.wantItems("shop:1")
-		pass(2*timeout + slack)
+		advance(2*timeout + slack)
 		w.wantItems()
 	})
 }
@@ -149,9 +149,9 @@ func TestOneNodeThatSeesTheDashboardIsEnough(t *testing.T) {
 			w.config.Dashboard = list
 			w.start()
 		}
-		pass(readInterval)
+		advance(readInterval)
 		w.wantItems("shop:1", "cart:2")
-		pass(2 * timeout)
+		advance(2 * timeout)
 		w.wantItems("shop:1")
 	})
 }
@@ -160,7 +160,7 @@ func TestARedirectedHeartbeatTakesOverAndCanGoBack(t *testing.T) {
 	following(t, discovery.Config{}, func(w *world, d *dashboard) {
 		d.hear("shop", 1, true)
 		n, other := w.start(), w.start()
-		pass(readInterval)
+		advance(readInterval)
 		first, before := w.wantShop(n, true), w.writes.Load()
 
 		d.hear("shop", 1, false)
@@ -174,7 +174,7 @@ func TestARedirectedHeartbeatTakesOverAndCanGoBack(t *testing.T) {
 		if writes := w.writes.Load() - before; writes != 1 {
 			t.Errorf("heartbeats to both made %d writes", writes-1)
 		}
-		pass(3 * timeout)
+		advance(3 * timeout)
 		w.wantShop(n, true)
 		w.wantStays("shop:1")
 	})
@@ -185,7 +185,7 @@ func TestAStaleEntryDoesNotTakeItsAddressBack(t *testing.T) {
 		d.hear("cart", 1, true)
 		d.hear("cart", 2, true)
 		n := w.start()
-		pass(readInterval)
+		advance(readInterval)
 		d.hear("cart", 1, false)
 		d.hear("cart", 2, false)
 		d.hear("shop", 2, true)
@@ -199,7 +199,7 @@ func TestImportedMachinesObeyTheCaps(t *testing.T) {
 		d.hear("shop", 1, true)
 		w.start()
 		d.hear("shop", 2, true)
-		pass(timeout)
+		advance(timeout)
 		w.wantItems("shop:1")
 		if warnings := w.logs.FilterMessageSnippet("not all of the dashboard's").Len(); warnings != 1 {
 			t.Errorf("got %d warnings", warnings)

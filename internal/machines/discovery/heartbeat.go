@@ -23,13 +23,13 @@ var ErrRefused = errors.New("heartbeat refused")
 // ErrDeferred reports a heartbeat that is accepted, and recorded once the coordinator answers.
 var ErrDeferred = errors.New("the heartbeat waits for the coordinator")
 
-// coordinatorPatience is how long a heartbeat waits for the coordinator. Spring Cloud Alibaba
-// sends one inside /actuator/health, which Kubernetes gives one second by default.
-const coordinatorPatience = 400 * time.Millisecond
+// coordinatorTimeout is how long a heartbeat waits for the coordinator. Spring Cloud Alibaba sends a heartbeat
+// inside /actuator/health, for which Kubernetes allows one second by default.
+const coordinatorTimeout = 400 * time.Millisecond
 
-// errImpostor keeps a stranger from changing a verified machine, or keeping it alive
-// after another process has its address.
-var errImpostor = fmt.Errorf("%w: the machine is verified, and this heartbeat is neither from its address nor has the token", ErrRefused)
+// errUnverifiedBeat refuses an unverified heartbeat for a verified machine. Anyone could otherwise change the
+// machine's item, or keep it alive after another process has its address.
+var errUnverifiedBeat = fmt.Errorf("%w: the machine is verified, and this heartbeat is neither from its address nor has the token", ErrRefused)
 
 // Beat takes a heartbeat that came from source. It writes to the coordinator
 // only if the machine has no item, or has changed. The error is ErrDeferred or wraps ErrRefused.
@@ -52,27 +52,28 @@ func (d *Discovery) Beat(ctx context.Context, heartbeat sentinel.Heartbeat, sour
 	}
 	latest, err := beat{at: now, source: source, clock: heartbeat.Clock}, ErrDeferred
 	if !d.backlog.stalled.Load() {
-		ctx, cancel := context.WithTimeout(ctx, coordinatorPatience)
+		ctx, cancel := context.WithTimeout(ctx, coordinatorTimeout)
 		defer cancel()
 		err = d.announce(ctx, machine)
 	}
 	if errors.Is(err, ErrRefused) {
 		return err
 	}
-	// Only the item shows whether a heartbeat that is not verified is an impostor's.
+	// An unverified heartbeat counts only after announce has checked that the machine is not a verified one.
 	if err == nil || !machine.Unverified {
-		d.heard.add(machine.Item(), latest, d.config)
+		d.direct.add(machine.Item(), latest, d.config)
 	}
 	if err == nil {
 		return nil
 	}
 	d.backlog.stalled.Store(true)
 	if !d.backlog.add(machine, latest, 2*d.config.MaxMachines) {
-		d.hearing.interrupt()
+		d.receiver.interrupt()
 	}
 	return ErrDeferred
 }
 
+// announce creates or updates the machine's item, unless that is already up to date or the service keeps it itself.
 func (d *Discovery) announce(ctx context.Context, machine transport.Machine) error {
 	session, err := d.config.Coordinator.Session(ctx)
 	if err != nil {
@@ -83,14 +84,14 @@ func (d *Discovery) announce(ctx context.Context, machine transport.Machine) err
 	missing := errors.Is(err, cluster.ErrNotFound)
 	switch {
 	case missing:
-		if err = d.census.admit(ctx, session, machine, d.config); errors.Is(err, ErrRefused) {
-			d.hearing.interrupt()
+		if err = d.itemCount.admit(ctx, session, machine, d.config); errors.Is(err, ErrRefused) {
+			d.receiver.interrupt()
 		}
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("%w: Muster may not read its item in the coordinator", ErrRefused)
 	case err == nil && machine.Unverified && !entry.Ephemeral && isVerified(entry.Data):
-		return errImpostor
-	case err == nil && (entry.Ephemeral || describes(entry.Data, machine)):
+		return errUnverifiedBeat
+	case err == nil && (entry.Ephemeral || matchesItem(entry.Data, machine)):
 		return nil
 	}
 	if err != nil {
@@ -119,39 +120,40 @@ func isVerified(item []byte) bool {
 	return json.Unmarshal(item, &stored) == nil && stored.Verified()
 }
 
-// absurdSkew is far past any skew that is corrected. What was sent may be no
-// clock at all, and then differs from ours by more with each beat.
-const absurdSkew = 365 * 24 * time.Hour
+// skewClamp bounds the skews that are compared. A service may send a value that is no clock at all. Its skew
+// would then change with every heartbeat, and cause a write each time.
+const skewClamp = 365 * 24 * time.Hour
 
-// describes allows for the jitter of a skew that is measured anew in each beat.
-func describes(data []byte, machine transport.Machine) bool {
+// matchesItem reports whether an item's data already describes the machine. It ignores a small change of the
+// skew, which is measured again with each heartbeat.
+func matchesItem(data []byte, machine transport.Machine) bool {
 	var stored transport.Machine
 	if json.Unmarshal(data, &stored) != nil {
 		return false
 	}
 	skew := func(m transport.Machine) time.Duration {
-		return time.Duration(min(max(m.SkewMillis, -absurdSkew.Milliseconds()), absurdSkew.Milliseconds())) * time.Millisecond
+		return time.Duration(min(max(m.SkewMillis, -skewClamp.Milliseconds()), skewClamp.Milliseconds())) * time.Millisecond
 	}
 	drift := skew(stored) - skew(machine)
 	stored.SkewMillis, stored.DelayMillis = machine.SkewMillis, machine.DelayMillis
 	return stored == machine && drift.Abs() <= metric.WindowLength
 }
 
-// censusLifetime bounds how often a burst of new machines lists the items.
-const censusLifetime = time.Second
+// itemCountTTL bounds how often a burst of new machines makes this node list the items.
+const itemCountTTL = time.Second
 
-// A census is a recent count of the items, for refusing those past the caps.
-type census struct {
+// An itemCount is a recent count of the items, used to refuse new machines past the limits.
+type itemCount struct {
 	mu       sync.Mutex
 	taken    time.Time
 	machines int
 	apps     map[string]bool
 }
 
-func (c *census) admit(ctx context.Context, session cluster.Session, machine transport.Machine, config Config) error {
+func (c *itemCount) admit(ctx context.Context, session cluster.Session, machine transport.Machine, config Config) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.taken) > censusLifetime {
+	if time.Since(c.taken) > itemCountTTL {
 		names, err := session.List(ctx, transport.ItemsDir)
 		if err != nil {
 			return err

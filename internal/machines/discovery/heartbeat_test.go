@@ -25,7 +25,7 @@ func TestSteadyHeartbeatsWriteNothing(t *testing.T) {
 				beat := heartbeat("shop", 1)
 				beat.Clock = clock(i)
 				w.must(nodes[i%2].Beat(w.Context(), beat, loopback))
-				pass(10 * time.Second)
+				advance(10 * time.Second)
 			}
 			if writes := w.writes.Load() - before; writes != 1 {
 				w.Errorf("clock %s: 30 beats made %d writes", name, writes)
@@ -34,7 +34,7 @@ func TestSteadyHeartbeatsWriteNothing(t *testing.T) {
 	}
 }
 
-func TestR26AnItemFollowsItsLatestHeartbeat(t *testing.T) {
+func TestAnItemFollowsItsLatestHeartbeat(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		w.beat(n, "shop", 1)
@@ -117,39 +117,39 @@ func TestLastBeatsAreTheYoungestOfAllNodes(t *testing.T) {
 		target := w.target(a, "shop")
 		last := func() discovery.Beat { return a.LastBeats(w.Context(), target)[target.Item()] }
 
-		pass(timeout / 2)
+		advance(timeout / 2)
 		if want := (discovery.Beat{Age: timeout / 2, Source: proxy, Clock: latest.Clock}); last() != want || !a.Healthy(target, last()) {
 			w.Errorf("got %+v", last())
 		}
 		b.mute.Store(true)
-		pass(timeout / 2)
+		advance(timeout / 2)
 		if last().Source != loopback || a.Healthy(target, last()) || a.Healthy(target, discovery.Beat{}) {
 			w.Errorf("got %+v, and it counts as healthy or is not the first beat", last())
 		}
 	})
 }
 
-func TestVouchNeedsASignOfLifeAfterTheDoubt(t *testing.T) {
+func TestVouchNeedsASignOfLifeAfterTheGivenTime(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		a, b := w.start(), w.start()
 		w.announce("cart", 2)
 		w.beat(b, "shop", 1)
-		beating, own, doubt := w.target(a, "shop"), w.target(a, "cart"), time.Now()
+		beating, own, since := w.target(a, "shop"), w.target(a, "cart"), time.Now()
 		check := func(target discovery.Target, want bool, when string) {
 			w.Helper()
-			if got := a.Vouch(w.Context(), target, doubt); got != want {
+			if got := a.Vouch(w.Context(), target, since); got != want {
 				w.Errorf("%s: Vouch is %v", when, got)
 			}
 		}
 		check(beating, false, "with only an earlier beat")
 		w.beat(b, "shop", 1)
-		pass(5 * time.Second)
+		advance(5 * time.Second)
 		check(beating, false, "with a beat that may have been under way")
 		w.beat(b, "shop", 1)
 		check(beating, true, "with a later beat on another node")
 
 		check(own, false, "with an item that may belong to a dead session")
-		pass(timeout)
+		advance(timeout)
 		check(own, true, "with an item that has lasted")
 		own.Departed = time.Now()
 		check(own, false, "after the item has gone")

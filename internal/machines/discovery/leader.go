@@ -19,17 +19,17 @@ import (
 const (
 	electionDir   = "/transport/election"
 	sweepInterval = time.Second
-	// itemsPerCommit of the longest names fit in one commit, so they go all or none.
+	// itemsPerCommit items fit in one commit even with the longest names, so they are removed all or none.
 	itemsPerCommit = 100
 )
 
-// Run follows the dashboard, if there is one, and stands for the transport
-// election, until ctx ends. The leader removes the items of silent and replaced
-// machines, and records arrivals, departures, and the time in which none was missed.
+// Run follows the dashboard, if there is one, and takes part in the transport election, until ctx ends. The
+// leader removes the items of silent and replaced machines. It also stores arrivals, departures, and the time in
+// which none was missed.
 func (d *Discovery) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	parts.Go(func() { <-ctx.Done(); d.hearing.leave() })
+	parts.Go(func() { <-ctx.Done(); d.receiver.leave() })
 	parts.Go(func() { d.recordBacklog(ctx) })
 	if d.config.Dashboard != nil {
 		parts.Go(func() { d.follow(ctx) })
@@ -40,34 +40,34 @@ func (d *Discovery) Run(ctx context.Context) {
 	})
 }
 
-// lead keeps three loops apart, so that neither a slow node nor a store that is
-// down holds up the rest.
+// lead runs the watch, the poll and the store writes in separate loops, so that a slow node or a store that is
+// down does not hold up the others.
 func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 	d.config.Log.Info("leading")
 	group, ctx := errgroup.WithContext(ctx)
-	history := newHistory(d.config)
-	calls := latest.New[rollCall]()
-	recorder := &recorder{config: d.config, history: history}
+	tracker := newStayTracker(d.config)
+	snapshots := latest.New[snapshot]()
+	recorder := &recorder{config: d.config, tracker: tracker}
 	defer recorder.finish(ctx)
 	group.Go(func() error { return recorder.run(ctx) })
-	group.Go(func() error { return d.sweep(ctx, session, calls, history) })
+	group.Go(func() error { return d.sweep(ctx, session, snapshots, tracker) })
 	group.Go(func() error {
-		roster := d.newRoster()
+		admission := d.newAdmission()
 		var reported map[string]error
 		for entries := range session.Watch(ctx, transport.ItemsDir) {
-			call := roster.update(entries)
-			for name, err := range call.refused {
+			snap := admission.update(entries)
+			for name, err := range snap.refused {
 				if reported[name] == nil {
 					d.config.Log.Warn("ignoring an item", zap.String("item", name), zap.Error(err))
 				}
 			}
-			reported = call.refused
-			calls.Set(call)
-			history.observe(call, time.Now().UTC())
-			if _, err := removeItems(ctx, session, call.replaced); err != nil {
+			reported = snap.refused
+			snapshots.Set(snap)
+			tracker.observe(snap, time.Now().UTC())
+			if _, err := removeItems(ctx, session, snap.replaced); err != nil {
 				return err
 			}
-			sleep.For(ctx, settle)
+			sleep.For(ctx, debounce)
 		}
 		return cluster.ErrWatchEnded
 	})
@@ -76,49 +76,48 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 
 // sweep polls the nodes every second. From their answers it removes the items of silent
 // machines, and notes how far the cluster has listened.
-func (d *Discovery) sweep(ctx context.Context, session cluster.Session, calls <-chan rollCall, history *history) error {
+func (d *Discovery) sweep(ctx context.Context, session cluster.Session, snapshots <-chan snapshot, tracker *stayTracker) error {
 	watch := silenceWatch{timeout: d.config.Timeout}
 	listening := newListeningWatch(time.Now(), d.config.Timeout/readsPerTimeout)
 	var items []item
-	complained := false
+	warned := false
 	for tick := time.Tick(sweepInterval); ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case call := <-calls:
-			items = call.admitted
+		case snap := <-snapshots:
+			items = snap.admitted
 			continue
 		case <-tick:
 		}
 		asked := time.Now()
 		answers, err := d.config.Poll(ctx, watch.question(items, asked))
-		if err != nil && !complained && ctx.Err() == nil {
+		if err != nil && !warned && ctx.Err() == nil {
 			d.config.Log.Warn("no machine expires, and no answer is complete, while a node does not answer", zap.Error(err))
 		}
-		complained = err != nil
+		warned = err != nil
 		if span, grown := listening.span(answers, err == nil, asked); grown {
-			// A leader that is cut from the coordinator would not see new items.
+			// Check the connection first: a leader that is cut off from the coordinator would not see new items.
 			if _, err := session.Get(ctx, electionDir+"/instance"); err != nil {
 				return err
 			}
-			history.listen(span)
+			tracker.listen(span)
 		}
 		for silent := range slices.Chunk(watch.silent(items, answers, err == nil, time.Now()), itemsPerCommit) {
-			history.noteSilent(silent)
+			tracker.noteSilent(silent)
 			removed, err := removeItems(ctx, session, silent)
 			if err != nil {
 				return err
 			}
 			if !removed {
-				history.forgetSilent(silent)
+				tracker.forgetSilent(silent)
 			}
 		}
 	}
 }
 
-// removeItems spares ephemeral items, which are their services' to remove. It
-// stops at one that has changed, and reports false; the caller then sees the
-// change, and tries again.
+// removeItems deletes the items, except ephemeral ones, which their services remove. It stops and reports false
+// if one has changed. The caller then sees the change, and tries again.
 func removeItems(ctx context.Context, session cluster.Session, items []item) (bool, error) {
 	var ops []cluster.Op
 	for _, it := range items {

@@ -7,16 +7,16 @@ import (
 )
 
 const (
-	// handover is how long there may be no leader without a break in listening. Heartbeats
-	// leave their items behind, so only a service that holds its own for less could be missed.
-	handover = 4 * time.Second
+	// maxLeaderlessTime is how long there may be no leader without a break in listening. An item made by a
+	// heartbeat outlasts this time, so only a service that holds its own item more briefly could be missed.
+	maxLeaderlessTime = 4 * time.Second
 	// BalancerLag is how long a load balancer may take to follow a change of /readyz.
 	BalancerLag = 5 * time.Second
 )
 
-// A listeningWatch decides, from the leader's polls, in which time every heartbeat was
-// heard and recorded. A balancer sends some to each node, so any node that vanishes without
-// notice breaks that time.
+// A listeningWatch finds, from the leader's polls, the spans of time in which every heartbeat was received and
+// recorded. A load balancer sends some heartbeats to each node, so a span ends when any node vanishes without
+// notice.
 type listeningWatch struct {
 	// since is the earliest that the next span can begin.
 	since time.Time
@@ -25,22 +25,23 @@ type listeningWatch struct {
 
 	// from is the start of the current span, or zero during a break.
 	from time.Time
-	// mayLeave has the Hearing.ID of each node that has answered, and whether its going loses nothing.
+	// mayLeave has the ReceiverStatus.ID of each node that has answered. The value says that the node can stop
+	// without losing a heartbeat.
 	mayLeave map[string]bool
 }
 
 func newListeningWatch(now time.Time, dashboardLag time.Duration) *listeningWatch {
-	return &listeningWatch{since: now.Add(-handover), dashboardLag: dashboardLag, mayLeave: map[string]bool{}}
+	return &listeningWatch{since: now.Add(-maxLeaderlessTime), dashboardLag: dashboardLag, mayLeave: map[string]bool{}}
 }
 
-// span takes the answers to a poll that was sent at the given time, and says whether all nodes
-// gave one. It returns the current span, if the answers prove that it reaches further.
+// span takes the answers to a poll that was sent at the given time. Complete says that all nodes answered. It
+// returns the current span, and whether the answers extend it.
 func (w *listeningWatch) span(answers []Answer, complete bool, asked time.Time) (store.Listening, bool) {
 	var ready, backlog time.Duration
 	answered := map[string]bool{}
 	for _, answer := range answers {
-		// A node of the first release gives no account, and records its own spans.
-		if h := answer.Hearing; h.ID != "" {
+		// A node of the first release sends no status, and records its own spans.
+		if h := answer.Receiver; h.ID != "" {
 			ready, backlog = max(ready, h.Ready), max(backlog, h.Backlog)
 			answered[h.ID], w.mayLeave[h.ID] = true, h.Leaving && h.Backlog == 0
 		}
@@ -49,7 +50,7 @@ func (w *listeningWatch) span(answers []Answer, complete bool, asked time.Time) 
 		w.since = asked // a node that a new leader has never heard from may be dead
 		return store.Listening{}, false
 	}
-	broken := ready == 0 || dashboardIsLost(answers)
+	broken := ready == 0 || dashboardIsUnreachable(answers)
 	for id, mayLeave := range w.mayLeave {
 		if !answered[id] {
 			broken = broken || !mayLeave
@@ -66,7 +67,7 @@ func (w *listeningWatch) span(answers []Answer, complete bool, asked time.Time) 
 			w.from = reached
 		}
 	}
-	if anySees(answers, SightClear) {
+	if anyReports(answers, DashboardReachable) {
 		backlog += w.dashboardLag
 	}
 	span := store.Listening{From: w.from.UTC(), To: asked.Add(-backlog).UTC()}

@@ -29,44 +29,44 @@ func (w *world) broken(since time.Time) bool {
 // leave stops a node as SIGTERM does: it still answers while the balancer notices.
 func (n *node) leave() {
 	n.resign()
-	pass(discovery.BalancerLag)
+	advance(discovery.BalancerLag)
 	n.stop()
 }
 
 func TestListeningBreaksWheneverAHeartbeatMayHaveBeenLost(t *testing.T) {
 	storeDown := func(string, store.Collection) error { return errFault }
 	for name, c := range map[string]struct {
-		breaks bool
-		story  func(w *world, leader, other *node)
+		breaks   bool
+		scenario func(w *world, leader, other *node)
 	}{
 		"a node joins":     {false, func(w *world, _, _ *node) { w.start() }},
 		"a node stops":     {false, func(_ *world, _, other *node) { other.leave() }},
 		"the leader stops": {false, func(_ *world, leader, _ *node) { leader.leave() }},
 		"a poll fails": {false, func(_ *world, _, other *node) {
 			other.mute.Store(true)
-			pass(3 * time.Second)
+			advance(3 * time.Second)
 			other.mute.Store(false)
 		}},
 		"the store is down": {false, func(w *world, _, _ *node) {
 			w.store.SetFault(storeDown)
-			pass(10 * time.Minute)
+			advance(10 * time.Minute)
 			w.store.SetFault(nil)
 		}},
 		"the leader stops while the store is down": {true, func(w *world, leader, _ *node) {
 			w.store.SetFault(storeDown)
-			pass(time.Minute)
+			advance(time.Minute)
 			leader.leave()
 			w.store.SetFault(nil)
 		}},
 		"a node dies": {true, func(w *world, _, other *node) { w.drop(other) }},
 		"a node is paused": {true, func(_ *world, _, other *node) {
 			other.mute.Store(true)
-			pass(8 * time.Second)
+			advance(8 * time.Second)
 			other.mute.Store(false)
 		}},
 		"no node is ready": {true, func(w *world, _, _ *node) {
 			w.unready.Store(true)
-			pass(2 * time.Second)
+			advance(2 * time.Second)
 			w.unready.Store(false)
 		}},
 		"all nodes restart": {true, func(w *world, leader, other *node) {
@@ -82,9 +82,9 @@ func TestListeningBreaksWheneverAHeartbeatMayHaveBeenLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, discovery.Config{MaxMachines: 1}, func(w *world) {
 				leader, other, began := w.start(), w.start(), time.Now()
-				pass(time.Minute + time.Second/2)
-				c.story(w, leader, other)
-				pass(time.Minute)
+				advance(time.Minute + time.Second/2)
+				c.scenario(w, leader, other)
+				advance(time.Minute)
 				if got := w.broken(began); got != c.breaks || w.broken(time.Now().Add(-40*time.Second)) {
 					spans, _ := store.Listenings(w.Context(), w.store, time.Time{})
 					w.Errorf("the spans are %v", spans)
@@ -100,9 +100,9 @@ func TestALeaderThatBeginsWithoutTheStoreMissesNoMachine(t *testing.T) {
 		n := w.start()
 		w.announce("shop", 1)()
 		w.beat(n, "cart", 2)
-		pass(3 * timeout)
+		advance(3 * timeout)
 		w.store.SetFault(nil)
-		pass(slack)
+		advance(slack)
 		w.wantStays("shop:1 withdrawn closed", "cart:2 silent closed")
 	})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// lastPullTime is what a worker gets to store its last pull of a shard that has ended.
+	// lastPullTime is how long a worker gets to store its last pull after a machine's shard has ended.
 	lastPullTime = 2 * metric.WindowLength
 	storeTimeout = 30 * time.Second
 	// lastSaveTimeout bounds how long a leader's last write can delay the next leader.
@@ -20,17 +20,17 @@ const (
 	// closesPerRound keeps a mass departure from delaying arrivals.
 	closesPerRound = 200
 	staysPerWrite  = 2000
-	// A machine that is still unread after unreadPatience is looked at only that often.
-	unreadPatience = time.Minute
+	// A machine that still awaits its first read after slowCheckInterval is checked only once in that interval.
+	slowCheckInterval = time.Minute
 )
 
-// A recorder brings the store up to date with a history.
+// A recorder writes what a stayTracker has seen to the store.
 type recorder struct {
 	config  Config
-	history *history
+	tracker *stayTracker
 
 	merged bool
-	// firstStart says that nobody has listened before, and firstSpan is when this term began to.
+	// firstStart says that no leader has stored anything before. firstSpan is then the start of this term's first span.
 	firstStart bool
 	firstSpan  time.Time
 	// listenedThrough is the end of the last span that was stored.
@@ -45,7 +45,7 @@ func (r *recorder) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-r.history.changed:
+		case <-r.tracker.changed:
 		case <-tick:
 		}
 		err := r.round(ctx)
@@ -56,12 +56,12 @@ func (r *recorder) run(ctx context.Context) error {
 	}
 }
 
-// finish stores the end of the term's listening, so that the next leader's can join it. It writes
-// no stay, since that leader may already have.
+// finish stores the end of the term's listening, so that the next leader's span can join it. It writes no stay,
+// since that leader may already have written it.
 func (r *recorder) finish(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
 	defer cancel()
-	if stays, gaps, spans := r.history.pending(); r.merged && len(stays)+len(gaps) == 0 {
+	if stays, gaps, spans := r.tracker.pending(); r.merged && len(stays)+len(gaps) == 0 {
 		_ = r.saveListening(ctx, spans) // what is not stored shows as unknown
 	}
 }
@@ -69,7 +69,7 @@ func (r *recorder) finish(ctx context.Context) {
 func (r *recorder) round(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if !r.history.observed() {
+	if !r.tracker.observed() {
 		return nil
 	}
 	if !r.merged {
@@ -77,11 +77,11 @@ func (r *recorder) round(ctx context.Context) error {
 			return err
 		}
 	}
-	stays, gaps, spans := r.history.pending()
+	stays, gaps, spans := r.tracker.pending()
 	if err := store.AddGaps(ctx, r.config.Documents, gaps); err != nil {
 		return err
 	}
-	r.history.savedGaps(gaps)
+	r.tracker.savedGaps(gaps)
 	if err := r.saveStays(ctx, stays); err != nil {
 		return err
 	}
@@ -106,19 +106,20 @@ func (r *recorder) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.history.merge(stays)
+	r.tracker.merge(stays)
 	r.merged, r.firstStart = true, len(spans) == 0 && len(stays) == 0
 	return nil
 }
 
-// saveStays writes the oldest arrivals first: who sees a stay relies on seeing the earlier ones.
+// saveStays writes the oldest arrivals first, because a reader that sees a stay assumes that all earlier ones
+// are stored.
 func (r *recorder) saveStays(ctx context.Context, stays []store.Stay) error {
 	slices.SortFunc(stays, func(a, b store.Stay) int { return a.Arrived.Compare(b.Arrived) })
 	for chunk := range slices.Chunk(stays, staysPerWrite) {
 		if err := store.SaveStays(ctx, r.config.Documents, chunk); err != nil {
 			return err
 		}
-		r.history.saved(chunk)
+		r.tracker.saved(chunk)
 	}
 	return nil
 }
@@ -128,14 +129,14 @@ func (r *recorder) saveListening(ctx context.Context, spans []store.Listening) e
 		if err := store.SaveListening(ctx, r.config.Documents, r.asStored(span)); err != nil {
 			return err
 		}
-		r.history.savedListening(span)
+		r.tracker.savedListening(span)
 		r.listenedThrough = metric.WindowAt(span.To)
 	}
 	return nil
 }
 
-// asStored spares an installation's very first span the margin that coverage takes off its
-// start. That is for machines whose heartbeats were lost in a break, and there has been none.
+// asStored moves back the start of an installation's very first span. Queries take a margin off the start of
+// each span, for heartbeats lost in the break before it, and the first span follows no break.
 func (r *recorder) asStored(span store.Listening) store.Listening {
 	if r.firstStart && r.firstSpan.IsZero() {
 		r.firstSpan = span.From
@@ -146,13 +147,14 @@ func (r *recorder) asStored(span store.Listening) store.Listening {
 	return span
 }
 
+// checkFirstReads notes the stays whose logs are now stored up to their arrival.
 func (r *recorder) checkFirstReads(ctx context.Context, now time.Time) error {
 	if now.Sub(r.recentChecked) < metric.WindowLength {
 		return nil
 	}
-	all := now.Sub(r.allChecked) >= unreadPatience
-	unread := r.history.stays(func(stay store.Stay) bool {
-		return stay.AwaitsFirstRead && (all || now.Sub(stay.Arrived) < unreadPatience)
+	all := now.Sub(r.allChecked) >= slowCheckInterval
+	unread := r.tracker.stays(func(stay store.Stay) bool {
+		return stay.AwaitsFirstRead && (all || now.Sub(stay.Arrived) < slowCheckInterval)
 	})
 	for chunk := range slices.Chunk(unread, staysPerWrite) {
 		newest, err := r.config.NewestBlocks(ctx, chunk)
@@ -161,18 +163,20 @@ func (r *recorder) checkFirstReads(ctx context.Context, now time.Time) error {
 		}
 		for i, stay := range chunk {
 			if newest[i].Cursor.Through > metric.WindowAt(stay.Arrived) {
-				r.history.noteFirstRead(keyOf(stay), time.Now().UTC())
+				r.tracker.noteFirstRead(keyOf(stay), time.Now().UTC())
 			}
 		}
 	}
-	if r.recentChecked = now; all {
+	r.recentChecked = now
+	if all {
 		r.allChecked = now
 	}
 	return nil
 }
 
+// closeDrained closes the stays of machines that no worker reads any more. It stores their unread tails first.
 func (r *recorder) closeDrained(ctx context.Context, now time.Time) error {
-	drained := r.history.stays(func(stay store.Stay) bool {
+	drained := r.tracker.stays(func(stay store.Stay) bool {
 		drain := r.config.Timeout
 		if stay.Cause == store.DepartureReplaced {
 			drain = 0

@@ -15,15 +15,15 @@ func TestSilenceRemovesAnItemAfterTheTimeoutAndNoSooner(t *testing.T) {
 		w.announce("cart", 2)
 		w.keepBeating(n, "shop", 1, 3*timeout)
 		w.beat(n, "shop", 1)
-		pass(timeout - 2*time.Second)
+		advance(timeout - 2*time.Second)
 		w.wantItems("shop:1", "cart:2")
-		pass(slack)
+		advance(slack)
 		w.wantItems("cart:2")
 		w.wantStays("shop:1 silent", "cart:2")
 	})
 }
 
-func TestR14AnyNodeTakesAnyHeartbeat(t *testing.T) {
+func TestAnyNodeTakesAnyHeartbeat(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		leader, second, third := w.start(), w.start(), w.start()
 		w.keepBeating(third, "shop", 1, 3*timeout)
@@ -31,7 +31,7 @@ func TestR14AnyNodeTakesAnyHeartbeat(t *testing.T) {
 
 		// What the third has heard dies with it, and the balancer is slow to notice.
 		third.stop()
-		pass(timeout - slack)
+		advance(timeout - slack)
 		w.keepBeating(leader, "shop", 1, timeout)
 		leader.stop()
 		w.keepBeating(second, "shop", 1, 3*timeout)
@@ -40,12 +40,12 @@ func TestR14AnyNodeTakesAnyHeartbeat(t *testing.T) {
 		}
 		w.wantStays("shop:1")
 
-		pass(timeout)
+		advance(timeout)
 		w.wantItems()
 	})
 }
 
-func TestR15RollingDeploysLeaveOnlyHistory(t *testing.T) {
+func TestRollingDeploysLeaveOnlyHistory(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		shards := w.follow(n)
@@ -59,7 +59,7 @@ func TestR15RollingDeploysLeaveOnlyHistory(t *testing.T) {
 	})
 }
 
-func TestR15OurOwnOutageExpiresNobody(t *testing.T) {
+func TestOurOwnOutageExpiresNobody(t *testing.T) {
 	// Each outage returns its end.
 	for name, outage := range map[string]func(w *world, leader, other *node) func(){
 		"a node does not answer": func(_ *world, _, other *node) func() {
@@ -67,8 +67,8 @@ func TestR15OurOwnOutageExpiresNobody(t *testing.T) {
 			return func() { other.mute.Store(false) }
 		},
 		"a node is not ready": func(_ *world, _, other *node) func() {
-			other.deaf.Store(true)
-			return func() { other.deaf.Store(false) }
+			other.missesBeats.Store(true)
+			return func() { other.missesBeats.Store(false) }
 		},
 		"all nodes are down": func(w *world, leader, other *node) func() {
 			leader.stop()
@@ -88,12 +88,12 @@ func TestR15OurOwnOutageExpiresNobody(t *testing.T) {
 				leader, other := w.start(), w.start()
 				w.keepBeating(other, "shop", 1, 2*timeout)
 				end := outage(w, leader, other)
-				pass(10 * timeout)
+				advance(10 * timeout)
 				end()
-				pass(timeout - slack)
+				advance(timeout - slack)
 				w.wantItems("shop:1")
 				w.wantStays("shop:1")
-				pass(3 * slack)
+				advance(3 * slack)
 				w.wantItems()
 			})
 		})
@@ -109,7 +109,7 @@ func TestABeatCountsThoughItsNodeHasNoCoordinator(t *testing.T) {
 			if err := other.Beat(w.Context(), heartbeat("shop", 1), loopback); !errors.Is(err, discovery.ErrDeferred) {
 				w.Fatalf("got %v", err)
 			}
-			pass(10 * time.Second)
+			advance(10 * time.Second)
 		}
 		w.wantItems("shop:1")
 	})
@@ -129,12 +129,12 @@ func TestAMachineThatChangesAsItExpiresIsSpared(t *testing.T) {
 			return answers, err
 		}
 		n = w.start()
-		pass(2 * timeout)
+		advance(2 * timeout)
 		w.keepBeating(n, "shop", 1, timeout/2)
-		pass(timeout + slack)
+		advance(timeout + slack)
 		_, err := n.Remove(w.Context(), "shop", w.target(n, "shop").Address())
 		w.must(err)
-		pass(slack)
+		advance(slack)
 		w.wantStays("shop:1 withdrawn")
 	})
 }

@@ -13,13 +13,12 @@ import (
 	"github.com/muster-metrics/muster/transport"
 )
 
-// settle is the least time between two readings of the items, in which changes merge.
-const settle = 100 * time.Millisecond
+// debounce is the least time between two readings of the items, so that a burst of changes is handled at once.
+const debounce = 100 * time.Millisecond
 
-// Shards is a shard.Source with one shard for each machine: its name is the
-// item's and its config a ShardConfig. A shard outlives its item by the time-out, to
-// drain the log and to ride out a short loss, unless a newcomer displaces it.
-// A shard's address is the one that is dialled.
+// Shards is a shard.Source with one shard for each machine. A shard has the item's name, the address that is
+// dialled, and a ShardConfig. It outlives its item by the time-out, so that the rest of the log is read and a
+// short loss of the item does no harm. It ends sooner if a new machine takes the address.
 func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []shard.Shard, publish func([]shard.Shard)) error {
 	var known []Target
 	for _, s := range held {
@@ -27,8 +26,8 @@ func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []
 			known = append(known, target)
 		}
 	}
-	watch, roster := session.Watch(ctx, transport.ItemsDir), d.newRoster()
-	var call rollCall
+	watch, admission := session.Watch(ctx, transport.ItemsDir), d.newAdmission()
+	var snap snapshot
 	var drained <-chan time.Time
 	for {
 		select {
@@ -36,27 +35,27 @@ func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []
 			if !open {
 				return cluster.ErrWatchEnded
 			}
-			call = roster.update(entries)
+			snap = admission.update(entries)
 		case <-drained:
 		}
-		known, drained = draining(known, call, time.Now(), d.config.Timeout), nil
+		known, drained = draining(known, snap, time.Now(), d.config.Timeout), nil
 		if len(known) > 0 {
 			first := slices.MinFunc(known, func(a, b Target) int { return a.Departed.Compare(b.Departed) })
 			drained = time.After(max(time.Second, time.Until(first.Departed.Add(d.config.Timeout))))
 		}
 		var shards []shard.Shard
-		shards, known = shardsOf(known, call)
+		shards, known = shardsOf(known, snap)
 		publish(shards)
-		sleep.For(ctx, settle)
+		sleep.For(ctx, debounce)
 	}
 }
 
 // shardsOf returns the shards of the draining targets and of the items that are pulled, with the target of each.
-func shardsOf(draining []Target, call rollCall) (shards []shard.Shard, targets []Target) {
-	shards, hosts := make([]shard.Shard, 0, len(draining)+len(call.admitted)), make(hosts, len(call.admitted))
+func shardsOf(draining []Target, snap snapshot) (shards []shard.Shard, targets []Target) {
+	shards, hosts := make([]shard.Shard, 0, len(draining)+len(snap.admitted)), make(hosts, len(snap.admitted))
 	add := func(name string, target Target, config json.RawMessage) {
-		if elders := hosts.add(target); config == nil || elders != nil {
-			config, _ = json.Marshal(ShardConfig{target, elders}) // the roster has marshalled each before
+		if siblings := hosts.add(target); config == nil || siblings != nil {
+			config, _ = json.Marshal(ShardConfig{target, siblings}) // decode has marshalled each target before, so this cannot fail
 		}
 		targets = append(targets, target)
 		shards = append(shards, shard.Shard{Name: name, Address: target.Endpoint().Address.Addr(), Config: config})
@@ -66,8 +65,8 @@ func shardsOf(draining []Target, call rollCall) (shards []shard.Shard, targets [
 		held[target.Endpoint().Destination()] = true
 		add(target.Item(), target, nil)
 	}
-	for _, it := range call.admitted {
-		if destination := it.Value.Endpoint().Destination(); call.byDestination[destination] == it && !held[destination] {
+	for _, it := range snap.admitted {
+		if destination := it.Value.Endpoint().Destination(); snap.byDestination[destination] == it && !held[destination] {
 			add(it.Value.name, it.Value.Target, it.Value.config)
 		}
 	}
@@ -75,11 +74,11 @@ func shardsOf(draining []Target, call rollCall) (shards []shard.Shard, targets [
 }
 
 // draining returns those of the known targets that have no item but keep their shard.
-func draining(known []Target, call rollCall, now time.Time, drain time.Duration) []Target {
+func draining(known []Target, snap snapshot, now time.Time, drain time.Duration) []Target {
 	var kept []Target
 	for _, target := range known {
 		takesOver := func(it item) bool { return it != nil && displaces(it.Value.Target, target) }
-		if takesOver(call.byAddress[target.Address()]) || takesOver(call.byDestination[target.Endpoint().Destination()]) {
+		if takesOver(snap.byAddress[target.Address()]) || takesOver(snap.byDestination[target.Endpoint().Destination()]) {
 			continue
 		}
 		if target.Departed.IsZero() {

@@ -14,17 +14,17 @@ func TestAShardOutlivesItsItemByAMinute(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		shards := w.follow(w.start())
 		leave := w.announce("shop", 1)
-		pass(5 * timeout)
+		advance(5 * timeout)
 		shards.wantShards("shop:1")
 		before := shards.published.Load()
 
 		leave()
-		pass(time.Minute - 2*time.Second)
+		advance(time.Minute - 2*time.Second)
 		shards.wantShards("shop:1 draining")
 		w.wantStays("shop:1 withdrawn")
-		pass(slack)
+		advance(slack)
 		shards.wantShards()
-		pass(closing)
+		advance(closing)
 		w.wantStays("shop:1 withdrawn closed")
 		// Each set makes the job's leader go through the whole fleet.
 		if sets := shards.published.Load() - before; sets != 2 {
@@ -37,9 +37,9 @@ func TestAShortLossOfTheSessionIsNoDeparture(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		shards := w.follow(w.start())
 		w.announce("shop", 1)()
-		pass(timeout / 2)
+		advance(timeout / 2)
 		w.announce("shop", 1)
-		pass(5 * timeout)
+		advance(5 * timeout)
 		shards.wantShards("shop:1")
 		w.wantStays("shop:1")
 	})
@@ -52,19 +52,19 @@ func TestANewJobLeaderFinishesTheDrains(t *testing.T) {
 		leaveFirst, leaveSecond := w.announce("shop", 1), w.announce("shop", 2)
 		leaveFirst()
 		held := *old.shards.Load()
-		pass(timeout / 2)
+		advance(timeout / 2)
 		leaveSecond()
 
 		shards := w.follow(n, held...)
 		shards.wantShards("shop:1 draining", "shop:2 draining")
-		pass(timeout / 2)
+		advance(timeout / 2)
 		shards.wantShards("shop:2 draining")
-		pass(timeout / 2)
+		advance(timeout / 2)
 		shards.wantShards()
 	})
 }
 
-func TestR15ANewcomerOnAnAddressEndsTheOldMachineAtOnce(t *testing.T) {
+func TestANewcomerOnAnAddressEndsTheOldMachineAtOnce(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		shards := w.follow(n)
@@ -76,7 +76,7 @@ func TestR15ANewcomerOnAnAddressEndsTheOldMachineAtOnce(t *testing.T) {
 		}
 		shards.wantShards("cart:1", "cart:2", "cart:3")
 		w.wantItems("cart:1", "cart:2", "cart:3", "shop:2") // which is its service's to remove
-		pass(closing)
+		advance(closing)
 		w.wantStays("shop:1 replaced closed", "shop:2 replaced closed", "shop:3 withdrawn", "cart:1", "cart:2", "cart:3")
 	})
 }
@@ -94,7 +94,7 @@ func TestABrokenItemIsReportedOnceAndHarmsNoOther(t *testing.T) {
 		w.beat(n, "cart", 2)
 		for name, item := range broken {
 			w.must(w.session.Commit(w.Context(), cluster.Create(transport.ItemsDir+"/"+name, []byte(item.data))))
-			pass(time.Second)
+			advance(time.Second)
 		}
 		shards.wantShards("cart:2")
 		warnings := w.logs.FilterMessage("ignoring an item").All()
@@ -118,14 +118,14 @@ func TestAnItemMayHaveAnEncodedNameAndUnknownFields(t *testing.T) {
 		shards := w.follow(n)
 		data := `{"app":"shop","ip":"::ffff:127.0.0.1","port":1,"hostname":"host","pid":7,"departed":"2000-01-01T00:00:00Z"}`
 		w.must(w.session.Commit(w.Context(), cluster.CreateEphemeral(transport.ItemsDir+"/shop%40127.0.0.1%3A1", []byte(data))))
-		pass(time.Second)
+		advance(time.Second)
 		shards.wantShards("shop:1")
 
 		// Its stock heartbeat makes a second item, but no second machine.
 		w.beat(n, "shop", 1)
 		shards.wantShards("shop:1")
 		w.wantStays("shop:1")
-		pass(3 * timeout)
+		advance(3 * timeout)
 		shards.wantShards("shop:1")
 		w.wantStays("shop:1")
 

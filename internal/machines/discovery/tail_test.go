@@ -52,13 +52,13 @@ func TestAStayClosesOnlyOnceItsTailIsRecorded(t *testing.T) {
 		leave := w.announce("shop", 1)
 		read := metric.WindowAt(time.Now())
 		w.cursor.Store(&metric.Cursor{From: read, Through: read + 1})
-		pass(timeout)
+		advance(timeout)
 		leave()
-		pass(3 * timeout)
+		advance(3 * timeout)
 		w.wantStays("shop:1 withdrawn")
 
 		writes := accept()
-		pass(timeout)
+		advance(timeout)
 		w.wantStays("shop:1 withdrawn closed")
 		w.wantTail(read)
 		if writes.Load() != 1 {
@@ -73,13 +73,13 @@ func TestTheBacklogWritesAClosedStayOnlyOnceItsTailIsRecorded(t *testing.T) {
 		n.cut.Store(true)
 		n.coordinator.Expire()
 		w.deferBeat(n, "shop", 1)
-		pass(2 * timeout)
+		advance(2 * timeout)
 		n.cut.Store(false)
-		pass(timeout)
+		advance(timeout)
 		w.wantStays()
 
 		accept()
-		pass(timeout)
+		advance(timeout)
 		w.wantStays("shop:1 silent closed")
 		w.wantTail(metric.WindowAt(w.shopStay().Began()))
 	})
@@ -92,7 +92,7 @@ func TestAStayAwaitsItsFirstReadUntilTheCursorPassesItsArrival(t *testing.T) {
 		arrived := metric.WindowAt(w.shopStay().Arrived)
 		for _, through := range []metric.Window{arrived, arrived + 1} {
 			w.cursor.Store(&metric.Cursor{Through: through})
-			pass(metric.WindowLength + slack)
+			advance(metric.WindowLength + slack)
 			if stay := w.shopStay(); stay.AwaitsFirstRead != (through == arrived) || stay.FirstRead.IsZero() != stay.AwaitsFirstRead {
 				w.Errorf("with the cursor %d windows past its arrival, the stay is %+v", through-arrived, stay)
 			}

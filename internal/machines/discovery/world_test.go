@@ -64,11 +64,11 @@ type node struct {
 	coordinator *standalone.Coordinator
 	// resign ends its Run, and stop also takes it out of the polls.
 	resign, stop func()
-	// A mute node answers no poll, a deaf one says that it hears nothing, and a cut one has no coordinator.
-	mute, deaf, cut atomic.Bool
+	// A mute node answers no poll. missesBeats makes a node say that it gets no heartbeats. A cut node has no coordinator.
+	mute, missesBeats, cut atomic.Bool
 }
 
-func simulate(t *testing.T, config discovery.Config, story func(*world)) {
+func simulate(t *testing.T, config discovery.Config, scenario func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
@@ -82,7 +82,7 @@ func simulate(t *testing.T, config discovery.Config, story func(*world)) {
 		t.Cleanup(func() { w.must(w.tree.Close()) })
 		w.session, err = w.tree.Session(t.Context())
 		w.must(err)
-		story(w)
+		scenario(w)
 	})
 }
 
@@ -101,8 +101,8 @@ func (w *world) must(err error) {
 	}
 }
 
-// pass lets time go by, and everything come to rest.
-func pass(duration time.Duration) {
+// advance moves the fake clock on, and waits until every goroutine is blocked.
+func advance(duration time.Duration) {
 	time.Sleep(duration)
 	synctest.Wait()
 }
@@ -164,7 +164,7 @@ func (w *world) poll(_ context.Context, question discovery.Question) (answers []
 			continue
 		}
 		answer := n.Answer(question)
-		answer.Deaf = n.deaf.Load()
+		answer.MayMissBeats = n.missesBeats.Load()
 		answers = append(answers, answer)
 	}
 	return answers, err
@@ -178,13 +178,13 @@ func heartbeat(app string, port uint16) sentinel.Heartbeat {
 func (w *world) beat(n *node, app string, port uint16) {
 	w.Helper()
 	w.must(n.Beat(w.Context(), heartbeat(app, port), loopback))
-	pass(time.Second)
+	advance(time.Second)
 }
 
 // keepBeating sends a heartbeat every ten seconds for the duration.
 func (w *world) keepBeating(n *node, app string, port uint16, duration time.Duration) {
 	w.Helper()
-	for end := time.Now().Add(duration); time.Now().Before(end); pass(9 * time.Second) {
+	for end := time.Now().Add(duration); time.Now().Before(end); advance(9 * time.Second) {
 		w.beat(n, app, port)
 	}
 }
@@ -199,8 +199,8 @@ func (w *world) announce(app string, port uint16) (leave func()) {
 	session, err := service.Session(w.Context())
 	w.must(err)
 	w.must(session.Commit(w.Context(), cluster.CreateEphemeral(transport.ItemsDir+"/"+machine.Item(), data)))
-	pass(time.Second)
-	leave = func() { w.must(service.Close()); pass(time.Second) }
+	advance(time.Second)
+	leave = func() { w.must(service.Close()); advance(time.Second) }
 	w.Cleanup(leave)
 	return leave
 }
@@ -220,7 +220,8 @@ func (w *world) want(what string, got, want []string) {
 	for i := range got {
 		got[i] = strings.Replace(got[i], "@127.0.0.1", "", 1)
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		w.Fatalf("the %s are %q, want %q", what, got, want)
 	}
 }
@@ -262,7 +263,7 @@ func (w *world) follow(n *node, held ...shard.Shard) *feed {
 	go func() {
 		_ = n.Shards(w.Context(), w.session, held, func(shards []shard.Shard) { f.shards.Store(&shards); f.published.Add(1) })
 	}()
-	pass(time.Second)
+	advance(time.Second)
 	return f
 }
 

@@ -201,7 +201,7 @@ func dropBefore(f fixture) {
 	}
 	f.wantGet(note...)
 
-	// A dropped block leaves no version behind to beat a late one.
+	// A late block is stored even if a higher version of it was dropped.
 	late := block(gone, midnight-1, 1)
 	f.put(late)
 	f.wantNewest([]metric.Series{gone}, late)

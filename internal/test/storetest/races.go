@@ -36,7 +36,8 @@ func concurrentCreates(f fixture) {
 		var winners []store.Document
 		for racer := range racers {
 			d := document(strconv.Itoa(id), "g", int64(racer))
-			if d.Revision = revisions[racer][id]; d.Revision != "" {
+			d.Revision = revisions[racer][id]
+			if d.Revision != "" {
 				winners = append(winners, d)
 			}
 		}

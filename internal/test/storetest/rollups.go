@@ -15,7 +15,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// rollup returns one whose content tells it from any other.
+// rollup returns a roll-up whose content differs from that of any other.
 func rollup(tier store.Tier, app uint32, row metric.Resource, start metric.Window, version int64) store.Rollup {
 	key := store.RollupKey{Tier: tier, Epoch: shop.Epoch, App: app, Row: row, Start: start}
 	return store.Rollup{RollupKey: key, Version: version, Data: fmt.Appendf([]byte{0, 0xff}, "%v %d", key, version)}
@@ -43,7 +43,8 @@ func (f fixture) wantRollups(filter store.RollupFilter, want ...store.Rollup) {
 		return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.Row, b.Row), cmp.Compare(a.Start, b.Start))
 	}
 	slices.SortFunc(got, byKey)
-	if want = slices.SortedFunc(slices.Values(want), byKey); !reflect.DeepEqual(want, got) {
+	want = slices.SortedFunc(slices.Values(want), byKey)
+	if !reflect.DeepEqual(want, got) {
 		f.Fatalf("ScanRollups(%+v) (-want +got):\n%s", filter, gocmp.Diff(want, got))
 	}
 }
@@ -52,7 +53,8 @@ func (f fixture) wantWeights(filter store.BlockFilter, want map[store.AppMinute]
 	f.Helper()
 	f.check(f.store.Sync(f.Context()))
 	got, err := f.store.Weigh(f.Context(), filter)
-	if f.check(err); !maps.Equal(want, got) {
+	f.check(err)
+	if !maps.Equal(want, got) {
 		f.Fatalf("Weigh(%+v) (-want +got):\n%s", filter, gocmp.Diff(want, got))
 	}
 }
@@ -147,7 +149,7 @@ func manyRollups(f fixture) {
 	f.wantRollups(allRollups(store.Minutes), rollups...)
 }
 
-// dropRollupsBefore cuts at the first of a month, where no back end spares any.
+// dropRollupsBefore cuts at the first of a month, where every back end drops exactly.
 func dropRollupsBefore(f fixture) {
 	minute, oldHour, newHour := rollup(store.Minutes, 3, 2, midnight, 1), rollup(store.Hours, 3, 2, midnight-hour, 1), rollup(store.Hours, 3, 2, midnight, 1)
 	f.putRollups(rollup(store.Minutes, 3, 2, midnight-metric.Minute, 1), minute, oldHour, newHour)

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// many is past the 10,000 hits that a search server returns at once.
+// many is more than the 10,000 hits that a search server returns at once.
 const many = 10_500
 
 // Run runs each case as a subtest. open returns an empty store and closes it

@@ -21,7 +21,7 @@ import (
 type History struct {
 	*query.Engine
 	Registry *registry.Registry
-	// Kept is the store. Store is the same if that is in memory.
+	// Kept is the store. Store is the same store if that is a memstore, or else nil.
 	Kept  store.Store
 	Store *memstore.Store
 	// Sleep is the function that RunRegistry returned for Registry.
@@ -59,7 +59,7 @@ func RunRegistry(t *testing.T, r *registry.Registry) (sleep func(time.Duration))
 	}
 }
 
-// Address returns that of the machine with a number.
+// Address returns the address of the machine with this number.
 func Address(machine int) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(machine))
 }
@@ -135,13 +135,13 @@ func (h *History) Stay(app string, machine int, arrived, departed int64) {
 	h.Must(store.SaveStays(h.t.Context(), h.Kept, []store.Stay{stay}))
 }
 
-// Listen records that the nodes listened for just long enough to vouch for the range.
+// Listen stores the shortest listening span with which the range can be complete.
 func (h *History) Listen(from, to int64) {
 	h.t.Helper()
 	h.Must(store.SaveListening(h.t.Context(), h.Kept, store.Listening{From: time.Unix(from, 0).Add(-store.LeadIn), To: time.Unix(to, 0).Add(store.LeadIn)}))
 }
 
-// Roller returns a new worker's.
+// Roller returns a new roller, as another worker would have.
 func (h *History) Roller(keep rollup.Retention) *rollup.Roller {
 	return rollup.New(rollup.Config{Store: h.Kept, Registry: h.Registry, Keep: keep})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// A Fault is asked before each operation, and before each item of a write, by
-// the method's name. Its error fails the call; the other items are still written.
+// A Fault is called with the method's name before each operation, and before each item of a write. Its error
+// fails the call, but the other items are still written.
 type Fault func(method string, collection store.Collection) error
 
 // Store implements store.Store.
@@ -61,7 +61,8 @@ func (s *Store) each(ctx context.Context, method string, collection store.Collec
 		if err == nil && s.fault != nil {
 			err = s.fault(method, collection)
 		}
-		if failure = cmp.Or(failure, err); err == nil {
+		failure = cmp.Or(failure, err)
+		if err == nil {
 			apply(i)
 		}
 	}

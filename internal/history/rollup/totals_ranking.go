@@ -22,16 +22,16 @@ type ranking []rank
 
 type rank struct {
 	Resource metric.Resource `json:"r"`
-	// Score is the weighed calls, fading with age.
+	// Score is the weighted count of calls. It halves in each halfLife.
 	Score float32 `json:"s,omitempty"`
 }
 
-// class is the same for scores between two powers of 2.
-func (r rank) class() int { return math.Ilogb(1 + float64(r.Score)) }
+// magnitude is the same for all scores between two powers of 2.
+func (r rank) magnitude() int { return math.Ilogb(1 + float64(r.Score)) }
 
-// after returns the ranking once some time has passed, in which the totals grew.
-// Resources of one class keep their order, so that the first n seldom change, for any n.
-func (ranks ranking) after(passed metric.Window, before, now tally) ranking {
+// after returns the ranking after some time has passed, in which the totals grew from before to now. Resources
+// of one magnitude keep their order, so the top resources seldom change.
+func (ranks ranking) after(passed metric.Window, before, now resourceCounts) ranking {
 	unranked := maps.Clone(now)
 	delete(unranked, metric.AllResources)
 	delete(unranked, metric.InboundTotal)
@@ -47,10 +47,11 @@ func (ranks ranking) after(passed metric.Window, before, now tally) ranking {
 		for measure, weight := range (Count{1, blockWeight, 0, exceptionWeight}) {
 			score += float64(weight) * float64(now[r.Resource][measure]-before[r.Resource][measure])
 		}
-		if ranks[i].Score = float32(score); score < 0.5 {
+		ranks[i].Score = float32(score)
+		if score < 0.5 {
 			ranks[i].Score = 0
 		}
 	}
-	slices.SortStableFunc(ranks, func(a, b rank) int { return cmp.Compare(b.class(), a.class()) })
+	slices.SortStableFunc(ranks, func(a, b rank) int { return cmp.Compare(b.magnitude(), a.magnitude()) })
 	return ranks
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// An item is an entry of the items' directory. Its data is what counts, not its name.
+// An item is an entry of the items' directory. The machine is identified by the entry's data, not by its name.
 type item = *cluster.DecodedEntry[announcement]
 
 type announcement struct {
 	Target
-	name   string // the canonical one
+	name   string // the item name that Muster would give the machine
 	config json.RawMessage
 }
 
-func (r *roster) decode(entry cluster.Entry) (a announcement, err error) {
+func (ad *admission) decode(entry cluster.Entry) (a announcement, err error) {
 	switch {
 	case !isPlain(entry.Name):
 		return a, errors.New("its name is not printable ASCII: percent-encode the app")
@@ -40,28 +40,29 @@ func (r *roster) decode(entry cluster.Entry) (a announcement, err error) {
 	if !entry.Ephemeral && a.DelayMillis > 0 {
 		a.Since = a.Since.Add(-time.Duration(a.DelayMillis) * time.Millisecond)
 	}
-	if endpoint := r.config.Routes.Endpoint(a.App, a.Address(), a.Source); endpoint != a.Endpoint() {
+	if endpoint := ad.config.Routes.Endpoint(a.App, a.Address(), a.Source); endpoint != a.Endpoint() {
 		a.Via = endpoint
 	}
 	a.config, err = json.Marshal(a.Target)
 	return a, err
 }
 
-// isPlain reports whether a session can name the key. Other clients can make more.
+// isPlain reports whether the key is printable ASCII. Other clients can create keys that are not, and a session
+// cannot address those.
 func isPlain(key string) bool {
 	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// A roster decides which items are machines.
-type roster struct {
+// An admission decides which items count as machines.
+type admission struct {
 	config Config
 	items  cluster.Decoded[announcement]
 }
 
-// A rollCall is a roster's verdict on one state of the directory.
-type rollCall struct {
+// A snapshot is the result of admission for one state of the items' directory.
+type snapshot struct {
 	admitted []item // oldest first
-	// byAddress has the item that holds each address. Others that are admitted there wait for it to go.
+	// byAddress has the item that holds each address. Other admitted items with that address wait until it is gone.
 	byAddress map[netip.AddrPort]item
 	// byDestination has the one item that is pulled at each command port. If routes send
 	// others there too, pulling those would store one log twice.
@@ -71,45 +72,45 @@ type rollCall struct {
 	refused  map[string]error
 }
 
-func (d *Discovery) newRoster() *roster { return &roster{config: d.config} }
+func (d *Discovery) newAdmission() *admission { return &admission{config: d.config} }
 
-// displaces reports whether a newer machine takes an address from an older one. Anyone can
-// announce a machine that is not verified, so such a one never takes a verified machine's.
+// displaces reports whether a newer machine takes an address from an older one. Anyone can announce an
+// unverified machine, so that never displaces a verified one.
 func displaces(newer, older Target) bool {
 	return newer.Verified() || !older.Verified() || newer.App == older.App && newer.Address() == older.Address()
 }
 
-// update gives each address to its newest item that may take it, and room under the caps to the oldest.
-func (r *roster) update(entries []cluster.Entry) rollCall {
-	items := r.items.Update(entries, r.decode)
+// update gives each address to the newest item that may take it, and admits the oldest items up to the limits.
+func (ad *admission) update(entries []cluster.Entry) snapshot {
+	items := ad.items.Update(entries, ad.decode)
 	slices.SortFunc(items, compareAge)
-	call := rollCall{
+	snap := snapshot{
 		byAddress: make(map[netip.AddrPort]item, len(items)), byDestination: make(map[sentinel.Endpoint]item, len(items)), refused: map[string]error{},
 	}
 	for _, it := range items {
-		if holder := call.byAddress[it.Value.Address()]; it.Err == nil && (holder == nil || displaces(it.Value.Target, holder.Value.Target)) {
-			call.byAddress[it.Value.Address()] = it
+		if holder := snap.byAddress[it.Value.Address()]; it.Err == nil && (holder == nil || displaces(it.Value.Target, holder.Value.Target)) {
+			snap.byAddress[it.Value.Address()] = it
 		}
 	}
 	apps := map[string]bool{}
 	for _, it := range items {
-		holder := call.byAddress[it.Value.Address()]
-		switch err := cmp.Or(it.Err, checkCaps(r.config, len(call.admitted), apps, it.Value.App)); {
+		holder := snap.byAddress[it.Value.Address()]
+		switch err := cmp.Or(it.Err, checkCaps(ad.config, len(snap.admitted), apps, it.Value.App)); {
 		case it.Err == nil && compareAge(it, holder) < 0:
 			if holder.Value.App != it.Value.App {
-				call.replaced = append(call.replaced, it)
+				snap.replaced = append(snap.replaced, it)
 			}
 		case err != nil:
-			call.refused[it.Name] = err
+			snap.refused[it.Name] = err
 		default:
-			call.admitted, apps[it.Value.App] = append(call.admitted, it), true
+			snap.admitted, apps[it.Value.App] = append(snap.admitted, it), true
 			destination := it.Value.Endpoint().Destination()
-			if pulled := call.byDestination[destination]; holder == it && (pulled == nil || displaces(it.Value.Target, pulled.Value.Target)) {
-				call.byDestination[destination] = it
+			if pulled := snap.byDestination[destination]; holder == it && (pulled == nil || displaces(it.Value.Target, pulled.Value.Target)) {
+				snap.byDestination[destination] = it
 			}
 		}
 	}
-	return call
+	return snap
 }
 
 // compareAge puts the older item first.

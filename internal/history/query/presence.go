@@ -24,20 +24,20 @@ func (all runs) add(app uint32, run metric.Run) {
 	}
 }
 
-// facts are the records that say what should have been collected.
-type facts struct {
+// presence has the stored records that say which machines should have been collected.
+type presence struct {
 	stays      []store.Stay
 	listenings []store.Listening
 }
 
-// readFacts leaves out other machines' records.
-func (r *Reading) readFacts(ctx context.Context) (*facts, error) {
-	if r.facts != nil {
-		return r.facts, nil
+// readPresence reads and caches the scope's presence records.
+func (r *Reading) readPresence(ctx context.Context) (*presence, error) {
+	if r.presence != nil {
+		return r.presence, nil
 	}
-	// The leader stores a span after the stays in it, so reading in this order misses none.
+	// The leader stores a listening span after the stays in it, so reading the spans first misses no stay.
 	from := time.Unix(r.From, 0)
-	listenings, err := store.Listenings(ctx, r.store, from.Add(-stillListening))
+	listenings, err := store.Listenings(ctx, r.store, from.Add(-listeningMaxAge))
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +45,15 @@ func (r *Reading) readFacts(ctx context.Context) (*facts, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &facts{listenings: listenings}
+	f := &presence{listenings: listenings}
 	f.stays = slices.DeleteFunc(stays, func(s store.Stay) bool { return r.Machine != "" && s.Address.String() != r.Machine })
-	r.facts = f
+	r.presence = f
 	return f, nil
 }
 
 // Stays returns the arrivals and departures of the machines that were there in the range.
 func (r *Reading) Stays(ctx context.Context) ([]store.Stay, error) {
-	f, err := r.readFacts(ctx)
+	f, err := r.readPresence(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (r *Reading) Stays(ctx context.Context) ([]store.Stay, error) {
 // Known reports whether the scope's app and machine were ever collected, or are
 // announced in the range.
 func (r *Reading) Known(ctx context.Context) (bool, error) {
-	if !r.nothing {
+	if !r.noData {
 		return true, nil
 	}
 	stays, err := r.Stays(ctx)
@@ -91,12 +91,12 @@ func (r *Reading) MachinesAtOnce(ctx context.Context) (int, error) {
 // A machineName is an app and an ip:port.
 type machineName struct{ app, address string }
 
-// A record is all that is known about one machine in the range.
-type record struct {
+// A machineRecord is all that is known about one machine in the range.
+type machineRecord struct {
 	stays, collected spans
-	// perhaps is time outside its stays in which it may turn out to have logged.
-	perhaps spans
-	gaps    []store.Gap
+	// possible is time outside its stays in which the machine may turn out to have logged.
+	possible spans
+	gaps     []store.Gap
 	// settled is the first window that could still gain a line.
 	settled metric.Window
 }
@@ -104,34 +104,34 @@ type record struct {
 // firstReadTime is how long after its arrival a machine's first read may take to be recorded.
 const firstReadTime = time.Minute
 
-// addStay takes the time at which the reading began, before any block was read.
-func (m *record) addStay(stay store.Stay, now time.Time) {
+// addStay adds a stay to the record. Now must be a time before the reading read any block.
+func (m *machineRecord) addStay(stay store.Stay, now time.Time) {
 	present := span{metric.WindowAt(stay.Arrived) + 1, math.MaxInt64}
 	if !stay.Departed.IsZero() {
 		present.to = metric.WindowAt(stay.Departed)
 	}
 	// Once a stay is closed, a gap covers whatever was not read at either end.
 	if !stay.Closed && !stay.Departed.IsZero() {
-		m.perhaps = append(m.perhaps, span{present.to, math.MaxInt64})
+		m.possible = append(m.possible, span{present.to, math.MaxInt64})
 	}
 	if unread := stay.AwaitsFirstRead && !stay.Closed || stay.FirstRead.After(now); unread && now.Sub(stay.Arrived) < firstReadTime {
-		m.perhaps = append(m.perhaps, span{metric.WindowAt(stay.Began()), present.from})
+		m.possible = append(m.possible, span{metric.WindowAt(stay.Began()), present.from})
 	} else if unread {
 		present.from = metric.WindowAt(stay.Began())
 	}
 	m.stays = append(m.stays, present)
 }
 
-// records reads the gaps last: a cursor passes over a gap only once that is stored.
-// Those of a whole app come under an empty address.
-func (r *Reading) records(ctx context.Context) (map[machineName]*record, error) {
+// records returns the record of each machine. A gap of a whole app comes under an empty address. Gaps are read
+// after the blocks: a gap is stored before the blocks that follow it, so none is missed.
+func (r *Reading) records(ctx context.Context) (map[machineName]*machineRecord, error) {
 	if r.runs == nil {
 		ignore := func(uint32, metric.Resource, int64, *metric.Summary) {}
 		if err := (walk{Reading: r, unit: hour, rows: []metric.Resource{store.CoverageRow}, visit: ignore}).run(ctx); err != nil {
 			return nil, err
 		}
 	}
-	f, err := r.readFacts(ctx)
+	f, err := r.readPresence(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -144,10 +144,10 @@ func (r *Reading) records(ctx context.Context) (map[machineName]*record, error) 
 		return nil, err
 	}
 	gaps = append(gaps, overflowed...)
-	records := map[machineName]*record{}
-	of := func(app, address string) *record {
+	records := map[machineName]*machineRecord{}
+	of := func(app, address string) *machineRecord {
 		if records[machineName{app, address}] == nil {
-			records[machineName{app, address}] = new(record)
+			records[machineName{app, address}] = new(machineRecord)
 		}
 		return records[machineName{app, address}]
 	}
@@ -179,6 +179,6 @@ func (r *Reading) records(ctx context.Context) (map[machineName]*record, error) 
 			m.collected, m.settled = append(m.collected, span{run.From, run.To}), max(m.settled, run.Settled)
 		}
 	}
-	maps.DeleteFunc(records, func(name machineName, _ *record) bool { return r.hides(name.app) })
+	maps.DeleteFunc(records, func(name machineName, _ *machineRecord) bool { return r.hides(name.app) })
 	return records, err
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-const extractCollection store.Collection = "counter_extracts"
+const snapshotCollection store.Collection = "counter_extracts"
 
 // MaxTop is how many of an app's resources its Counters hold.
 const MaxTop = 500
 
-// Counters are an app's counts since it was first collected: an extract of its
-// ledger that is small enough to read for all apps at once. No later read has a lower one.
+// Counters are an app's counts since it was first collected. They are a snapshot of its running totals, small
+// enough to read for all apps at once. A later read never gives a lower count.
 type Counters struct {
 	Epoch uint32 `json:"epoch"`
 	App   uint32 `json:"app"`
@@ -26,7 +26,7 @@ type Counters struct {
 	Through metric.Window `json:"through"`
 	// Total has AllResources and InboundTotal, once they have had a call.
 	Total map[metric.Resource]Count `json:"total"`
-	// Resources is how many have had a call.
+	// Resources is the number of resources that have had a call.
 	Resources int `json:"resources"`
 	// Packed is for Top: each resource's id and count, as varints.
 	Packed []byte `json:"top"`
@@ -38,7 +38,7 @@ type ResourceCount struct {
 	Count    Count
 }
 
-// Top returns up to n resources: those with the most recent calls, above all blocked and failed ones.
+// Top returns up to n resources, ranked by their recent calls. Blocked and failed calls weigh most.
 func (c Counters) Top(n int) ([]ResourceCount, error) {
 	top := make([]ResourceCount, min(n, c.Resources, MaxTop))
 	packed := c.Packed
@@ -46,7 +46,8 @@ func (c Counters) Top(n int) ([]ResourceCount, error) {
 		var numbers [1 + len(Count{})]int64
 		for j := range numbers {
 			var size int
-			if numbers[j], size = binary.Varint(packed); size <= 0 {
+			numbers[j], size = binary.Varint(packed)
+			if size <= 0 {
 				return nil, fmt.Errorf("the counters of app %d are damaged", c.App)
 			}
 			packed = packed[size:]
@@ -58,60 +59,60 @@ func (c Counters) Top(n int) ([]ResourceCount, error) {
 
 // ReadCounters returns the counters of the apps that are counted through the window or later.
 func ReadCounters(ctx context.Context, documents store.Documents, epoch uint32, since metric.Window) ([]Counters, error) {
-	all, err := decodeAll[Counters](documents.List(ctx, extractCollection, store.DocumentFilter{Group: fmt.Sprint(epoch), MinNumber: int64(since)}))
+	all, err := decodeAll[Counters](documents.List(ctx, snapshotCollection, store.DocumentFilter{Group: fmt.Sprint(epoch), MinNumber: int64(since)}))
 	if err != nil {
 		return nil, fmt.Errorf("read the counters: %w", err)
 	}
 	return all, nil
 }
 
-func (l *ledger) extract() Counters {
-	c := Counters{Epoch: l.Epoch, App: l.App, Through: l.Through, Total: tally{}, Resources: len(l.Ranking)}
+func (rt *runningTotals) snapshot() Counters {
+	c := Counters{Epoch: rt.Epoch, App: rt.App, Through: rt.Through, Total: resourceCounts{}, Resources: len(rt.Ranking)}
 	for _, row := range []metric.Resource{metric.AllResources, metric.InboundTotal} {
-		if count, counted := l.Total[row]; counted {
+		if count, counted := rt.Total[row]; counted {
 			c.Total[row] = count
 		}
 	}
-	for _, r := range l.Ranking[:min(len(l.Ranking), MaxTop)] {
+	for _, r := range rt.Ranking[:min(len(rt.Ranking), MaxTop)] {
 		c.Packed = binary.AppendVarint(c.Packed, int64(r.Resource))
-		for _, number := range l.Total[r.Resource] {
+		for _, number := range rt.Total[r.Resource] {
 			c.Packed = binary.AppendVarint(c.Packed, number)
 		}
 	}
 	return c
 }
 
-// updateCounters applies change, which must be safe to repeat, to the apps' ledgers, and
-// writes their extracts. It reads each extract's revision before the ledger, so a
-// paused worker cannot put an older extract over a newer one.
-func (r *run) updateCounters(ctx context.Context, apps []uint32, change func(*ledger) (bool, error)) error {
+// updateCounters applies change, which must be safe to repeat, to the apps' running totals, and writes their
+// snapshots. It reads a snapshot's revision before the totals, so a paused worker cannot overwrite a newer
+// snapshot.
+func (r *run) updateCounters(ctx context.Context, apps []uint32, change func(*runningTotals) (bool, error)) error {
 	pending := map[string]uint32{}
 	for _, app := range apps {
 		pending[appID(r.dictionary.Epoch(), app)] = app
 	}
 	for len(pending) > 0 {
-		extracts, err := r.store.Get(ctx, extractCollection, slices.Collect(maps.Keys(pending)))
+		snapshots, err := r.store.Get(ctx, snapshotCollection, slices.Collect(maps.Keys(pending)))
 		if err != nil {
 			return err
 		}
-		ledgers, err := r.updateLedgers(ctx, pending, change)
+		totals, err := r.updateTotals(ctx, pending, change)
 		if err != nil {
 			return err
 		}
-		for i := range extracts {
-			l := ledgers[extracts[i].ID]
-			extracts[i].Group, extracts[i].Number = fmt.Sprint(l.Epoch), int64(l.Through)
-			if extracts[i].Body, err = json.Marshal(l.extract()); err != nil {
+		for i := range snapshots {
+			rt := totals[snapshots[i].ID]
+			snapshots[i].Group, snapshots[i].Number = fmt.Sprint(rt.Epoch), int64(rt.Through)
+			if snapshots[i].Body, err = json.Marshal(rt.snapshot()); err != nil {
 				return err
 			}
 		}
-		revisions, err := r.store.Swap(ctx, extractCollection, extracts)
+		revisions, err := r.store.Swap(ctx, snapshotCollection, snapshots)
 		if err != nil {
 			return err
 		}
 		for i, revision := range revisions {
 			if revision != "" {
-				delete(pending, extracts[i].ID)
+				delete(pending, snapshots[i].ID)
 			}
 		}
 	}

@@ -8,22 +8,22 @@ import (
 	"time"
 )
 
-// A Question asks a node which machines it has heard.
+// A Question asks a node for its last heartbeat from each of the items.
 type Question struct {
 	Items []string `json:"items"`
 }
 
-// An Answer is one node's last beats, by item.
+// An Answer is one node's last heartbeats by item, and the node's own state.
 type Answer struct {
 	Incarnation string          `json:"incarnation"`
 	Beats       map[string]Beat `json:"beats"`
-	Hearing     Hearing         `json:"hearing,omitzero"`
-	// Deaf is how a node without a Hearing says that heartbeats may not be reaching it.
-	Deaf bool `json:"deaf,omitempty"`
+	Receiver    ReceiverStatus  `json:"hearing,omitzero"`
+	// MayMissBeats says that heartbeats may not be reaching the node. Only older nodes, which send no Receiver, set it.
+	MayMissBeats bool `json:"deaf,omitempty"`
 
 	// Listed are the last heartbeats to the stock dashboard, if the node follows one.
 	Listed         map[string]Beat `json:"listed,omitempty"`
-	Sight          Sight           `json:"sight,omitempty"`
+	Dashboard      DashboardState  `json:"sight,omitempty"`
 	DashboardError string          `json:"dashboardError,omitempty"`
 }
 
@@ -32,11 +32,11 @@ func listedBeats(a Answer) map[string]Beat { return a.Listed }
 
 // A Beat is a machine's last heartbeat.
 type Beat struct {
-	// Age travels instead of a time, so that nodes' clocks need not agree.
+	// Age is sent instead of a time, so that nodes' clocks need not agree.
 	Age    time.Duration `json:"age"`
 	Source netip.Addr    `json:"source"`
 	Clock  time.Time     `json:"clock,omitzero"` // the machine's own
-	// Listed says that it went to the stock dashboard, which does not tell its source.
+	// Listed says that the heartbeat went to the stock dashboard, which does not tell its source.
 	Listed bool `json:"listed,omitempty"`
 }
 
@@ -48,44 +48,44 @@ type beat struct {
 	source    netip.Addr
 }
 
-// heard is this node's memory of heartbeats.
-type heard struct {
+// A beatCache holds the last heartbeat of each item. It is safe for concurrent use.
+type beatCache struct {
 	mu     sync.Mutex
 	beats  map[string]beat
 	pruned time.Time
 }
 
-func (h *heard) add(item string, latest beat, config Config) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if latest.at.Sub(h.pruned) > config.Timeout {
-		maps.DeleteFunc(h.beats, func(_ string, b beat) bool { return latest.at.Sub(b.at) > 2*config.Timeout })
-		h.pruned = latest.at
+func (c *beatCache) add(item string, latest beat, config Config) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if latest.at.Sub(c.pruned) > config.Timeout {
+		maps.DeleteFunc(c.beats, func(_ string, b beat) bool { return latest.at.Sub(b.at) > 2*config.Timeout })
+		c.pruned = latest.at
 	}
-	// Room for a whole fleet that is being replaced, and no more.
-	if before, known := h.beats[item]; known && !latest.at.Before(before.at) || !known && len(h.beats) < 2*config.MaxMachines {
-		h.beats[item] = latest
+	// The bound leaves room for a whole fleet and its replacement.
+	if before, known := c.beats[item]; known && !latest.at.Before(before.at) || !known && len(c.beats) < 2*config.MaxMachines {
+		c.beats[item] = latest
 	}
 }
 
 // Answer tells what this node has heard.
 func (d *Discovery) Answer(question Question) Answer {
-	sight, err := d.sight() // first: a clear sight promises the beats of that read
-	answer := Answer{Incarnation: d.incarnation, Beats: d.heard.find(question, false), Listed: d.listed.find(question, true), Sight: sight}
-	answer.Hearing = d.hearing.check(d.config.Ready == nil || d.config.Ready())
-	answer.Hearing.Backlog = d.backlog.age(time.Now())
+	state, err := d.dashboardState() // read first: DashboardReachable promises that the beats of that read are included
+	answer := Answer{Incarnation: d.incarnation, Beats: d.direct.find(question, false), Listed: d.listed.find(question, true), Dashboard: state}
+	answer.Receiver = d.receiver.check(d.config.Ready == nil || d.config.Ready())
+	answer.Receiver.Backlog = d.backlog.age(time.Now())
 	if err != nil {
 		answer.DashboardError = err.Error()
 	}
 	return answer
 }
 
-func (h *heard) find(question Question, listed bool) map[string]Beat {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (c *beatCache) find(question Question, listed bool) map[string]Beat {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	beats, now := map[string]Beat{}, time.Now()
 	for _, item := range question.Items {
-		if b, known := h.beats[item]; known {
+		if b, known := c.beats[item]; known {
 			beats[item] = Beat{Age: now.Sub(b.at), Source: b.source, Clock: b.clock, Listed: listed}
 		}
 	}
@@ -100,7 +100,7 @@ func (d *Discovery) LastBeats(ctx context.Context, targets ...Target) map[string
 		question.Items = append(question.Items, target.Item())
 	}
 	answers, _ := d.config.Poll(ctx, question)
-	beats, listed := youngest(answers, directBeats), youngest(answers, listedBeats)
+	beats, listed := newestBeats(answers, directBeats), newestBeats(answers, listedBeats)
 	for _, target := range targets {
 		if target.Imported {
 			beats[target.Item()] = listed[target.Item()]
@@ -109,7 +109,7 @@ func (d *Discovery) LastBeats(ctx context.Context, targets ...Target) map[string
 	return beats
 }
 
-func youngest(answers []Answer, of func(Answer) map[string]Beat) map[string]Beat {
+func newestBeats(answers []Answer, of func(Answer) map[string]Beat) map[string]Beat {
 	beats := map[string]Beat{}
 	for _, answer := range answers {
 		for item, b := range of(answer) {
@@ -127,8 +127,8 @@ func (d *Discovery) Healthy(target Target, last Beat) bool {
 	return target.Ephemeral || last.Heard() && last.Age <= d.config.Timeout
 }
 
-// beatTransit is how long before its arrival a heartbeat may have been sent.
-const beatTransit = time.Second
+// maxBeatDelay is the longest that a heartbeat is assumed to travel.
+const maxBeatDelay = time.Second
 
 // Vouch reports whether the target is known to have still held its address
 // after the given time: it has sent a heartbeat since, or it keeps its own item
@@ -142,5 +142,5 @@ func (d *Discovery) Vouch(ctx context.Context, target Target, after time.Time) b
 		return true
 	}
 	last := d.LastBeats(ctx, target)[target.Item()]
-	return last.Heard() && last.Age+beatTransit < elapsed
+	return last.Heard() && last.Age+maxBeatDelay < elapsed
 }

@@ -20,18 +20,19 @@ func joined(parts ...simulator.Traffic) simulator.Traffic {
 	}
 }
 
-// openings are when a process's writer starts, and when its calls go on, counted from its arrival.
-var openings = [][2]int64{{-5, -4}, {-5, 2}, {-5, 40}, {-5, forever}, {100, 101}, {100, forever}}
+// logStarts are pairs of seconds after a machine's arrival: when its writer starts, and when its calls go on.
+var logStarts = [][2]int64{{-5, -4}, {-5, 2}, {-5, 40}, {-5, forever}, {100, 101}, {100, forever}}
 
 func TestAFirstSecondThatNoRequestCanReadIsMarkedQuietly(t *testing.T) {
-	for _, opening := range openings {
-		t.Run(fmt.Sprint(opening), func(t *testing.T) {
+	for _, logStart := range logStarts {
+		t.Run(fmt.Sprint(logStart), func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				first := time.Now().Unix() + opening[0]
-				s := w.announce("shop", 8719, joined(between(busy(1), opening[0], opening[0]), between(busy(1), opening[1], forever)), counting)
+				first := time.Now().Unix() + logStart[0]
+				s := w.announce("shop", 8719, joined(between(busy(1), logStart[0], logStart[0]), between(busy(1), logStart[1], forever)), counting)
 				s.log.Unindex(first)
 				for range 50 {
-					if w.run(1, s); w.errorCode(s) != "" || len(w.diagnosis(s).Warnings) > 0 {
+					w.run(1, s)
+					if w.errorCode(s) != "" || len(w.diagnosis(s).Warnings) > 0 {
 						t.Fatalf("an ordinary start shows as %+v", w.diagnosis(s))
 					}
 				}
@@ -45,12 +46,12 @@ func TestAFirstSecondThatNoRequestCanReadIsMarkedQuietly(t *testing.T) {
 }
 
 func TestAFirstSecondIsReadFromALineOfTheProcessBefore(t *testing.T) {
-	for _, opening := range openings {
-		t.Run(fmt.Sprint(opening), func(t *testing.T) {
+	for _, logStart := range logStarts {
+		t.Run(fmt.Sprint(logStart), func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				own := joined(between(busy(1), opening[0], opening[0]), between(busy(1), opening[1], forever))
+				own := joined(between(busy(1), logStart[0], logStart[0]), between(busy(1), logStart[1], forever))
 				s := w.announce("shop", 8719, joined(between(busy(2), -3000, -1234), own), counting)
-				s.log.Unindex(s.now() + opening[0])
+				s.log.Unindex(s.now() + logStart[0])
 				w.run(50, s)
 				w.checkExact(s)
 			})
@@ -82,7 +83,7 @@ func TestALogThatBeganBeforeTheCountersReachIsMarkedAtItsStart(t *testing.T) {
 	})
 }
 
-func TestAServiceThatFailsTheCheckOfItsOpeningIsStillRead(t *testing.T) {
+func TestAServiceThatFailsTheCheckOfItsLogsStartIsStillRead(t *testing.T) {
 	inWorld(t, func(w *world) {
 		s := w.announce("shop", 8719, between(busy(1), -5, forever), counting, func(s *service) { s.countersFault = sentinel.ErrHungUp })
 		w.run(12, s)
@@ -109,7 +110,8 @@ func TestAProcessThatLosesItsLogBeforeItsFirstReadLeavesAGap(t *testing.T) {
 				wait(w, s)
 				s.log = simulator.NewLog(s.traffic, time.Now().Add(2*time.Second))
 				w.run(8, s)
-				if w.checkPromise(metric.WindowOf(started), s); !w.hasGap(s, started, store.GapLogRolled) {
+				w.checkPromise(metric.WindowOf(started), s)
+				if !w.hasGap(s, started, store.GapLogRolled) {
 					t.Errorf("it started in window %d, and the gaps are %v", metric.WindowOf(started), w.gaps(s))
 				}
 			})

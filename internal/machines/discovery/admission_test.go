@@ -10,53 +10,53 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 )
 
-// strangerBeats sends an unverified heartbeat every ten seconds, and calls meanwhile in between.
-func (w *world) strangerBeats(n *node, app string, port uint16, duration time.Duration, meanwhile func()) {
+// beatUnverified sends an unverified heartbeat every ten seconds, and calls meanwhile in between.
+func (w *world) beatUnverified(n *node, app string, port uint16, duration time.Duration, meanwhile func()) {
 	w.Helper()
-	for end := time.Now().Add(duration); time.Now().Before(end); pass(9 * time.Second) {
+	for end := time.Now().Add(duration); time.Now().Before(end); advance(9 * time.Second) {
 		w.must(n.Beat(w.Context(), heartbeat(app, port), netip.MustParseAddr("127.0.0.9")))
-		pass(time.Second)
+		advance(time.Second)
 		meanwhile()
 	}
 }
 
-func TestAStrangerNeitherEndsAVerifiedMachineNorGetsItsMetrics(t *testing.T) {
+func TestAnUnverifiedMachineNeitherEndsAVerifiedMachineNorGetsItsMetrics(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		shards := w.follow(n)
 		w.beat(n, "shop", 1)
-		w.strangerBeats(n, "cart", 1, 3*timeout, func() {
+		w.beatUnverified(n, "cart", 1, 3*timeout, func() {
 			shards.wantShards("shop:1")
 			w.wantStays("shop:1", "cart:1")
 			w.beat(n, "shop", 1)
 		})
-		pass(timeout / 2)
+		advance(timeout / 2)
 		w.keepBeating(n, "shop", 1, 2*timeout)
 		w.wantItems("shop:1")
 
-		// Nor does a lost session let it in.
+		// The unverified machine does not get the address when a verified one loses its session either.
 		leave := w.announce("shop", 2)
-		w.strangerBeats(n, "cart", 2, 10*time.Second, leave)
+		w.beatUnverified(n, "cart", 2, 10*time.Second, leave)
 		shards.wantShards("shop:1", "shop:2 draining")
 	})
 }
 
-func TestAnHeirThatIsNotVerifiedTakesOverOnceTheOldMachineIsGone(t *testing.T) {
+func TestAnUnverifiedSuccessorTakesOverOnceTheOldMachineIsGone(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		shards := w.follow(n)
-		pass(timeout)
+		advance(timeout)
 		w.beat(n, "shop", 1)
-		w.strangerBeats(n, "cart", 1, 2*timeout+closing, func() {})
+		w.beatUnverified(n, "cart", 1, 2*timeout+closing, func() {})
 		shards.wantShards("cart:1")
 		w.wantStays("shop:1 silent closed", "cart:1")
 
 		// Between two that are not verified, the newer wins at once.
-		w.strangerBeats(n, "shop", 1, time.Second, func() { shards.wantShards("shop:1") })
+		w.beatUnverified(n, "shop", 1, time.Second, func() { shards.wantShards("shop:1") })
 	})
 }
 
-func TestAShardNamesTheLatestEldersOfItsAppOnItsHost(t *testing.T) {
+func TestAShardNamesTheLatestOlderSiblingsOfItsAppOnItsHost(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		shards := w.follow(n)
@@ -69,15 +69,15 @@ func TestAShardNamesTheLatestEldersOfItsAppOnItsHost(t *testing.T) {
 			var config discovery.ShardConfig
 			w.must(json.Unmarshal(s.Config, &config))
 			var got []uint16
-			for _, elder := range config.Elders {
-				got = append(got, elder.Endpoint.Address.Port())
+			for _, sibling := range config.OlderSiblings {
+				got = append(got, sibling.Endpoint.Address.Port())
 			}
 			if ports, checked := want[s.Name]; checked && slices.Equal(got, ports) {
 				delete(want, s.Name)
 			}
 		}
 		if len(want) > 0 {
-			w.Errorf("these lack their elders: %v", want)
+			w.Errorf("these lack their older siblings: %v", want)
 		}
 	})
 }

@@ -11,49 +11,52 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// Sentinel does not index the second in which its metric writer starts, and serves that
-// only to a read that begins on an earlier line. An anchor is such a line. This file is
-// about a cursor that has none.
+// Sentinel does not index the second in which its metric writer starts. It serves that hidden second only to a
+// read that begins on an earlier line. A cursor with an anchor always reads that way. This file handles a cursor
+// without one.
 
-// opens reports whether the lines are the first that an anchorless cursor meets, with room for a hidden second before them.
-func (m *machine) opens(lines []sentinel.Line) bool {
+// needsStartCheck reports whether these are the first lines that a cursor without an anchor meets, and a hidden
+// second could lie between the cursor and them.
+func (m *machine) needsStartCheck(lines []sentinel.Line) bool {
 	c := m.reader.cursor
 	if c.Anchor.Lines > 0 {
-		m.logCheck.openedWithLines = false
+		m.logCheck.startCheckedWithLines = false
 		return false
 	}
-	return !m.logCheck.openedWithLines && len(lines) > 0 && lines[0].Second > (c.From+c.Offset).Start()
+	return !m.logCheck.startCheckedWithLines && len(lines) > 0 && lines[0].Second > (c.From+c.Offset).Start()
 }
 
-// openingTries keeps a service that fails the check's requests from never being read.
-const openingTries = 3
+// startCheckTries bounds the attempts, so that a service which keeps failing the check is still read.
+const startCheckTries = 3
 
-// checkFirstLines is checkOpening for a log whose first visible line is in the second.
+// checkFirstLines runs checkLogStart for a log whose first visible line is in the given second. After too many
+// failures it stores the second before that as a gap.
 func (m *machine) checkFirstLines(ctx context.Context, visible int64) error {
 	check := &m.logCheck
-	err := m.checkOpening(ctx)
+	err := m.checkLogStart(ctx)
 	if transient(err) {
-		if check.openingFailures++; check.openingFailures >= openingTries {
+		check.startCheckFailures++
+		if check.startCheckFailures >= startCheckTries {
 			window := metric.WindowOf(visible-1) - m.reader.cursor.Offset
-			err = m.addGap(ctx, span{window, window + 1, store.GapFirstSecond})
+			err = m.addGap(ctx, gapSpan{window, window + 1, store.GapFirstSecond})
 		}
 	}
 	if err == nil {
-		check.openedWithLines, check.openingFailures = true, 0
+		check.startCheckedWithLines, check.startCheckFailures = true, 0
 	}
 	return err
 }
 
-// checkOpening makes the reader start on an earlier line if that shows a hidden second. If the
-// log has no earlier line, it stores the time that may hold one as a gap.
-func (m *machine) checkOpening(ctx context.Context) error {
+// checkLogStart looks for a hidden first second. If the log has a line before the cursor, the reader can start
+// there and get it. Otherwise the time that may hold it is stored as a gap.
+func (m *machine) checkLogStart(ctx context.Context) error {
 	p, c := m.probe(), m.reader.cursor
 	from := (c.From + c.Offset).Start()
 	head, err := p.head(ctx)
 	switch {
 	case err != nil:
 	case head.second != 0 && head.second < from:
-		err = m.reachBack(ctx, head.second, from)
+		err = m.findEarlierLine(ctx, head.second, from)
 	case m.countsInMemory(): // a Go service serves every second
 		err = m.markFirstSecond(ctx, head.second)
 	}
@@ -63,14 +66,16 @@ func (m *machine) checkOpening(ctx context.Context) error {
 	return nil // the reader deals with a log that cannot be read
 }
 
-// reachBack is given a second with a line, before the second from.
-func (m *machine) reachBack(ctx context.Context, earlier, from int64) error {
+// findEarlierLine makes the reader start on the log's last line before the second from, if a read from there
+// shows lines that are otherwise hidden. Earlier is any second before from that has a line.
+func (m *machine) findEarlierLine(ctx context.Context, earlier, from int64) error {
 	p := m.probe()
 	visible, err := p.firstSecond(ctx, from)
 	// Bisect for the last line before from, so that a read from there is short.
 	for empty, next := from, from-metric.WindowSeconds; err == nil && empty-earlier > metric.WindowSeconds; next = (earlier + empty) / 2 {
-		var found sample
-		if found, err = p.firstSecond(ctx, next); found.second >= next && found.second < empty {
+		var found logSample
+		found, err = p.firstSecond(ctx, next)
+		if found.second >= next && found.second < empty {
 			earlier = found.second
 		} else {
 			empty = next
@@ -90,8 +95,8 @@ func (m *machine) reachBack(ctx context.Context, earlier, from int64) error {
 	})
 }
 
-// markFirstSecond is given the log's first visible second, or 0. The counters prove
-// whether calls came before that, but only for the last minute.
+// markFirstSecond stores as a gap the time that may hold a hidden first second. Visible is the log's first
+// visible second, or 0. The live counters show whether there were calls before it, but only for the last minute.
 func (m *machine) markFirstSecond(ctx context.Context, visible int64) error {
 	check, c := &m.logCheck, m.reader.cursor
 	counters, err := m.probe().exactCounters(ctx)
@@ -122,12 +127,12 @@ func (m *machine) markFirstSecond(ctx context.Context, visible int64) error {
 	}
 	// last is the latest second that may be hidden.
 	last := min(visible-1, now-sentinel.CountedSeconds-1)
-	if hidden > 0 && (hidden > check.excused || time.Now().After(check.excusedUntil)) {
+	if hidden > 0 && (hidden > check.knownMissing || time.Now().After(check.knownMissingUntil)) {
 		last = min(visible-1, now)
-		check.excuse(hidden)
+		check.noteMissing(hidden)
 	}
-	gap := span{check.accounted, metric.WindowOf(last) - c.Offset + 1, store.GapFirstSecond}
-	if last == visible-1 { // the log may be older than the time that Muster answers for
+	gap := gapSpan{check.uncheckedFrom, metric.WindowOf(last) - c.Offset + 1, store.GapFirstSecond}
+	if last == visible-1 { // the log may have begun before the machine was announced
 		gap.from = min(gap.from, gap.to-1)
 	}
 	gap.from = max(gap.from, c.From)

@@ -34,7 +34,7 @@ func (w *world) wantError(s *service, code string) {
 	}
 }
 
-// countCalls counts a store method's items from now on.
+// countCalls counts the items that are passed to a store method from now on.
 func (w *world) countCalls(method string) *int {
 	count := new(int)
 	w.store.SetFault(func(called string, _ store.Collection) error {
@@ -67,7 +67,8 @@ func TestAnIdleWindowGetsOneEmptyBlock(t *testing.T) {
 		s := w.announce("shop", 8719, busy(1).When(func(second int64) bool { return second < end }))
 		w.run(2, s)
 		puts := w.countCalls("Put")
-		if w.run(30, s); *puts != 30 {
+		w.run(30, s)
+		if *puts != 30 {
 			t.Errorf("30 idle windows took %d writes", *puts)
 		}
 		w.checkExact(s)
@@ -106,7 +107,7 @@ func TestAProvisionalBlockIsShownAndThenCorrected(t *testing.T) {
 }
 
 // https://github.com/alibaba/Sentinel/issues/3380
-func TestR6ABrokenLineCostsItsWindowAndAtMostTheOneBefore(t *testing.T) {
+func TestABrokenLineCostsItsWindowAndAtMostTheOneBefore(t *testing.T) {
 	for _, ahead := range []int64{-60, 20} {
 		for place := range int64(10) {
 			t.Run(fmt.Sprint(ahead, "/", place), func(t *testing.T) {
@@ -144,7 +145,7 @@ func TestAServiceThatFailsEveryReadForAWhileGetsNoGap(t *testing.T) {
 }
 
 // https://github.com/alibaba/Sentinel/issues/215
-func TestR9AShortLineMakesAGapAndTheGoodOnesAreKept(t *testing.T) {
+func TestAShortLineMakesAGapAndTheGoodOnesAreKept(t *testing.T) {
 	inWorld(t, func(w *world) {
 		s := w.announce("shop", 8719, busy(1))
 		w.run(2, s)
@@ -318,7 +319,8 @@ func TestPullingStopsWhileTheStoreOrTheDictionaryIsDown(t *testing.T) {
 				})
 				w.run(2, s)
 				requests := s.requests
-				if w.run(20, s); s.requests != requests {
+				w.run(20, s)
+				if s.requests != requests {
 					t.Errorf("%d more requests were made", s.requests-requests)
 				}
 				w.wantError(s, code)

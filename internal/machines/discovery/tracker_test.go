@@ -14,13 +14,13 @@ func TestAMachineThatReturnsAfterItsStayClosedBeginsAnother(t *testing.T) {
 	simulate(t, discovery.Config{}, func(w *world) {
 		n := w.start()
 		w.beat(n, "shop", 1)
-		pass(2*timeout + closing)
+		advance(2*timeout + closing)
 		w.beat(n, "shop", 1)
 		w.wantStays("shop:1 silent closed", "shop:1")
 
 		_, err := n.Remove(w.Context(), "shop", w.target(n, "shop").Address())
 		w.must(err)
-		pass(slack)
+		advance(slack)
 		w.wantStays("shop:1 silent closed", "shop:1 withdrawn")
 	})
 }
@@ -36,11 +36,12 @@ func TestChangesWaitWhileTheStoreIsDown(t *testing.T) {
 		shards.wantShards("cart:3")
 
 		w.store.SetFault(nil)
-		pass(slack)
+		advance(slack)
 		w.wantStays("shop:1 silent closed", "shop:2 withdrawn closed", "cart:3")
 		for app, want := range map[string]store.ArrivalCause{"shop": store.ArrivalOwnItem, "cart": store.ArrivalHeartbeat} {
 			stays, err := store.AppStays(w.Context(), w.store, app, time.Time{})
-			if w.must(err); !slices.ContainsFunc(stays, func(s store.Stay) bool { return s.ArrivedBy == want }) {
+			w.must(err)
+			if !slices.ContainsFunc(stays, func(s store.Stay) bool { return s.ArrivedBy == want }) {
 				w.Errorf("none of %+v arrived by %s", stays, want)
 			}
 		}
@@ -61,9 +62,9 @@ func TestANewLeaderRecordsWhatItMissed(t *testing.T) {
 
 		w.store.SetFault(func(string, store.Collection) error { return errFault })
 		w.start()
-		pass(slack)
+		advance(slack)
 		w.store.SetFault(nil)
-		pass(timeout + closing)
+		advance(timeout + closing)
 		w.wantStays("shop:1 withdrawn closed", "shop:2 withdrawn closed", "cart:3")
 	})
 }
@@ -76,7 +77,7 @@ func TestTwoHostsThatAnnounceOneAddressAreAGapButARestartIsNot(t *testing.T) {
 				beat := heartbeat("shop", 1)
 				beat.Hostname = hostname
 				w.must(n.Beat(w.Context(), beat, loopback))
-				pass(5 * time.Second)
+				advance(5 * time.Second)
 			}
 			gaps, err := store.Gaps(w.Context(), w.store, "shop", 0, math.MaxInt32)
 			w.must(err)
