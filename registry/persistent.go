@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/util/ctxlock"
 	"github.com/muster-metrics/muster/store"
 )
 
@@ -18,7 +18,7 @@ type writer struct {
 	kind    Kind
 	metrics *metrics
 
-	mu    sync.Mutex
+	mu    ctxlock.Mutex
 	quota quota
 }
 
@@ -39,7 +39,9 @@ func (w *writer) persist(ctx context.Context, batch Batch) ([]ID, error) {
 		merged := &open[indexOf[key]].Details
 		*merged = merged.combine(w.kind, incoming.Details)
 	}
-	w.mu.Lock()
+	if err := w.mu.Lock(ctx); err != nil {
+		return nil, err
+	}
 	defer w.mu.Unlock()
 	// A key that loses a race is read again, and so adopts the winner's id.
 	resolved := make(map[Key]ID, len(open))

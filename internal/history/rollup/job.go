@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/util/ctxlock"
 	"github.com/muster-metrics/muster/internal/util/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -44,7 +44,7 @@ type Roller struct {
 	// running limits the buckets that are rolled up at once, to leave most cores to collection.
 	running chan struct{}
 
-	mu    sync.Mutex
+	mu    ctxlock.Mutex
 	round *round
 }
 
@@ -107,13 +107,15 @@ type round struct {
 	// marks has only marks whose slot ended before the store was synced, so their blocks are visible.
 	marks []mark
 
-	mu      sync.Mutex
+	mu      ctxlock.Mutex
 	weighed [2]metric.Window
 	weights map[store.AppMinute]int64
 }
 
 func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
-	r.mu.Lock()
+	if err := r.mu.Lock(ctx); err != nil {
+		return nil, err
+	}
 	defer r.mu.Unlock()
 	if r.round != nil && r.round.due.Equal(due) {
 		return r.round, nil
@@ -158,7 +160,9 @@ func (r *round) run(bucket uint32, through metric.Window) *run {
 
 // weigh is Store.Weigh for all apps. It caches the last answer, since the buckets usually ask for the same range.
 func (r *round) weigh(ctx context.Context, from, to metric.Window) (map[store.AppMinute]int64, error) {
-	r.mu.Lock()
+	if err := r.mu.Lock(ctx); err != nil {
+		return nil, err
+	}
 	defer r.mu.Unlock()
 	if span := [2]metric.Window{from, to}; r.weighed != span {
 		weights, err := r.store.Weigh(ctx, store.BlockFilter{Epoch: r.dictionary.Epoch(), From: from, To: to})
