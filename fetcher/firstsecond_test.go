@@ -97,6 +97,10 @@ func TestAServiceThatFailsTheCheckOfItsLogsStartIsStillRead(t *testing.T) {
 func TestAProcessThatLosesItsLogBeforeItsFirstReadLeavesAGap(t *testing.T) {
 	for name, wait := range map[string]func(*world, *service){
 		"no worker pulls": func(*world, *service) { time.Sleep(time.Minute) },
+		"it announces itself anew": func(_ *world, s *service) {
+			time.Sleep(time.Minute)
+			s.Since = time.Now().UTC()
+		},
 		"its port is closed": func(w *world, s *service) {
 			s.fault = func([]byte) ([]byte, error) { return nil, sentinel.ErrUnreachable }
 			w.run(1, s)

@@ -46,7 +46,7 @@ func (m *machine) takeOver(ctx context.Context, found logRelation) error {
 	s, c, interrupted := &m.sharing, m.reader.cursor, m.reader.continuity.interrupted
 	resume := c.Through
 	if found != separate || s.missingFrom != 0 {
-		siblings, err := m.siblings(ctx, c.Through)
+		_, siblings, err := m.hostStays(ctx, c.Through)
 		if err != nil {
 			return err
 		}

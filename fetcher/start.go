@@ -79,7 +79,7 @@ func (m *machine) startWithoutCursor(ctx context.Context, arrived, imported metr
 		return skewError(m.clock.skew)
 	}
 	from := metric.WindowAt(m.target.Since.Add(-m.fetcher.config.Backfill))
-	siblings, err := m.siblings(ctx, from)
+	own, siblings, err := m.hostStays(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -105,6 +105,10 @@ func (m *machine) startWithoutCursor(ctx context.Context, arrived, imported metr
 	}
 	m.reader = newReader(metric.Cursor{From: from, Through: from, Offset: offset, Seen: arrived}, m.began(), arrived)
 	m.reader.continuity.interrupted = m.wasUnreachable
+	if first := metric.WindowAt(own.Arrived); first < arrived && !own.Closed {
+		// The stay began with an earlier item, whose process was never read and may have had another log.
+		m.reader.began, m.reader.arrived, m.reader.continuity.interrupted = metric.WindowAt(own.Began()), first, true
+	}
 	m.wasUnreachable, m.logCheck = false, logCheck{uncheckedFrom: m.began()}
 	if from == unshared {
 		return nil
@@ -127,7 +131,7 @@ func (m *machine) resumeAfterAbsence(ctx context.Context) error {
 		return err
 	}
 	c, now := m.reader.cursor, time.Now()
-	siblings, err := m.siblings(ctx, c.Through)
+	_, siblings, err := m.hostStays(ctx, c.Through)
 	if err != nil {
 		return err
 	}
@@ -150,40 +154,44 @@ type sibling struct {
 	written metric.Window // the end of its blocks, or 0
 }
 
-// siblings returns the machine's siblings that were present at or after the window.
-func (m *machine) siblings(ctx context.Context, since metric.Window) ([]sibling, error) {
+// hostStays returns the machine's own latest stay, and its siblings that were present at or after the window.
+func (m *machine) hostStays(ctx context.Context, since metric.Window) (own store.Stay, siblings []sibling, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	stays, err := store.HostStays(ctx, m.fetcher.config.Store, m.target.App, m.target.Hostname, since.Time())
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errStore, err)
+		return own, nil, fmt.Errorf("%w: %w", errStore, err)
 	}
 	// Arrivals are stored in order, so once this machine's stay is there, all earlier ones are too.
-	own := func(stay store.Stay) bool { return stay.Address == m.target.Address() }
-	if !slices.ContainsFunc(stays, func(stay store.Stay) bool { return own(stay) && stay.ArrivedBy != store.ArrivalLogFile }) {
-		return nil, errStarting
+	for _, stay := range stays {
+		if stay.Address == m.target.Address() && stay.ArrivedBy != store.ArrivalLogFile && stay.Arrived.After(own.Arrived) {
+			own = stay
+		}
+	}
+	if own.Arrived.IsZero() {
+		return own, nil, errStarting
 	}
 	// Machines that give no host name are on one host only if their address is.
 	stays = slices.DeleteFunc(stays, func(stay store.Stay) bool {
-		return own(stay) || stay.Hostname == "" && stay.Address.Addr() != m.target.IP
+		return stay.Address == own.Address || stay.Hostname == "" && stay.Address.Addr() != m.target.IP
 	})
 	if len(stays) == 0 {
-		return nil, nil
+		return own, nil, nil
 	}
 	series, err := names.Series(ctx, m.dictionary, stays...)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errDictionary, err)
+		return own, nil, fmt.Errorf("%w: %w", errDictionary, err)
 	}
 	newest, err := m.fetcher.newest.Do(ctx, series...)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errStore, err)
+		return own, nil, fmt.Errorf("%w: %w", errStore, err)
 	}
-	siblings := make([]sibling, len(stays))
+	siblings = make([]sibling, len(stays))
 	for i, stay := range stays {
 		siblings[i].Stay = stay
 		if block, known := newest[series[i]]; known {
 			siblings[i].written = block.Window + 1
 		}
 	}
-	return siblings, nil
+	return own, siblings, nil
 }

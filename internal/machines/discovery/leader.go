@@ -78,7 +78,11 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 // machines, and notes how far the cluster has listened.
 func (d *Discovery) sweep(ctx context.Context, session cluster.Session, snapshots <-chan snapshot, tracker *stayTracker) error {
 	watch := silenceWatch{timeout: d.config.Timeout}
-	listening := newListeningWatch(time.Now(), d.config.Timeout/readsPerTimeout)
+	tree, err := session.Get(ctx, electionDir)
+	if err != nil {
+		return err
+	}
+	listening := newListeningWatch(time.Now(), tree.Created, d.config.Timeout/readsPerTimeout)
 	var items []item
 	warned := false
 	for tick := time.Tick(sweepInterval); ; {

@@ -10,6 +10,8 @@ const (
 	// maxLeaderlessTime is how long there may be no leader without a break in listening. An item made by a
 	// heartbeat outlasts this time, so only a service that holds its own item more briefly could be missed.
 	maxLeaderlessTime = 4 * time.Second
+	// newTreeAge is maxLeaderlessTime, with room for the difference between the coordinator's clock and a node's.
+	newTreeAge = maxLeaderlessTime + 5*time.Second
 	// BalancerLag is how long a load balancer may take to follow a change of /readyz.
 	BalancerLag = 5 * time.Second
 )
@@ -30,8 +32,14 @@ type listeningWatch struct {
 	mayLeave map[string]bool
 }
 
-func newListeningWatch(now time.Time, dashboardLag time.Duration) *listeningWatch {
-	return &listeningWatch{since: now.Add(-maxLeaderlessTime), dashboardLag: dashboardLag, mayLeave: map[string]bool{}}
+// newListeningWatch is given the times at which the leader's term began, and the coordinator's tree was made.
+// The first span may join the last leader's, unless a wipe has taken the items of the time in between.
+func newListeningWatch(now, treeCreated time.Time, dashboardLag time.Duration) *listeningWatch {
+	since := now.Add(-maxLeaderlessTime)
+	if now.Sub(treeCreated).Abs() < newTreeAge {
+		since = now
+	}
+	return &listeningWatch{since: since, dashboardLag: dashboardLag, mayLeave: map[string]bool{}}
 }
 
 // span takes the answers to a poll that was sent at the given time. Complete says that all nodes answered. It

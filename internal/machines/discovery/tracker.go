@@ -177,7 +177,8 @@ func (t *stayTracker) merge(stored []store.Stay) {
 			stay.Hostname, stay.Departed, stay.Cause = seen.Hostname, seen.Departed, seen.Cause
 			t.put(stay)
 		case stay.Cause == "":
-			t.depart(stay, *t.first, t.firstAt)
+			// The coordinator may have lost the item of a machine that runs on until its next heartbeat is due.
+			t.depart(stay, *t.first, t.firstAt.Add(store.LeadIn))
 		default:
 			t.open[keyOf(stay)] = stay
 		}

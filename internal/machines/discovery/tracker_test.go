@@ -64,7 +64,7 @@ func TestANewLeaderRecordsWhatItMissed(t *testing.T) {
 		w.start()
 		advance(slack)
 		w.store.SetFault(nil)
-		advance(timeout + closing)
+		advance(store.LeadIn + timeout + closing) // a machine whose item has vanished may run until its next heartbeat
 		w.wantStays("shop:1 withdrawn closed", "shop:2 withdrawn closed", "cart:3")
 	})
 }

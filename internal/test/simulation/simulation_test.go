@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -19,7 +20,11 @@ import (
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
-var seeds = flag.Uint64("seeds", 12, "how many fault schedules to run")
+var seeds = flag.Uint64("seeds", 6, "how many fault schedules to run")
+
+// pastFailures are seeds that have found a fault. In the first, the coordinator is wiped just before a
+// machine's last calls. In the others, a process that was never read comes back with a new item and a new log.
+var pastFailures = []uint64{161, 125, 177}
 
 const (
 	faultsPerSeed = 2
@@ -30,11 +35,16 @@ const (
 
 // A seed fixes the faults and their times. The order of goroutines within one instant is not fixed.
 func TestTheClusterKeepsItsPromisesThroughRandomFaults(t *testing.T) {
-	count := *seeds
-	if testing.Short() {
-		count = 1
+	chosen := slices.Clone(pastFailures)
+	for seed := range *seeds {
+		if !slices.Contains(pastFailures, seed) {
+			chosen = append(chosen, seed)
+		}
 	}
-	for seed := range count {
+	if testing.Short() {
+		chosen = chosen[:1]
+	}
+	for _, seed := range chosen {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { simulate(t, seed) })
