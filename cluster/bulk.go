@@ -11,7 +11,7 @@ import (
 const (
 	// concurrentReads keeps a pipelined connection busy.
 	concurrentReads = 64
-	// fenceBytes is left free in each commit for a leader's fence.
+	// fenceBytes is the room left in each commit for the check that a leader's session adds to it.
 	fenceBytes = 8 << 10
 )
 

@@ -1,6 +1,5 @@
-// Package cluster is how nodes agree: a tree of small versioned values with
-// watches and atomic commits, and the elections and membership built on it.
-// Back ends are in its subpackages.
+// Package cluster coordinates nodes. It offers a tree of small versioned keys with watches and atomic commits, and
+// builds elections and membership on that. The back ends are in its subpackages.
 //
 // Paths look like "/jobs/fetch/config". The back end puts the installation's
 // name in front. Text from outside goes through Escape to become a segment.
@@ -38,8 +37,8 @@ type Coordinator interface {
 	Close() error
 }
 
-// A Session is one unbroken stretch of contact with the back end. It is safe
-// for concurrent use, and every call returns soon after its context ends.
+// A Session is one uninterrupted connection with the back end. It is safe for concurrent use, and every call returns
+// soon after its context ends.
 //
 // The ephemeral keys of a lost session may be gone, may linger until they time
 // out, or may carry over to the next session, where they show as Mine.
@@ -57,12 +56,12 @@ type Session interface {
 	// the first one to fail. A create makes missing parents as empty persistent
 	// keys, which may remain though the commit fails.
 	Commit(ctx context.Context, ops ...Op) error
-	// Lost closes as soon as contact is in doubt: before any other session can
-	// see this one's ephemeral keys time out, unless this process was paused.
+	// Lost closes as soon as the connection may have failed: before any other session can see this one's ephemeral
+	// keys time out, unless this process was paused.
 	Lost() <-chan struct{}
 }
 
-// A Volatile session is one with a server that can forget commits when it restarts.
+// Volatile is implemented by the sessions of a server that can lose commits when it restarts.
 type Volatile interface {
 	// Incarnation changes with each start of the server, and ends the session when it does.
 	// It is empty if the server does not tell.

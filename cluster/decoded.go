@@ -2,8 +2,8 @@ package cluster
 
 import "bytes"
 
-// Decoded remembers what a watched directory's entries decode to, so that a
-// change costs one decoding and not one for each child. The zero value is ready.
+// Decoded caches the decoded entries of a watched directory, so that only the entries that change are decoded again.
+// The zero value is ready to use.
 type Decoded[T any] struct {
 	known map[string]*DecodedEntry[T]
 }
@@ -22,7 +22,7 @@ func (d *Decoded[T]) Update(entries []Entry, decode func(Entry) (T, error)) []*D
 	decoded := make([]*DecodedEntry[T], len(entries))
 	for i, entry := range entries {
 		current := d.known[entry.Name]
-		if current == nil || !same(current.Entry, entry) {
+		if current == nil || !sameEntry(current.Entry, entry) {
 			current = &DecodedEntry[T]{Entry: entry}
 			current.Value, current.Err = decode(entry)
 		}
@@ -32,7 +32,7 @@ func (d *Decoded[T]) Update(entries []Entry, decode func(Entry) (T, error)) []*D
 	return decoded
 }
 
-func same(a, b Entry) bool {
+func sameEntry(a, b Entry) bool {
 	return a.Version == b.Version && a.Created.Equal(b.Created) &&
 		a.Ephemeral == b.Ephemeral && a.Mine == b.Mine && bytes.Equal(a.Data, b.Data)
 }

@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// ErrDeposed ends a term whose latch key has gone.
+// ErrDeposed reports that the leader's latch key is gone, which ends its leadership.
 var ErrDeposed = errors.New("no longer the leader")
 
 const sequenceDigits = 10
@@ -21,8 +21,8 @@ const sequenceDigits = 10
 type Election struct {
 	latch, instance string
 	id              []byte
-	// token starts the names of our latch keys. It lets us find one whose
-	// creation we never heard of, instead of queueing behind it.
+	// token is the prefix of this candidate's latch keys. If the reply to a create is lost, the candidate finds its
+	// key by this prefix, and does not queue behind it.
 	token string
 }
 
@@ -31,28 +31,28 @@ func NewElection(dir, id string) *Election {
 	return &Election{latch: dir + "/latch", instance: dir + "/instance", id: []byte(id), token: rand.Text() + "-"}
 }
 
-// Lead blocks until the candidate is first in line, calls lead, and resigns
-// when that returns. Lead's context ends if the leadership does. Its session
-// fences every commit: once another has taken over, each fails with ErrNotFound.
+// Lead blocks until the candidate is first in the queue, calls lead, and resigns when that returns. Lead's context
+// ends if the leadership does. The session that lead gets is fenced: once another candidate has taken over, every
+// commit fails with ErrNotFound.
 func (e *Election) Lead(ctx context.Context, session Session, lead func(context.Context, Session) error) error {
 	defer e.resign(ctx, session)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	line := session.Watch(ctx, e.latch)
-	place, err := e.await(ctx, session, line)
+	queue := session.Watch(ctx, e.latch)
+	ownKey, err := e.awaitFirst(ctx, session, queue)
 	if err != nil {
 		return fmt.Errorf("queue in %s: %w", e.latch, err)
 	}
-	fence := Check(e.latch+"/"+place, AnyVersion)
+	fence := Check(e.latch+"/"+ownKey, AnyVersion)
 	if err := takeOver(ctx, session, e.instance, e.id, fence); err != nil {
 		return fmt.Errorf("write %s: %w", e.instance, err)
 	}
 	watcher.Go(func() {
 		defer cancel(ErrDeposed)
-		for entries := range line {
-			if !slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Name == place }) {
+		for entries := range queue {
+			if !slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Name == ownKey }) {
 				return
 			}
 		}
@@ -61,32 +61,32 @@ func (e *Election) Lead(ctx context.Context, session Session, lead func(context.
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// await returns the name of our latch key once it is the first.
-func (e *Election) await(ctx context.Context, session Session, line <-chan []Entry) (string, error) {
-	for entries := range line {
+// awaitFirst returns the name of our latch key once it is the first.
+func (e *Election) awaitFirst(ctx context.Context, session Session, queue <-chan []Entry) (string, error) {
+	for entries := range queue {
 		entries = slices.SortedFunc(slices.Values(entries), func(a, b Entry) int {
 			return strings.Compare(sequence(a.Name), sequence(b.Name))
 		})
-		place := ""
+		ownKey := ""
 		for _, entry := range entries {
 			if !strings.HasPrefix(entry.Name, e.token) {
 				continue
 			}
-			if entry.Mine && place == "" {
-				place = entry.Name
+			if entry.Mine && ownKey == "" {
+				ownKey = entry.Name
 				continue
 			}
-			// A duplicate, or the key of a dead session of ours, would block the line.
+			// A duplicate, or the key of a dead session of ours, would block the queue.
 			if err := session.Commit(ctx, Delete(e.latch+"/"+entry.Name, AnyVersion)); err != nil && !errors.Is(err, ErrNotFound) {
 				return "", err
 			}
 		}
-		if place == "" {
+		if ownKey == "" {
 			if err := session.Commit(ctx, CreateSequential(e.latch+"/"+e.token, e.id)); err != nil {
 				return "", err
 			}
-		} else if entries[0].Name == place {
-			return place, nil
+		} else if entries[0].Name == ownKey {
+			return ownKey, nil
 		}
 	}
 	return "", ErrWatchEnded
@@ -94,10 +94,10 @@ func (e *Election) await(ctx context.Context, session Session, line <-chan []Ent
 
 func sequence(name string) string { return name[max(0, len(name)-sequenceDigits):] }
 
-// resign leaves the line. What it fails to delete times out, or is adopted by
-// the next call of Lead.
+// resign deletes the candidate's keys. A key that it cannot delete times out, or is used again by the next call of
+// Lead.
 func (e *Election) resign(ctx context.Context, session Session) {
-	ctx, cancel := farewell(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	names, _ := session.List(ctx, e.latch)
 	for _, name := range names {

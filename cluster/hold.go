@@ -9,10 +9,9 @@ import (
 	"slices"
 )
 
-// Hold keeps an ephemeral key in place until ctx ends or the session is lost,
-// and then removes it if it can. It watches the key's directory, which should
-// be small. A key left by an earlier session is replaced, but only once in a
-// call, so that two live processes with one name do not spin.
+// Hold keeps an ephemeral key in place until ctx ends or the session is lost, and then removes it if it can. It
+// watches the key's directory, which should be small. A key left by an earlier session is replaced, but only once in a
+// call, so that two live processes with one name do not keep taking it from each other.
 func Hold(ctx context.Context, session Session, key string, data []byte) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -34,8 +33,7 @@ func Hold(ctx context.Context, session Session, key string, data []byte) error {
 	return ErrWatchEnded
 }
 
-// takeOver makes key an ephemeral of this session, whoever had it, in one
-// commit with the guards.
+// takeOver makes key an ephemeral key of this session, whoever owns it now. The guards go into the same commit.
 func takeOver(ctx context.Context, session Session, key string, data []byte, guards ...Op) error {
 	entry, err := session.Get(ctx, key)
 	switch {
@@ -51,7 +49,7 @@ func takeOver(ctx context.Context, session Session, key string, data []byte, gua
 
 // release deletes key if it is ours. If that fails, the key times out.
 func release(ctx context.Context, session Session, key string) {
-	ctx, cancel := farewell(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if entry, err := session.Get(ctx, key); err == nil && entry.Mine {
 		_ = session.Commit(ctx, Delete(key, entry.Version))

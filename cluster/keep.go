@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 2 * time.Second
-	// farewellTimeout bounds the removal of our keys after our context has ended.
-	farewellTimeout = 2 * time.Second
+	minRetryDelay = 100 * time.Millisecond
+	maxRetryDelay = 2 * time.Second
+	// cleanupTimeout bounds the removal of our keys after our context has ended.
+	cleanupTimeout = 2 * time.Second
 )
 
 // ErrWatchEnded is what a loop returns when its watch channel closes.
@@ -24,13 +24,13 @@ var ErrWatchEnded = errors.New("the watch on the coordinator ended")
 // Keep runs work until ctx ends: once for each session, and again with a
 // back-off whenever it returns. Work's context ends when its session is lost.
 func Keep(ctx context.Context, coordinator Coordinator, log *zap.Logger, work func(context.Context, Session) error) {
-	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
+	for retry := minRetryDelay; ; retry = min(2*retry, maxRetryDelay) {
 		session, err := coordinator.Session(ctx)
 		if err == nil {
 			began := time.Now()
-			err = during(ctx, session, work)
-			if time.Since(began) > lastRetry {
-				retry = firstRetry
+			err = runInSession(ctx, session, work)
+			if time.Since(began) > maxRetryDelay {
+				retry = minRetryDelay
 			}
 		}
 		if ctx.Err() != nil {
@@ -45,7 +45,7 @@ func Keep(ctx context.Context, coordinator Coordinator, log *zap.Logger, work fu
 	}
 }
 
-func during(ctx context.Context, session Session, work func(context.Context, Session) error) error {
+func runInSession(ctx context.Context, session Session, work func(context.Context, Session) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -64,7 +64,7 @@ func during(ctx context.Context, session Session, work func(context.Context, Ses
 	}
 }
 
-// farewell returns a short-lived context for cleaning up after ctx.
-func farewell(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+// cleanupContext returns a short-lived context for cleaning up after ctx.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }

@@ -11,12 +11,11 @@ import (
 	"go.uber.org/zap"
 )
 
-// HoldByPolling is Hold for a key in a large directory, where every holder
-// watching every key would cost their number squared. It reads its own key
-// alone, about once in each interval.
+// HoldByPolling is Hold for a key in a large directory, where n holders that each watch all n keys would cost too
+// much. It reads only its own key, about once in each interval.
 //
-// It replaces whatever it finds at first, and a persistent key at any time. If
-// another session takes the key later, it waits until that one lets go.
+// It replaces whatever it finds at first, and a persistent key at any time. If another session takes the key later, it
+// waits until that session releases it.
 func HoldByPolling(ctx context.Context, session Session, key string, data []byte, interval time.Duration, log *zap.Logger) error {
 	defer release(ctx, session, key)
 	for held := false; ; held = true {

@@ -11,17 +11,17 @@ import (
 
 type storedRecord = cluster.DecodedEntry[record]
 
-// A chore is a run to claim or, without a due time, a leftover claim of ours to drop.
-type chore struct {
+// A workItem is a run to claim. If due is zero, it is a leftover claim of this worker that must be released.
+type workItem struct {
 	stored    *storedRecord
 	shard     shard.Shard
 	due       time.Time
 	triggered time.Time
 }
 
-// A backlog decides what a worker does next, from what one session has shown.
-// Starting and ending a chore look at one shard. Only scan looks at all, and what
-// other workers do causes none until the queue is empty. Maps are by escaped name.
+// A backlog decides what a worker does next, from the watches of one session. Starting or ending a work item looks at
+// one shard. Only scan looks at all shards, and changes by other workers cause no scan until the queue is empty. The
+// maps are keyed by escaped shard name.
 type backlog struct {
 	worker  shard.Worker
 	plan    plan
@@ -30,17 +30,17 @@ type backlog struct {
 	records map[string]*storedRecord // nil until first seen
 	claims  map[string]cluster.Entry // nil until first seen
 
-	// queue holds the shards that had a chore. Next checks that they still do.
-	queue []*storedRecord
-	stale bool // the queue may lack some
-	busy  map[string]bool
-	// ahead holds the records that are known to have a higher version than the
-	// watch has shown. To act on what it shows would only fail.
-	ahead map[string]cluster.Entry
+	// queue holds the shards that had work at the last scan. The method next checks that they still do.
+	queue     []*storedRecord
+	needsScan bool // the queue may lack some shards that have work
+	busy      map[string]bool
+	// newerVersions holds the records that are known to have a higher version than the watch has shown. A commit with
+	// the watch's version would fail.
+	newerVersions map[string]cluster.Entry
 }
 
 func newBacklog(worker shard.Worker) *backlog {
-	return &backlog{worker: worker, busy: map[string]bool{}, ahead: map[string]cluster.Entry{}}
+	return &backlog{worker: worker, busy: map[string]bool{}, newerVersions: map[string]cluster.Entry{}}
 }
 
 func (b *backlog) setPlan(p plan) {
@@ -57,34 +57,34 @@ func (b *backlog) setShards(shards map[string]shard.Shard) {
 }
 
 func (b *backlog) setRecords(entries []cluster.Entry) {
-	b.records, b.stale = make(map[string]*storedRecord, len(entries)), true
+	b.records, b.needsScan = make(map[string]*storedRecord, len(entries)), true
 	for _, stored := range b.decoded.Update(entries, decodeRecord) {
 		b.records[stored.Name] = stored
 	}
-	maps.DeleteFunc(b.ahead, func(name string, _ cluster.Entry) bool { return !b.behind(name) })
+	maps.DeleteFunc(b.newerVersions, func(name string, _ cluster.Entry) bool { return !b.watchIsBehind(name) })
 }
 
 func (b *backlog) setClaims(entries []cluster.Entry) {
-	b.claims, b.stale = make(map[string]cluster.Entry, len(entries)), true
+	b.claims, b.needsScan = make(map[string]cluster.Entry, len(entries)), true
 	for _, entry := range entries {
 		b.claims[entry.Name] = entry
 	}
 }
 
-// requeue is for a change that may have made any shard due.
-func (b *backlog) requeue() { b.queue, b.stale = nil, true }
+// requeue empties the queue and asks for a scan, after a change that may have made any shard due.
+func (b *backlog) requeue() { b.queue, b.needsScan = nil, true }
 
 func (b *backlog) ready() bool { return b.plan.Cron != "" && b.records != nil && b.claims != nil }
 
-func (b *backlog) behind(name string) bool {
-	known, shown := b.ahead[name], b.records[name]
+func (b *backlog) watchIsBehind(name string) bool {
+	known, shown := b.newerVersions[name], b.records[name]
 	return shown != nil && shown.Version < known.Version && shown.Created.Equal(known.Created)
 }
 
-// scan fills the empty queue, with the shards that have waited longest in front.
-// Among equals the order is a map's, so workers seldom reach for the same shard.
+// scan fills the empty queue, with the shards that have waited longest in front. Ties are in random map order, so
+// workers seldom try to claim the same shard.
 func (b *backlog) scan(now time.Time) {
-	b.stale = false
+	b.needsScan = false
 	firings := map[int64]time.Time{} // most shards share their last due time
 	missedSince := func(due, now time.Time) time.Time {
 		missed, known := firings[due.Unix()]
@@ -95,53 +95,53 @@ func (b *backlog) scan(now time.Time) {
 		return missed
 	}
 	for name, stored := range b.records {
-		if _, ok := b.choreOf(name, now, missedSince); ok {
+		if _, ok := b.workFor(name, now, missedSince); ok {
 			b.queue = append(b.queue, stored)
 		}
 	}
 	slices.SortFunc(b.queue, func(x, y *storedRecord) int { return x.Value.Due.Compare(y.Value.Due) })
 }
 
-func (b *backlog) choreOf(name string, now time.Time, missedSince func(due, now time.Time) time.Time) (chore, bool) {
+func (b *backlog) workFor(name string, now time.Time, missedSince func(due, now time.Time) time.Time) (workItem, bool) {
 	stored := b.records[name]
-	if stored == nil || b.busy[name] || b.behind(name) {
-		return chore{}, false
+	if stored == nil || b.busy[name] || b.watchIsBehind(name) {
+		return workItem{}, false
 	}
 	last := &stored.Value
 	if claim, claimed := b.claims[name]; claimed {
-		return chore{stored: stored}, claim.Mine && last.Worker == b.worker.ID && last.unfinished()
+		return workItem{stored: stored}, claim.Mine && last.Worker == b.worker.ID && last.unfinished()
 	}
 	s, ours := b.shards[name]
 	if !ours || !b.worker.Takes(s) {
-		return chore{}, false
+		return workItem{}, false
 	}
 	due := last.due(b.plan, missedSince(last.Due, now), now)
-	return chore{stored, s, due, later(b.plan.Triggered, last.Triggered)}, !due.IsZero()
+	return workItem{stored, s, due, later(b.plan.Triggered, last.Triggered)}, !due.IsZero()
 }
 
-// next begins a chore, if there is one and fewer than limit are under way.
-func (b *backlog) next(limit int, now time.Time) (chore, bool) {
-	for b.ready() && len(b.busy) < limit && (len(b.queue) > 0 || b.stale) {
+// next begins a work item, if there is one and fewer than limit are under way.
+func (b *backlog) next(limit int, now time.Time) (workItem, bool) {
+	for b.ready() && len(b.busy) < limit && (len(b.queue) > 0 || b.needsScan) {
 		if len(b.queue) == 0 {
 			b.scan(now)
 			continue
 		}
 		name := b.queue[0].Name
 		b.queue = b.queue[1:]
-		if c, ok := b.choreOf(name, now, b.plan.schedule.latest); ok {
+		if c, ok := b.workFor(name, now, b.plan.schedule.latest); ok {
 			b.busy[name] = true
 			return c, true
 		}
 	}
-	return chore{}, false
+	return workItem{}, false
 }
 
-// done ends a chore that has left its record at this version, or a higher one.
-func (b *backlog) done(left cluster.Entry) {
-	delete(b.busy, left.Name)
-	b.ahead[left.Name] = left
-	// A stale queue is followed by a scan, which must not wait behind this shard.
-	if stored := b.records[left.Name]; stored != nil && !b.stale {
+// done ends a work item, after which its record has the version in written, or a higher one.
+func (b *backlog) done(written cluster.Entry) {
+	delete(b.busy, written.Name)
+	b.newerVersions[written.Name] = written
+	// If a scan is pending, it will find this shard. Queueing the shard now would delay that scan.
+	if stored := b.records[written.Name]; stored != nil && !b.needsScan {
 		b.queue = append(b.queue, stored)
 	}
 }

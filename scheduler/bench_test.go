@@ -42,7 +42,7 @@ func benchmarkFiring(b *testing.B, strategy Strategy, shards int, connect func()
 	in := &installation{t: b, observer: connect()}
 	var pending sync.WaitGroup
 	var commits atomic.Int64
-	job := Job{Name: jobName, Cron: seldom, Strategy: strategy, Shards: numbered(shards), Run: func(context.Context, Task) error {
+	job := Job{Name: jobName, Cron: onlyByTrigger, Strategy: strategy, Shards: numbered(shards), Run: func(context.Context, Task) error {
 		pending.Done()
 		return nil
 	}}

@@ -22,9 +22,9 @@ const (
 	retryPause = 100 * time.Millisecond
 	// recordTimeout bounds a commit that goes ahead although the worker is stopping.
 	recordTimeout = 3 * time.Second
-	// A watch's states are taken at a pace that keeps the cost of scans small.
-	watchRest         = 25 * time.Millisecond
-	watchRestPerShard = 10 * time.Microsecond
+	// A worker pauses after each state from a watch, which keeps the cost of scans small.
+	watchPause         = 25 * time.Millisecond
+	watchPausePerShard = 10 * time.Microsecond
 )
 
 // A claimedRunner runs a shard only while it holds the shard's ephemeral claim.
@@ -61,14 +61,14 @@ func (r *claimedRunner) finish(ctx context.Context) {
 // run works for one session, and returns after its runs have.
 func (r *claimedRunner) run(ctx context.Context, session cluster.Session) error {
 	defer r.runs.Wait()
-	var pacers sync.WaitGroup
-	defer pacers.Wait()
+	var throttlers sync.WaitGroup
+	defer throttlers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	records, claims := make(chan []cluster.Entry), make(chan []cluster.Entry)
 	var shardCount atomic.Int64
-	pacers.Go(func() { defer cancel(); pace(ctx, session.Watch(ctx, runsDir(r.job.Name)), records, &shardCount) })
-	pacers.Go(func() { defer cancel(); pace(ctx, session.Watch(ctx, runningDir(r.job.Name)), claims, &shardCount) })
+	throttlers.Go(func() { defer cancel(); throttle(ctx, session.Watch(ctx, runsDir(r.job.Name)), records, &shardCount) })
+	throttlers.Go(func() { defer cancel(); throttle(ctx, session.Watch(ctx, runningDir(r.job.Name)), claims, &shardCount) })
 	b := newBacklog(r.Worker)
 	var firing <-chan time.Time
 	done := make(chan cluster.Entry, r.job.Concurrency)
@@ -76,8 +76,8 @@ func (r *claimedRunner) run(ctx context.Context, session cluster.Session) error 
 		select {
 		case <-ctx.Done():
 			return cluster.ErrWatchEnded
-		case left := <-done:
-			b.done(left)
+		case written := <-done:
+			b.done(written)
 		case p := <-r.plans:
 			b.setPlan(p)
 			firing = p.schedule.timer(time.Now())
@@ -86,7 +86,7 @@ func (r *claimedRunner) run(ctx context.Context, session cluster.Session) error 
 		case entries := <-records:
 			shardCount.Store(int64(len(entries)))
 			b.setRecords(entries)
-			r.forgetOvertaken(b.records)
+			r.dropObsoleteOutcomes(b.records)
 		case entries := <-claims:
 			b.setClaims(entries)
 		case <-firing:
@@ -97,19 +97,19 @@ func (r *claimedRunner) run(ctx context.Context, session cluster.Session) error 
 	}
 }
 
-// pace passes on a watch's states with a rest after each, in which changes
-// merge. Every state may cost a look at all shards, so the rest grows with their number.
-func pace(ctx context.Context, watch <-chan []cluster.Entry, states chan<- []cluster.Entry, shardCount *atomic.Int64) {
+// throttle forwards a watch's states, and pauses after each so that changes merge. Each state may cause a scan of all
+// shards, so the pause grows with their number.
+func throttle(ctx context.Context, watch <-chan []cluster.Entry, states chan<- []cluster.Entry, shardCount *atomic.Int64) {
 	for entries := range watch {
 		select {
 		case states <- entries:
-			sleep.For(ctx, watchRest+watchRestPerShard*time.Duration(shardCount.Load()))
+			sleep.For(ctx, watchPause+watchPausePerShard*time.Duration(shardCount.Load()))
 		case <-ctx.Done():
 		}
 	}
 }
 
-// dispatch starts chores, as far as there is room.
+// dispatch starts work items, up to the job's concurrency.
 func (r *claimedRunner) dispatch(ctx context.Context, session cluster.Session, b *backlog, done chan<- cluster.Entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -135,8 +135,8 @@ func (r *claimedRunner) dispatch(ctx context.Context, session cluster.Session, b
 	}
 }
 
-// perform does a chore, and keeps at.Version up with its commits.
-func (r *claimedRunner) perform(ctx context.Context, session cluster.Session, c chore, at *cluster.Entry) error {
+// perform does a work item, and raises at.Version with each commit.
+func (r *claimedRunner) perform(ctx context.Context, session cluster.Session, c workItem, at *cluster.Entry) error {
 	if c.due.IsZero() {
 		return r.complete(ctx, session, at, r.outcomeOf(c.stored))
 	}
@@ -158,7 +158,8 @@ func (r *claimedRunner) complete(ctx context.Context, session cluster.Session, a
 	err := r.write(ctx, session, at, outcome, cluster.Delete(runningDir(r.job.Name)+"/"+at.Name, cluster.AnyVersion))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.unsaved, at.Name); err != nil && !errors.Is(err, cluster.ErrVersion) {
+	delete(r.unsaved, at.Name)
+	if err != nil && !errors.Is(err, cluster.ErrVersion) {
 		r.unsaved[at.Name] = outcome
 	}
 	return err
@@ -189,8 +190,8 @@ func (r *claimedRunner) outcomeOf(stored *storedRecord) record {
 	return stored.Value
 }
 
-// forgetOvertaken drops the unsaved outcomes of shards that have gone, or run again.
-func (r *claimedRunner) forgetOvertaken(records map[string]*storedRecord) {
+// dropObsoleteOutcomes drops the unsaved outcomes of shards that have gone, or run again.
+func (r *claimedRunner) dropObsoleteOutcomes(records map[string]*storedRecord) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.unsaved, func(name string, kept record) bool {

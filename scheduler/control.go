@@ -14,11 +14,11 @@ import (
 // ErrUnknownWorker reports a worker that is not in the job.
 var ErrUnknownWorker = errors.New("no such worker")
 
-// maxDrained is the length at which the list of drained workers forgets those
-// that are away. Until then a drain outlasts a worker's loss of its session.
+// maxDrained is the length at which absent workers are dropped from the list of drained ones. Below it, a worker stays
+// drained even if it loses its session.
 const maxDrained = 100
 
-// Control shows and steers jobs. It works from any process, worker or not.
+// Control inspects and controls jobs. It works from any process, worker or not.
 type Control struct {
 	Session cluster.Session
 }
@@ -100,7 +100,8 @@ func (c Control) Results(ctx context.Context, job string, shards ...string) ([]R
 		if err != nil {
 			last.Error = fmt.Sprintf("its record is unreadable: %v", err)
 		}
-		if last.Shard, _ = cluster.Unescape(entry.Name); err != nil || !last.Started.IsZero() {
+		last.Shard, _ = cluster.Unescape(entry.Name)
+		if err != nil || !last.Started.IsZero() {
 			results = append(results, last.Result)
 		}
 	}

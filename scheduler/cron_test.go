@@ -14,7 +14,8 @@ func TestCronFirings(t *testing.T) {
 		at, err := time.Parse(time.RFC3339, after)
 		must(t, err)
 		for _, firing := range want {
-			if at = schedule.Next(at); at.UTC().Format(time.RFC3339) != firing {
+			at = schedule.Next(at)
+			if at.UTC().Format(time.RFC3339) != firing {
 				t.Errorf("%q: got %s, want %s", expression, at.UTC(), firing)
 			}
 		}

@@ -49,12 +49,12 @@ func (r *directRunner) setPlan(p plan) { r.plans.Set(p) }
 func (r *directRunner) setShards(shards map[string]shard.Shard) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.keepShards()
+	r.stopGiveUpTimer()
 	r.assign(shards)
 }
 
-// keepShards undoes lose. It is called with the mutex held.
-func (r *directRunner) keepShards() {
+// stopGiveUpTimer cancels the timer of startGiveUpTimer. It is called with the mutex held.
+func (r *directRunner) stopGiveUpTimer() {
 	if r.giveUp != nil {
 		r.giveUp.Stop()
 		r.giveUp = nil
@@ -63,7 +63,8 @@ func (r *directRunner) keepShards() {
 
 func (r *directRunner) assign(shards map[string]shard.Shard) {
 	for name, s := range r.slots {
-		if _, s.owned = shards[name]; s.owned {
+		_, s.owned = shards[name]
+		if s.owned {
 			continue
 		}
 		if s.cancel != nil {
@@ -92,8 +93,9 @@ func (r *directRunner) release(name string) {
 	}
 }
 
-// lose starts the time for which the last assignment may be used.
-func (r *directRunner) lose() {
+// startGiveUpTimer is called when the session is lost. The worker gives up its shards after CarryOn, unless it gets a
+// new assignment first.
+func (r *directRunner) startGiveUpTimer() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.giveUp != nil || r.finished {
@@ -134,7 +136,8 @@ func (r *directRunner) run(ctx context.Context) {
 		case <-firing:
 			now := time.Now()
 			due := current.schedule.latest(fired, now)
-			if fired = now; !due.IsZero() {
+			fired = now
+			if !due.IsZero() {
 				r.fire(ctx, due)
 			}
 		}
@@ -193,7 +196,7 @@ func (r *directRunner) start(ctx context.Context, s *slot, due time.Time) {
 func (r *directRunner) finish(ctx context.Context) {
 	r.mu.Lock()
 	r.finished = true
-	r.keepShards()
+	r.stopGiveUpTimer()
 	r.mu.Unlock()
 	awaitRuns(ctx, &r.runs)
 }

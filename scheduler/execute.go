@@ -31,7 +31,8 @@ func execute(ctx context.Context, job Job, task Task, result Result, log *zap.Lo
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %s: %w", job.Timeout, err)
 	}
-	if result.Finished = time.Now(); err != nil {
+	result.Finished = time.Now()
+	if err != nil {
 		result.Error = fmt.Sprintf("%.*s", maxErrorLength, err)
 	}
 	return result

@@ -168,7 +168,7 @@ func TestALoneWorkerCommitsTwiceForEachRun(t *testing.T) {
 	})
 }
 
-// The crew fails the test on an overlap.
+// The workerGroup fails the test on an overlap.
 func TestChurnNeverOverlapsOrRepeatsAFinishedRun(t *testing.T) {
 	const shards, length = 12, 3 * time.Second
 	for seed := range uint64(5) {

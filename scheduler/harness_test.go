@@ -65,9 +65,8 @@ type run struct {
 	began, ended time.Time
 }
 
-// A crew is the workers of one job. It notes their runs, and fails the test if
-// two of one shard overlap.
-type crew struct {
+// A workerGroup is the workers of one job. It records their runs, and fails the test if two of one shard overlap.
+type workerGroup struct {
 	t   testing.TB
 	job Job
 
@@ -75,9 +74,9 @@ type crew struct {
 	runs []run
 }
 
-func newCrew(t testing.TB, job Job) *crew {
+func newWorkerGroup(t testing.TB, job Job) *workerGroup {
 	job.Name = jobName
-	return &crew{t: t, job: job}
+	return &workerGroup{t: t, job: job}
 }
 
 type worker struct {
@@ -97,7 +96,7 @@ func startWorker(t testing.TB, config Config, job Job) worker {
 	return w
 }
 
-func (c *crew) start(coordinator cluster.Coordinator, self shard.Worker) worker {
+func (c *workerGroup) start(coordinator cluster.Coordinator, self shard.Worker) worker {
 	job, work := c.job, c.job.Run
 	job.Run = func(ctx context.Context, task Task) error {
 		c.mu.Lock()
@@ -122,7 +121,7 @@ func (c *crew) start(coordinator cluster.Coordinator, self shard.Worker) worker 
 	return startWorker(c.t, Config{Coordinator: coordinator, Worker: self}, job)
 }
 
-func (c *crew) history() []run {
+func (c *workerGroup) history() []run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.runs)
@@ -211,9 +210,9 @@ func (f *faulty) failOnce(action cluster.Action, dir string, sent bool) (failed 
 	return failed
 }
 
-// A world is a crew on the standalone coordinator, under a fake clock.
+// A world is a workerGroup on the standalone coordinator, under a fake clock.
 type world struct {
-	*crew
+	*workerGroup
 	Control
 	t     *testing.T
 	tree  *standalone.Coordinator
@@ -231,7 +230,7 @@ func simulate(t *testing.T, job Job, test func(*testing.T, *world)) {
 		tree, err := standalone.Open("")
 		must(t, err)
 		t.Cleanup(func() { clustertest.Close(t, tree) })
-		test(t, &world{crew: newCrew(t, job), Control: Control{clustertest.Session(t, tree)}, t: t, tree: tree, epoch: time.Now()})
+		test(t, &world{workerGroup: newWorkerGroup(t, job), Control: Control{clustertest.Session(t, tree)}, t: t, tree: tree, epoch: time.Now()})
 	})
 }
 

@@ -21,7 +21,7 @@ import (
 type Strategy string
 
 const (
-	// Eager gives every shard a lasting owner, balanced and sticky.
+	// Eager gives every shard an owner. The load is balanced, and a shard moves only if it must.
 	Eager Strategy = "eager"
 	// OnDemand lets workers take due shards as they have room.
 	OnDemand Strategy = "on_demand"
@@ -31,8 +31,7 @@ const (
 type Job struct {
 	// Name has up to 255 ASCII letters, digits and "-_.~".
 	Name string
-	// Cron is an expression for ParseCron. All workers follow that of the one
-	// that started last.
+	// Cron is an expression for ParseCron. If workers differ, all use the expression of the worker that started last.
 	Cron string
 	// Strategy is Eager if empty.
 	Strategy Strategy

@@ -29,8 +29,8 @@ type member struct {
 	direct   *directRunner  // for an idempotent job
 	claimed  *claimedRunner // for any other
 
-	announced bool // our own cron expression has been stored
-	held      atomic.Int64
+	settingsStored bool // our own cron expression has been stored
+	held           atomic.Int64
 }
 
 // A runner starts runs, given the plan and the shards that it may run.
@@ -59,8 +59,8 @@ func (m *member) runner() runner {
 	return m.claimed
 }
 
-// run leaves in steps when ctx ends: it stops leading and offering itself, works
-// on until its shards are taken, lets runs finish, and only then ends them.
+// run works until ctx ends, and then stops in steps. It resigns as leader and leaves the list of workers, keeps
+// working until others have taken its shards, lets runs finish for StopTimeout, and then cancels them.
 func (m *member) run(ctx context.Context) {
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var parts sync.WaitGroup
@@ -88,15 +88,15 @@ func (m *member) lead(ctx context.Context, session cluster.Session) error {
 	m.Log.Info("leading")
 	source := m.job.Shards
 	if m.claimed != nil {
-		source = keepingRecords(m.job)
+		source = withRecords(m.job)
 	}
 	return shard.Leader{Dir: Dir(m.job.Name), Source: source, Pooled: m.job.Strategy == OnDemand}.Run(ctx, session)
 }
 
-// follow feeds the runner for one session. The worker is on offer until leaving closes.
+// follow feeds the runner for one session. The worker stays in the job's list of workers until leaving closes.
 func (m *member) follow(ctx context.Context, session cluster.Session, leaving <-chan struct{}) error {
 	if m.direct != nil {
-		defer m.direct.lose()
+		defer m.direct.startGiveUpTimer()
 	}
 	owner := m.Worker.ID
 	if m.job.Strategy == OnDemand {
@@ -105,7 +105,7 @@ func (m *member) follow(ctx context.Context, session cluster.Session, leaving <-
 	group, ctx := errgroup.WithContext(ctx)
 	draining := make(chan bool)
 	group.Go(func() error { return m.followSettings(ctx, session, draining) })
-	group.Go(func() error { return m.offer(ctx, session, draining, leaving) })
+	group.Go(func() error { return m.stayJoined(ctx, session, draining, leaving) })
 	group.Go(func() error {
 		return Dir(m.job.Name).Follow(ctx, session, owner, func(shards map[string]shard.Shard) {
 			if owner != shard.Pool {
@@ -127,8 +127,8 @@ func (m *member) followSettings(ctx context.Context, session cluster.Session, dr
 			data = entries[at].Data
 		}
 		current, err := decodePlan(data)
-		if err != nil || !m.announced {
-			if current, err = m.announce(ctx, session); err != nil {
+		if err != nil || !m.settingsStored {
+			if current, err = m.storeSettings(ctx, session); err != nil {
 				return err
 			}
 		}
@@ -141,23 +141,23 @@ func (m *member) followSettings(ctx context.Context, session cluster.Session, dr
 	return cluster.ErrWatchEnded
 }
 
-// announce stores our definition of the job, and keeps what operators have set.
-func (m *member) announce(ctx context.Context, session cluster.Session) (announced plan, err error) {
+// storeSettings stores our definition of the job, and keeps what operators have set.
+func (m *member) storeSettings(ctx context.Context, session cluster.Session) (stored plan, err error) {
 	err = changeSettings(ctx, session, m.job.Name, func(s *Settings, _ bool) error {
 		s.Cron, s.Strategy, s.Idempotent = m.job.Cron, m.job.Strategy, m.job.Idempotent != nil
-		announced.Settings = *s
+		stored.Settings = *s
 		return nil
 	})
 	if err != nil {
 		return plan{}, err
 	}
-	m.announced = true
-	announced.schedule, err = ParseCron(m.job.Cron)
-	return announced, err
+	m.settingsStored = true
+	stored.schedule, err = ParseCron(m.job.Cron)
+	return stored, err
 }
 
-// offer keeps the worker joined, and joins again whenever draining changes.
-func (m *member) offer(ctx context.Context, session cluster.Session, draining <-chan bool, leaving <-chan struct{}) error {
+// stayJoined keeps the worker joined, and joins again whenever draining changes.
+func (m *member) stayJoined(ctx context.Context, session cluster.Session, draining <-chan bool, leaving <-chan struct{}) error {
 	worker := m.Worker
 	var joined chan error
 	leave := func() {}

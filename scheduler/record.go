@@ -15,7 +15,7 @@ import (
 	"github.com/muster-metrics/muster/shard"
 )
 
-const tidyInterval = time.Minute
+const pruneInterval = time.Minute
 
 // A record is what the coordinator keeps of a shard's last run. Until there is
 // one, Due is when the shard was added.
@@ -25,7 +25,7 @@ type record struct {
 	Triggered time.Time `json:"triggered,omitzero"`
 }
 
-// decodeRecord returns, beside an error, the record of a shard that has never run.
+// decodeRecord decodes a stored record. With an error, it returns the record of a shard that has never run.
 func decodeRecord(entry cluster.Entry) (r record, err error) {
 	if err = json.Unmarshal(entry.Data, &r); err != nil {
 		r = record{Result: Result{Due: entry.Created}, Triggered: entry.Created}
@@ -35,8 +35,8 @@ func decodeRecord(entry cluster.Entry) (r record, err error) {
 
 func (r record) unfinished() bool { return !r.Started.IsZero() && r.Finished.IsZero() }
 
-// due returns what a shard that nobody is running is due for, or the zero time.
-// Missed is the latest firing since r.Due, if any.
+// due returns the Task.Due of the next run of an idle shard, or the zero time if no run is due. Missed is the latest
+// firing since r.Due, if any.
 func (r record) due(p plan, missed, now time.Time) time.Time {
 	switch {
 	case p.Triggered.After(r.Triggered):
@@ -53,10 +53,10 @@ func (r record) due(p plan, missed, now time.Time) time.Time {
 	return missed
 }
 
-// keepingRecords wraps the job's source so that its leader also keeps one record
+// withRecords wraps the job's source so that its leader also keeps one record
 // for each shard. A shard has its record before it is given out, so whoever runs
 // it knows of every firing since, even if that is not its first owner.
-func keepingRecords(job Job) shard.Source {
+func withRecords(job Job) shard.Source {
 	return func(ctx context.Context, session cluster.Session, held []shard.Shard, publish func([]shard.Shard)) error {
 		group, ctx := errgroup.WithContext(ctx)
 		changed := latest.New[[]shard.Shard]()
@@ -68,7 +68,7 @@ func keepingRecords(job Job) shard.Source {
 		})
 		group.Go(func() error {
 			var shards []shard.Shard
-			for again := (<-chan time.Time)(nil); ; again = time.After(tidyInterval) {
+			for again := (<-chan time.Time)(nil); ; again = time.After(pruneInterval) {
 				select {
 				case <-ctx.Done():
 					return ctx.Err()

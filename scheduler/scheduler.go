@@ -55,10 +55,9 @@ func New(config Config, jobs ...Job) (*Scheduler, error) {
 	return s, nil
 }
 
-// Run works until ctx ends. It then hands its shards to the other workers and
-// returns once no run is left. It rides out any loss of the coordinator. A
-// Scheduler runs only once. Close the coordinator afterwards: that removes any
-// key of ours that could not be removed on the way out.
+// Run works until ctx ends. It then hands its shards to the other workers and returns once no run is left. It survives
+// any loss of the coordinator. A Scheduler runs only once. Close the coordinator afterwards: that removes any key of
+// ours that could not be removed on the way out.
 func (s *Scheduler) Run(ctx context.Context) {
 	var members sync.WaitGroup
 	for _, m := range s.members {

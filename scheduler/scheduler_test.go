@@ -95,7 +95,7 @@ func TestOnDemandGivesTheQuickWorkerMore(t *testing.T) {
 	})
 }
 
-func TestR4OnlyReachableShardsRun(t *testing.T) {
+func TestOnlyReachableShardsRun(t *testing.T) {
 	near := shard.Shard{Name: "near", Address: netip.MustParseAddr("127.1.0.1")}
 	far := shard.Shard{Name: "far", Address: netip.MustParseAddr("127.2.0.1")}
 	eachKind(t, Job{Cron: everyTen, Shards: shard.Fixed(near, far)}, func(t *testing.T, w *world) {

@@ -41,8 +41,8 @@ func decodePlan(data []byte) (p plan, err error) {
 	return p, err
 }
 
-// changeSettings applies change by compare-and-swap. Change is told whether
-// there are usable settings; it starts from the zero value if not.
+// changeSettings applies change by compare-and-swap. The argument exists tells change whether usable settings are
+// stored.
 func changeSettings(ctx context.Context, session cluster.Session, job string, change func(s *Settings, exists bool) error) error {
 	for {
 		entry, err := session.Get(ctx, configKey(job))
@@ -62,7 +62,8 @@ func changeSettings(ctx context.Context, session cluster.Session, job string, ch
 		if missing {
 			op = cluster.Create(configKey(job), data)
 		}
-		if err = session.Commit(ctx, op); !errors.Is(err, cluster.ErrVersion) && !errors.Is(err, cluster.ErrExists) {
+		err = session.Commit(ctx, op)
+		if !errors.Is(err, cluster.ErrVersion) && !errors.Is(err, cluster.ErrExists) {
 			return err
 		}
 	}

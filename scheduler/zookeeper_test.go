@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	// A short session is for waiting until it expires; a long one outlives any test.
+	// A short session is for tests that wait until it expires; a long one outlives any test.
 	shortSession = 4 * time.Second
 	longSession  = 40 * time.Second
 	everySecond  = "* * * * * *"
-	// seldom leaves the runs to triggers. It next fires in the year 2084.
-	seldom = "@every 1000000h"
+	// onlyByTrigger leaves the runs to triggers. It next fires in the year 2084.
+	onlyByTrigger = "@every 1000000h"
 )
 
 // An installation is a tree of its own on a real server.
@@ -98,36 +98,36 @@ func (in *installation) runAll(shards int) {
 	})
 }
 
-// The tests are named after public reports. Those of ElasticJob are at
+// These tests replay failures that users have reported of ElasticJob and Curator. ElasticJob's are at
 // https://github.com/apache/shardingsphere-elasticjob/issues/<number>.
-func TestReportsOnOneServer(t *testing.T) {
+func TestKnownFailuresOfOtherSchedulers(t *testing.T) {
 	t.Parallel()
 	servers := zkserver.Addrs(t)
 	// Subtests that mostly wait should not queue for one of a few parallel slots.
 	var tests sync.WaitGroup
 	for name, test := range map[string]func(*testing.T, *installation){
-		"ElasticJob507CutOffRunEndsBeforeHandOver":   testCutOffRunEndsBeforeHandOver,
-		"ElasticJob467FailedCompletionBlocksNothing": testFailedCompletionBlocksNothing,
-		"ElasticJob2090RestartRunsNothingExtra":      testRestartRunsNothingExtra,
-		"ElasticJob2009WorkersLeaveNoKeys":           testWorkersLeaveNoKeys,
-		"ElasticJob661LostLatchReplies":              testLostLatchReplies,
-		"Curator1211LingeringLatchKeyDoesNotLead":    testLingeringLatchKeyDoesNotLead,
+		"CutOffRunEndsBeforeHandOver":   testCutOffRunEndsBeforeHandOver,   // ElasticJob issue 507
+		"FailedCompletionBlocksNothing": testFailedCompletionBlocksNothing, // ElasticJob issue 467
+		"RestartRunsNothingExtra":       testRestartRunsNothingExtra,       // ElasticJob issue 2090
+		"WorkersLeaveNoKeys":            testWorkersLeaveNoKeys,            // ElasticJob issue 2009
+		"LostLatchReplies":              testLostLatchReplies,              // ElasticJob issue 661
+		"LingeringLatchKeyDoesNotLead":  testLingeringLatchKeyDoesNotLead,
 	} {
 		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, install(t, servers)) }) })
 	}
 	tests.Wait()
 }
 
-func TestReportsAboutTheWholeServer(t *testing.T) {
+func TestKnownFailuresThatNeedAServerOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	server := zkserver.New(t, zkserver.Options{})
-	t.Run("ElasticJob2395WorkersDoNotPoll", func(t *testing.T) { testWorkersDoNotPoll(t, server) })
-	t.Run("ElasticJob1857WorkersResumeAfterRestarts", func(t *testing.T) { testWorkersResumeAfterRestarts(t, server) })
+	t.Run("WorkersDoNotPoll", func(t *testing.T) { testWorkersDoNotPoll(t, server) })                     // ElasticJob issue 2395
+	t.Run("WorkersResumeAfterRestarts", func(t *testing.T) { testWorkersResumeAfterRestarts(t, server) }) // ElasticJob issue 1857
 }
 
 // Jobs stopped themselves for good once ZooKeeper was back.
 func testWorkersResumeAfterRestarts(t *testing.T, server *zkserver.Ensemble) {
-	in, c := install(t, server.Addrs()), newCrew(t, Job{Cron: everySecond, Shards: numbered(4)})
+	in, c := install(t, server.Addrs()), newWorkerGroup(t, Job{Cron: everySecond, Shards: numbered(4)})
 	c.start(in.client(), shard.Worker{ID: "steady"})
 	expiring, l := in.linked(shortSession)
 	c.start(expiring, shard.Worker{ID: "expiring"})
@@ -156,7 +156,7 @@ func testWorkersResumeAfterRestarts(t *testing.T, server *zkserver.Ensemble) {
 
 // After a change of members, followers asked 40 times a second until the next firing.
 func testWorkersDoNotPoll(t *testing.T, server *zkserver.Ensemble) {
-	in, c := install(t, server.Addrs()), newCrew(t, Job{Cron: seldom, Shards: numbered(6)})
+	in, c := install(t, server.Addrs()), newWorkerGroup(t, Job{Cron: onlyByTrigger, Shards: numbered(6)})
 	c.start(in.client(), shard.Worker{ID: "a"})
 	leaver := c.start(in.client(), shard.Worker{ID: "b"})
 	in.awaitShares("a:3 b:3")
@@ -173,9 +173,9 @@ func testWorkersDoNotPoll(t *testing.T, server *zkserver.Ensemble) {
 	})
 }
 
-// A worker that was cut off and its successor ran one shard. The crew would fail the test.
+// A worker that was cut off and its successor ran one shard. The workerGroup would fail the test.
 func testCutOffRunEndsBeforeHandOver(t *testing.T, in *installation) {
-	c := newCrew(t, Job{Cron: everySecond, Shards: numbered(1), Run: lasting(time.Hour)})
+	c := newWorkerGroup(t, Job{Cron: everySecond, Shards: numbered(1), Run: lasting(time.Hour)})
 	cutOff, l := in.linked(shortSession)
 	c.start(cutOff, shard.Worker{ID: "a"})
 	eventually(t, "the first run", func() bool { return len(c.history()) > 0 })
@@ -191,7 +191,7 @@ func testCutOffRunEndsBeforeHandOver(t *testing.T, in *installation) {
 func testFailedCompletionBlocksNothing(t *testing.T, in *installation) {
 	client, l := in.linked(longSession)
 	var first sync.Once
-	c := newCrew(t, Job{Cron: seldom, Shards: numbered(1), Run: func(ctx context.Context, _ Task) error {
+	c := newWorkerGroup(t, Job{Cron: onlyByTrigger, Shards: numbered(1), Run: func(ctx context.Context, _ Task) error {
 		first.Do(func() { l.Cut(); <-ctx.Done() })
 		return nil
 	}})
@@ -208,7 +208,7 @@ func testFailedCompletionBlocksNothing(t *testing.T, in *installation) {
 
 // With failover on, the restart of an idle worker ran the job off schedule.
 func testRestartRunsNothingExtra(t *testing.T, in *installation) {
-	c := newCrew(t, Job{Cron: seldom, Shards: numbered(4)})
+	c := newWorkerGroup(t, Job{Cron: onlyByTrigger, Shards: numbered(4)})
 	c.start(in.client(), shard.Worker{ID: "a"})
 	idle := c.start(in.client(), shard.Worker{ID: "b"})
 	in.awaitShares("a:2 b:2")
@@ -232,14 +232,14 @@ func countKeys(t *testing.T, session cluster.Session, dir string) int {
 // Each address that a worker ever had left a key behind.
 func testWorkersLeaveNoKeys(t *testing.T, in *installation) {
 	const waves, wave = 10, 100
-	c := newCrew(t, Job{Cron: seldom, Shards: numbered(wave + 1)})
+	c := newWorkerGroup(t, Job{Cron: onlyByTrigger, Shards: numbered(wave + 1)})
 	c.start(in.client(), shard.Worker{ID: "a"})
 	alone := fmt.Sprint("a:", wave+1)
 	in.awaitShares(alone)
 	before := countKeys(t, in.session(), jobsDir)
 	for w := range waves {
-		// A wave is one whole worker, and others that only join. Their session ends
-		// as in a crash, with nobody taking leave.
+		// A wave is one whole worker, and others that only join. Their session ends as in a crash, and none of them
+		// removes its key.
 		client := in.client()
 		whole := c.start(client, shard.Worker{ID: fmt.Sprint("whole", w)})
 		var joins errgroup.Group
@@ -259,9 +259,9 @@ func testWorkersLeaveNoKeys(t *testing.T, in *installation) {
 	wantEqual(t, "keys", countKeys(t, in.session(), jobsDir), before)
 }
 
-// stand keeps a candidate in the election under /e. Each term's fenced
+// campaign keeps a candidate in the election under /e. Each term's fenced
 // session comes on the channel, and a send on resign ends the term.
-func stand(t *testing.T, coordinator cluster.Coordinator, id string) (terms chan cluster.Session, resign chan struct{}) {
+func campaign(t *testing.T, coordinator cluster.Coordinator, id string) (terms chan cluster.Session, resign chan struct{}) {
 	terms, resign = make(chan cluster.Session, 100), make(chan struct{})
 	election := cluster.NewElection("/e", id)
 	var standing sync.WaitGroup
@@ -291,7 +291,7 @@ func awaitTerm(t *testing.T, terms chan cluster.Session) cluster.Session {
 func testLostLatchReplies(t *testing.T, in *installation) {
 	client := newFaulty(in.client())
 	lostReply := client.failOnce(cluster.ActionCreateSequential, "/e/latch", true)
-	terms, resign := stand(t, client, "a")
+	terms, resign := campaign(t, client, "a")
 	awaitTerm(t, terms)
 	wantEqual(t, "the create's reply was lost", lostReply.Load(), true)
 	for _, sent := range []bool{false, true} {
@@ -310,10 +310,10 @@ func testLingeringLatchKeyDoesNotLead(t *testing.T, in *installation) {
 	defer l.Heal()
 	a := &switchable{}
 	a.current.Store(&dead)
-	aTerms, _ := stand(t, a, "a")
+	aTerms, _ := campaign(t, a, "a")
 	old := awaitTerm(t, aTerms)
 	place := clustertest.List(t, in.session(), "/e/latch")[0]
-	bTerms, resign := stand(t, in.client(), "b")
+	bTerms, resign := campaign(t, in.client(), "b")
 	line := in.session().Watch(t.Context(), "/e/latch")
 	clustertest.Await(t, line, func(state []cluster.Entry) bool { return len(state) == 2 })
 

@@ -87,7 +87,7 @@ func TestWorkersOfEqualReachDifferByOneAtMost(t *testing.T) {
 	})
 }
 
-func TestR4AShardGoesToAWorkerThatMayReachItOrElseToThePool(t *testing.T) {
+func TestAShardGoesToAWorkerThatMayReachItOrElseToThePool(t *testing.T) {
 	churn(t, func(t *testing.T, shards []Shard, workers []Worker, owners map[string]string) {
 		if len(owners) != len(shards) {
 			t.Fatalf("%d shards have %d owners", len(shards), len(owners))
@@ -182,7 +182,8 @@ func TestRebalancing(t *testing.T) {
 					}
 					workers = append(workers, worker)
 				}
-				if owners = Assign(shards, workers, owners); describe(owners) != step.want {
+				owners = Assign(shards, workers, owners)
+				if describe(owners) != step.want {
 					t.Fatalf("with %s: got %s, want %s", step.workers, describe(owners), step.want)
 				}
 			}

@@ -33,7 +33,7 @@ func (d Dir) Workers(ctx context.Context, session cluster.Session) ([]Worker, er
 	return decodeWorkers(entries), err
 }
 
-// decodeWorkers takes an unreadable worker for a draining one.
+// decodeWorkers treats a worker whose data is unreadable as draining.
 func decodeWorkers(entries []cluster.Entry) []Worker {
 	workers := make([]Worker, len(entries))
 	for i, entry := range entries {
@@ -48,7 +48,7 @@ func decodeWorkers(entries []cluster.Entry) []Worker {
 // Assignment returns the shards of each owner, Pool included. A shard that is
 // moving may show twice or not at all.
 func (d Dir) Assignment(ctx context.Context, session cluster.Session) (map[string][]Shard, error) {
-	stored, err := d.readLedger(ctx, session)
+	stored, err := d.readAssignment(ctx, session)
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +61,8 @@ func (d Dir) Assignment(ctx context.Context, session cluster.Session) (map[strin
 	return assignment, nil
 }
 
-// Follow calls changed with the owner's shards by name, at the start and after
-// each change, until ctx ends or the session is lost. The map is the callee's.
+// Follow calls changed with the owner's shards by name, at the start and after each change, until ctx ends or the
+// session is lost. The function may keep the map.
 func (d Dir) Follow(ctx context.Context, session cluster.Session, owner string, changed func(map[string]Shard)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -14,8 +14,8 @@ import (
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
-// settle is the least time between two updates, in which changes merge.
-const settle = 100 * time.Millisecond
+// minUpdateInterval is the least time between two updates, in which changes merge.
+const minUpdateInterval = 100 * time.Millisecond
 
 // A Leader keeps a job's stored assignment in step with its shards and workers.
 type Leader struct {
@@ -28,7 +28,7 @@ type Leader struct {
 // Run leads until ctx ends or something fails. Only the winner of the job's
 // election may call it, with the fenced session.
 func (l Leader) Run(ctx context.Context, session cluster.Session) error {
-	stored, err := l.Dir.readLedger(ctx, session)
+	stored, err := l.Dir.readAssignment(ctx, session)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (l Leader) Run(ctx context.Context, session cluster.Session) error {
 			if err != nil {
 				return fmt.Errorf("write %s: %w", l.Dir.sharding(), err)
 			}
-			sleep.For(ctx, settle)
+			sleep.For(ctx, minUpdateInterval)
 		}
 	})
 	return group.Wait()

@@ -31,8 +31,7 @@ type Shard struct {
 	Config json.RawMessage `json:"config,omitempty"`
 }
 
-// check names the first shard that cannot be stored. Whether a config is JSON
-// shows when it is written.
+// check names the first shard that cannot be stored. Invalid JSON in a config is found later, when it is encoded.
 func check(shards []Shard) error {
 	seen := make(map[string]bool, len(shards))
 	for _, shard := range shards {
@@ -68,9 +67,8 @@ func (w Worker) Takes(shard Shard) bool {
 		slices.ContainsFunc(w.Networks, func(network netip.Prefix) bool { return network.Contains(shard.Address.Unmap()) })
 }
 
-// A Source tells a job's leader what the shards are. It calls publish with the
-// whole set, at the start and after each change, and returns only when ctx ends
-// or it fails. Held is what the workers hold from the leader before.
+// A Source tells a job's leader what the shards are. It calls publish with the whole set, at the start and after each
+// change, and returns only when ctx ends or it fails. Held lists the shards that the previous leader had assigned.
 type Source func(ctx context.Context, session cluster.Session, held []Shard, publish func([]Shard)) error
 
 // Fixed returns the source of a set that never changes.

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// checkInterval matters only if someone deletes the item: a new session checks at once.
+// checkInterval is how often the item is checked in case someone has deleted it. A new session checks at once.
 const checkInterval = 10 * time.Second
 
 // Announce keeps the machine's ephemeral item in place until ctx ends, through

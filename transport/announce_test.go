@@ -62,7 +62,8 @@ type narrowSession struct {
 }
 
 func (n narrowSession) Get(ctx context.Context, path string) (cluster.Entry, error) {
-	if n.site.reads.Add(1); path != key {
+	n.site.reads.Add(1)
+	if path != key {
 		n.site.t.Errorf("it reads %s", path)
 	}
 	return n.Session.Get(ctx, path)

@@ -1,7 +1,6 @@
-// Package transport defines how a machine announces itself: as an item, one key
-// in the coordinator whose data describes the machine. It links none of the
-// server. Its subpackage discovery turns heartbeats into items, and items into
-// shards and a history of arrivals and departures.
+// Package transport defines how a machine announces itself: as an item, one key in the coordinator whose data
+// describes the machine. It links none of the server. Services import it. On the server, internal/machines/discovery
+// turns heartbeats into items, and items into shards and a history of arrivals and departures.
 package transport
 
 import (
@@ -31,11 +30,12 @@ type Machine struct {
 	Version  string     `json:"version"`
 	// SkewMillis is how far its clock was ahead, if a heartbeat showed that.
 	SkewMillis int64 `json:"skewMillis,omitempty"`
-	// DelayMillis is how long before the item's creation its first heartbeat came, if that had to wait.
+	// DelayMillis is the time from the machine's first heartbeat to the creation of its item, if the item could not be
+	// created at once.
 	DelayMillis int64 `json:"delayMillis,omitempty"`
 	// Unverified marks a machine that anyone could have announced.
 	Unverified bool `json:"unverified,omitempty"`
-	// Source is where its heartbeats come from. It is kept only if it is to be dialled.
+	// Source is where its heartbeats come from. It is kept only if the machine is dialled at that address.
 	Source netip.Addr `json:"source,omitzero"`
 	// Imported says that it is known only from a stock dashboard's list.
 	Imported bool `json:"imported,omitempty"`

@@ -17,8 +17,8 @@ type Inspection struct {
 	Children map[string][]string
 }
 
-// Inspect only reads: unlike a session, it takes no lease. Keys whose lease has
-// run out show until the next call of some session.
+// Inspect only reads: unlike a session, it takes no lease. Keys whose lease has run out show until any session next
+// calls the server.
 func Inspect(ctx context.Context, cfg Config, dirs ...string) (Inspection, error) {
 	d, err := newDialer(cfg, nil)
 	if err != nil {
@@ -41,7 +41,7 @@ func Inspect(ctx context.Context, cfg Config, dirs ...string) (Inspection, error
 		}
 	}
 	if err != nil {
-		return found, fmt.Errorf("read Redis at %s: %w", found.Address, advise(err))
+		return found, fmt.Errorf("read Redis at %s: %w", found.Address, withAuthHint(err))
 	}
 	return found, nil
 }

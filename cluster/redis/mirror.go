@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
-// pollInterval bounds the delay when an announcement is lost.
+// pollInterval bounds the delay when the message about a change is lost.
 const pollInterval = time.Second
 
 // A mirror copies one directory, by asking what has changed since a revision.
@@ -43,8 +43,8 @@ func (m *mirror) Stale() <-chan struct{} { return m.stale }
 
 func (m *mirror) Close() { m.stop() }
 
-// listen takes the confirmation of the subscription as an announcement too, for
-// what changed before it. Errors cost only promptness, and Receive dials again.
+// listen marks the mirror stale at each message. The subscription's confirmation counts as one, because the directory
+// may have changed before it. An error only delays the watch, and Receive dials again.
 func (m *mirror) listen(ctx context.Context, subscription *goredis.PubSub) {
 	_ = subscription.Subscribe(ctx, m.session.prefix+"dir:"+m.dir)
 	for {

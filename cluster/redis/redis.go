@@ -36,7 +36,7 @@ type Config struct {
 }
 
 // A Coordinator keeps a session with a server.
-type Coordinator struct{ keeper *backend.Keeper }
+type Coordinator struct{ reconnector *backend.Reconnector }
 
 var _ cluster.Coordinator = (*Coordinator)(nil)
 
@@ -46,21 +46,21 @@ func Open(cfg Config, log *zap.Logger) (*Coordinator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure Redis: %w", err)
 	}
-	return &Coordinator{keeper: backend.Keep(log, d.connect)}, nil
+	return &Coordinator{reconnector: backend.Reconnect(log, d.connect)}, nil
 }
 
 // Session implements cluster.Coordinator. If ctx ends first, the error says why
 // the last attempt to connect failed.
 func (c *Coordinator) Session(ctx context.Context) (cluster.Session, error) {
-	return c.keeper.Session(ctx)
+	return c.reconnector.Session(ctx)
 }
 
 // Close implements cluster.Coordinator. Without contact it leaves the ephemeral
 // keys to time out.
-func (c *Coordinator) Close() error { return c.keeper.Close() }
+func (c *Coordinator) Close() error { return c.reconnector.Close() }
 
-// A dialer makes one session after another. All have one owner, so ephemeral
-// keys carry over; each has its own generation, so late calls do not.
+// A dialer makes one session after another. They share one owner id, so ephemeral keys carry over to the next. Each
+// has its own generation, so the server refuses late calls of an earlier one.
 type dialer struct {
 	log     *zap.Logger
 	options goredis.Options
@@ -95,11 +95,11 @@ func newDialer(cfg Config, log *zap.Logger) (*dialer, error) {
 	return &dialer{log: log, options: *options, prefix: cfg.Root + ":", timeout: timeout, owner: rand.Text()}, nil
 }
 
-func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
+func (d *dialer) connect(ctx context.Context) (backend.ServerSession, error) {
 	d.generation++
 	options := d.options
-	s := &session{Life: backend.NewLife(), log: d.log, prefix: d.prefix, owner: d.owner, generation: d.generation}
-	options.OnConnect = s.recognise
+	s := &session{Lifetime: backend.NewLifetime(), log: d.log, prefix: d.prefix, owner: d.owner, generation: d.generation}
+	options.OnConnect = s.checkRunID
 	s.client = goredis.NewClient(&options)
 	s.lease = s.client.Conn()
 	asked := time.Now()
@@ -108,7 +108,7 @@ func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
 	}); err != nil {
 		_ = s.Lose(err)
 		s.Abandon()
-		return nil, fmt.Errorf("connect to Redis at %s: %w", options.Addr, advise(err))
+		return nil, fmt.Errorf("connect to Redis at %s: %w", options.Addr, withAuthHint(err))
 	}
 	s.KeepAlive(asked, d.timeout, func() error {
 		return s.run(context.Background(), s.lease, "renew", d.timeout.Milliseconds()).Err()
@@ -117,7 +117,7 @@ func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
 	return s, nil
 }
 
-func advise(err error) error {
+func withAuthHint(err error) error {
 	if goredis.IsAuthError(err) || goredis.IsPermissionError(err) {
 		return fmt.Errorf("check the user and password in the URL, and that the user may run scripts: %w", err)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/muster-metrics/muster/cluster/internal/backend"
 )
 
-// closePatience bounds how long Close tries to remove the ephemeral keys.
-const closePatience = 2 * time.Second
+// closeTimeout bounds how long Close tries to remove the ephemeral keys.
+const closeTimeout = 2 * time.Second
 
 var (
 	//go:embed tree.lua
@@ -34,7 +34,7 @@ var (
 		cluster.ActionUpdate:           "update",
 		cluster.ActionDelete:           "delete",
 	}
-	refusals = map[string]error{
+	commitErrors = map[string]error{
 		"not found":        cluster.ErrNotFound,
 		"exists":           cluster.ErrExists,
 		"version":          cluster.ErrVersion,
@@ -44,11 +44,11 @@ var (
 )
 
 type session struct {
-	*backend.Life
+	*backend.Lifetime
 	log    *zap.Logger
 	client *goredis.Client
-	// Renewals have a connection to themselves: they wait behind no call, and
-	// they notice the restart of a server that does not tell its run id.
+	// lease is a connection for renewals only. So they never wait behind another call, and its failure reveals the
+	// restart of a server that does not report its run id.
 	lease *goredis.Conn
 
 	prefix, owner string
@@ -61,9 +61,9 @@ var _ cluster.Volatile = (*session)(nil)
 
 func (s *session) Incarnation() string { return *s.runID.Load() }
 
-// recognise refuses a new connection to a server that has restarted. Its snapshot may
-// hold this session's lease, and it would answer from the past until the next renewal.
-func (s *session) recognise(ctx context.Context, conn *goredis.Conn) error {
+// checkRunID refuses a new connection to a server that has restarted. The server's snapshot may still hold this
+// session's lease, so it would serve old data until the next renewal.
+func (s *session) checkRunID(ctx context.Context, conn *goredis.Conn) error {
 	info := conn.InfoMap(ctx, "server")
 	if _, refused := errors.AsType[goredis.Error](info.Err()); refused {
 		s.runID.CompareAndSwap(nil, new(""))
@@ -82,10 +82,10 @@ func (s *session) run(ctx context.Context, on goredis.Scripter, command string, 
 	return treeScript.Run(ctx, on, nil, append([]any{s.prefix, s.owner, s.generation, command}, args...)...)
 }
 
-// call runs a command of the script. An error that is not the server's answer
-// or the caller's doing puts contact in doubt.
+// call runs a command of the script. The session is lost after any error that comes neither from the server nor from
+// ctx.
 func (s *session) call(ctx context.Context, command string, args ...any) ([]string, error) {
-	return backend.Call(ctx, s.Life, func() ([]string, error) {
+	return backend.Call(ctx, s.Lifetime, func() ([]string, error) {
 		reply, err := s.run(ctx, s.client, command, args...).StringSlice()
 		_, answered := errors.AsType[goredis.Error](err)
 		switch {
@@ -96,13 +96,13 @@ func (s *session) call(ctx context.Context, command string, args ...any) ([]stri
 		case !answered || goredis.HasErrorPrefix(err, "LOST"):
 			return nil, s.Lose(err)
 		}
-		return nil, advise(err)
+		return nil, withAuthHint(err)
 	})
 }
 
 func (s *session) End() {
 	_ = s.Lose(backend.ErrClosed)
-	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	interrupt := context.AfterFunc(ctx, func() { s.client.Close() })
 	if err := s.run(ctx, s.client, "close").Err(); err != nil {
@@ -164,11 +164,11 @@ func (s *session) Commit(ctx context.Context, ops ...cluster.Op) error {
 	if err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
-	return backend.OpError(ops[failed], refusals[reply[1]])
+	return backend.OpError(ops[failed], commitErrors[reply[1]])
 }
 
 func (s *session) Watch(ctx context.Context, dir string) <-chan []cluster.Entry {
-	return s.Life.Watch(ctx, s.log, dir, func() backend.Mirror { return newMirror(s, dir) })
+	return s.Lifetime.Watch(ctx, s.log, dir, func() backend.Mirror { return newMirror(s, dir) })
 }
 
 func (s *session) decode(name, value string) (cluster.Entry, error) {

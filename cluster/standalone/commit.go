@@ -10,13 +10,13 @@ import (
 	"github.com/muster-metrics/muster/cluster/internal/backend"
 )
 
-// A change replaced the node at a path. Nil stands for no key.
+// A change records a key's node before and after an operation. Nil means that the key does not exist.
 type change struct {
 	path          string
 	before, after *node
 }
 
-// A transaction changes the tree in place, and remembers how to take it back.
+// A transaction changes the tree in place, and remembers how to undo that.
 type transaction struct {
 	tree    *tree
 	session *session

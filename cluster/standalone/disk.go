@@ -14,7 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/util/datadir"
 )
 
-// A flush is the changes that share one sync.
+// A flush is a group of changes that are written with one sync.
 type flush struct {
 	changes  []change
 	sequence uint64
@@ -77,7 +77,7 @@ func (d *disk) wait(ctx context.Context) error {
 }
 
 func (d *disk) write() {
-	// After one failure the disk lacks changes that later ones build on.
+	// After one failed write all later ones fail too, since they depend on the changes that are missing.
 	var failure error
 	for range d.wake {
 		d.mu.Lock()
@@ -99,7 +99,7 @@ func (d *disk) close() error {
 	return d.db.Close()
 }
 
-// errorLog is for Pebble's last words, which no caller would get.
+// errorLog writes Pebble's fatal and background errors to standard error, since no call can return them.
 func errorLog() *zap.Logger {
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zapcore.ErrorLevel))

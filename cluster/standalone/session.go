@@ -25,8 +25,8 @@ func newSession(t *tree) *session {
 
 func (s *session) Lost() <-chan struct{} { return s.lost }
 
-// usable reports why a call must not go ahead. The answer holds while tree.mu is held.
-func (s *session) usable(ctx context.Context) error {
+// checkUsable reports why a call must not go ahead. The answer holds while tree.mu is held.
+func (s *session) checkUsable(ctx context.Context) error {
 	select {
 	case <-s.lost:
 		return cluster.ErrLost
@@ -41,7 +41,7 @@ func (s *session) Get(ctx context.Context, path string) (cluster.Entry, error) {
 	}
 	s.tree.mu.RLock()
 	defer s.tree.mu.RUnlock()
-	if err := s.usable(ctx); err != nil {
+	if err := s.checkUsable(ctx); err != nil {
 		return cluster.Entry{}, fmt.Errorf("get %s: %w", path, err)
 	}
 	n := s.tree.get(path)
@@ -60,7 +60,7 @@ func (s *session) List(ctx context.Context, dir string) ([]string, error) {
 	}
 	s.tree.mu.RLock()
 	defer s.tree.mu.RUnlock()
-	if err := s.usable(ctx); err != nil {
+	if err := s.checkUsable(ctx); err != nil {
 		return nil, fmt.Errorf("list %s: %w", dir, err)
 	}
 	return slices.Sorted(maps.Keys(s.tree.dirs[dir])), nil
@@ -71,26 +71,26 @@ func (s *session) Commit(ctx context.Context, ops ...cluster.Op) error {
 		return err
 	}
 	s.tree.mu.Lock()
-	if err := s.usable(ctx); err != nil {
+	if err := s.checkUsable(ctx); err != nil {
 		s.tree.mu.Unlock()
 		return fmt.Errorf("commit: %w", err)
 	}
-	refusal := s.tree.commit(s, ops)
+	opErr := s.tree.commit(s, ops)
 	s.tree.mu.Unlock()
-	// A refusal waits too: whoever is told ErrExists relies on that key.
+	// A failed commit waits for the disk too: a caller that gets ErrExists relies on that key being durable.
 	if s.tree.disk != nil {
 		if err := s.tree.disk.wait(ctx); err != nil {
 			return fmt.Errorf("commit: %w", err)
 		}
 	}
-	return refusal
+	return opErr
 }
 
 func (s *session) Watch(ctx context.Context, dir string) <-chan []cluster.Entry {
 	states := make(chan []cluster.Entry)
 	s.tree.mu.Lock()
 	defer s.tree.mu.Unlock()
-	if s.usable(ctx) != nil || backend.CheckDir(dir) != nil {
+	if s.checkUsable(ctx) != nil || backend.CheckDir(dir) != nil {
 		close(states)
 		return states
 	}
@@ -109,7 +109,7 @@ func (s *session) Watch(ctx context.Context, dir string) <-chan []cluster.Entry 
 func (s *session) follow(ctx context.Context, dir string, changed <-chan struct{}, states chan<- []cluster.Entry) {
 	for {
 		entries := s.snapshot(dir, changed)
-		if s.usable(ctx) != nil {
+		if s.checkUsable(ctx) != nil {
 			return
 		}
 		slices.SortFunc(entries, backend.ByName)
@@ -126,7 +126,7 @@ func (s *session) follow(ctx context.Context, dir string, changed <-chan struct{
 	}
 }
 
-// snapshot returns dir's children unsorted, and takes any signal that they cover.
+// snapshot returns dir's children unsorted, and clears the pending signal, whose change they include.
 func (s *session) snapshot(dir string, changed <-chan struct{}) []cluster.Entry {
 	s.tree.mu.RLock()
 	defer s.tree.mu.RUnlock()

@@ -1,8 +1,8 @@
 // Package standalone is the coordinator of a single process: a tree in memory,
 // whose persistent keys survive a crash in a directory.
 //
-// Commit returns once its changes are on disk. Reads do not wait for the disk,
-// so they can show a commit that has yet to return.
+// Commit returns once its changes are on disk. Reads do not wait for the disk, so they can show a commit that has not
+// returned yet.
 package standalone
 
 import (

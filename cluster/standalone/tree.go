@@ -77,7 +77,7 @@ func (t *tree) notify(path string) {
 	}
 }
 
-// end loses the session and removes its ephemeral keys.
+// end marks the session as lost and removes its ephemeral keys.
 func (t *tree) end(s *session) {
 	close(s.lost)
 	for path := range s.ephemerals {

@@ -13,10 +13,10 @@ import (
 	"github.com/muster-metrics/muster/cluster/internal/backend"
 )
 
-// ZooKeeper accepts any password as an identity, so a wrong one first shows here.
+// ZooKeeper accepts any password as an identity, so a wrong one is noticed only when a request fails with this error.
 var errPermission = fmt.Errorf("%w by ZooKeeper: check the digest credentials (user:password) and the key's access list", fs.ErrPermission)
 
-// An access holds the identities to log in with, and the lists for new keys.
+// An access holds the identities to log in with, and the access lists for new keys.
 type access struct {
 	identities []string
 	openDirs   []string // with the root in front
@@ -77,12 +77,12 @@ func (a access) list(path string) []zk.ACL {
 	return a.private
 }
 
-// openDirs creates the open directories, which services may not. A service
-// that came first has made them and their parents its own: those it takes back.
+// openDirs creates the directories that are open to services. If a service has created them or their parents first, it
+// resets their access lists.
 func (s *session) openDirs() error {
 	for _, dir := range s.access.openDirs {
 		for _, path := range append(slices.Collect(backend.Parents(dir)), dir) {
-			if err := s.claim(path); err != nil {
+			if err := s.ensureWithACL(path); err != nil {
 				return fmt.Errorf("set up %s: %w", path, err)
 			}
 		}
@@ -90,7 +90,7 @@ func (s *session) openDirs() error {
 	return nil
 }
 
-func (s *session) claim(path string) error {
+func (s *session) ensureWithACL(path string) error {
 	if err := s.ensure(path); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ const (
 	// maxRequestBytes is a little under the server's default jute.maxbuffer.
 	// A larger request breaks the connection, or panics the library.
 	maxRequestBytes = 1_000_000
-	// parentRounds bounds the retries when others delete parents as we make them.
-	parentRounds = 5
+	// maxParentRetries bounds the retries when others delete parents as we make them.
+	maxParentRetries = 5
 )
 
 func (s *session) Commit(ctx context.Context, ops ...cluster.Op) error {
@@ -36,11 +36,11 @@ func (s *session) Commit(ctx context.Context, ops ...cluster.Op) error {
 	return nil
 }
 
-// commit sends the operations as they are, and sees to parents only if a create lacks one.
+// commit sends the operations as they are, and creates parents only if a create fails for lack of one.
 func (s *session) commit(ctx context.Context, ops []cluster.Op) error {
 	failed, err := s.multi(ops)
 	for round := 0; lacksParent(failed, err); round++ {
-		if round == parentRounds {
+		if round == maxParentRetries {
 			return s.opError(failed, errors.New("its parent keeps being deleted"))
 		}
 		before, planned := planParents(ops)
@@ -48,8 +48,9 @@ func (s *session) commit(ctx context.Context, ops []cluster.Op) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		// An earlier operation's failure comes before that of a later one's parent.
-		if failed, err = s.multi(planned); lacksParent(failed, err) && parentErr != nil {
+		// If an earlier operation fails, report that, and not the failure to create a later operation's parent.
+		failed, err = s.multi(planned)
+		if lacksParent(failed, err) && parentErr != nil {
 			return s.opError(failed, parentErr)
 		}
 	}

@@ -25,13 +25,13 @@ type dialer struct {
 	timeout  time.Duration
 	access   access
 
-	next    int // index into servers
-	ticket  ticket
-	granted time.Duration
+	next        int // index into servers
+	credentials credentials
+	granted     time.Duration
 }
 
 // connect tries each server once, starting after the one used last.
-func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
+func (d *dialer) connect(ctx context.Context) (backend.ServerSession, error) {
 	var failures error
 	for range d.servers {
 		server := d.servers[d.next]
@@ -39,7 +39,7 @@ func (d *dialer) connect(ctx context.Context) (backend.Contact, error) {
 		s, err := d.connectTo(ctx, server)
 		if errors.Is(err, errExpired) {
 			d.log.Warn("the ZooKeeper session has expired, and its ephemeral keys are gone")
-			d.ticket = ticket{}
+			d.credentials = credentials{}
 			s, err = d.connectTo(ctx, server)
 		}
 		if err == nil {
@@ -55,8 +55,8 @@ func (d *dialer) connectTo(ctx context.Context, server string) (*session, error)
 	if err != nil {
 		return nil, err
 	}
-	resumed := socket.ticket.ID == d.ticket.ID
-	d.ticket = socket.ticket
+	resumed := socket.credentials.ID == d.credentials.ID
+	d.credentials = socket.credentials
 	if socket.timeout != d.timeout && socket.timeout != d.granted {
 		d.log.Warn("ZooKeeper granted another session time-out: change ours, or its minSessionTimeout and maxSessionTimeout",
 			zap.Duration("asked", d.timeout), zap.Duration("granted", socket.timeout))
@@ -78,14 +78,14 @@ func (d *dialer) connectTo(ctx context.Context, server string) (*session, error)
 		return nil, err
 	}
 	d.log.Info("connected to ZooKeeper", zap.String("server", server),
-		zap.String("session", fmt.Sprintf("%#x", uint64(d.ticket.ID))), zap.Bool("resumed", resumed))
+		zap.String("session", fmt.Sprintf("%#x", uint64(d.credentials.ID))), zap.Bool("resumed", resumed))
 	return s, nil
 }
 
-// dial gives up on a mute server soon enough to save the session on another.
-func (d *dialer) dial(ctx context.Context, server string) (*greeted, error) {
-	patience := max(d.timeout/4, time.Second)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// dial gives up on a silent server early enough to resume the session on another before it expires.
+func (d *dialer) dial(ctx context.Context, server string) (*handshakenConn, error) {
+	limit := max(d.timeout/4, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	plain := &net.Dialer{Resolver: d.resolver}
 	dial := plain.DialContext
@@ -98,10 +98,10 @@ func (d *dialer) dial(ctx context.Context, server string) (*greeted, error) {
 	}
 
 	interrupt := context.AfterFunc(ctx, func() { conn.Close() })
-	socket, err := greet(conn, d.ticket, d.timeout)
+	socket, err := handshake(conn, d.credentials, d.timeout)
 	switch {
 	case !interrupt():
-		err = fmt.Errorf("no answer to the handshake in %v", patience)
+		err = fmt.Errorf("no answer to the handshake in %v", limit)
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
 		err = fmt.Errorf("the server hung up: check that it has a quorum, its maxClientCnxns, and whether the port takes TLS: %w", err)
 	case err == nil:

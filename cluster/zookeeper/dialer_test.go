@@ -97,19 +97,19 @@ func TestSessionSaysWhyThereIsNone(t *testing.T) {
 	web.Start()
 	defer web.Close()
 	c := open(t, newTree(web.Listener.Addr().String()))
-	for patience := clustertest.Context(t); ; {
-		ctx, cancel := context.WithTimeout(patience, 20*time.Millisecond)
+	for limit := clustertest.Context(t); ; {
+		ctx, cancel := context.WithTimeout(limit, 20*time.Millisecond)
 		_, err := c.Session(ctx)
 		cancel()
 		clustertest.WantError(t, err, context.DeadlineExceeded)
-		if strings.Contains(err.Error(), web.Listener.Addr().String()) || patience.Err() != nil {
+		if strings.Contains(err.Error(), web.Listener.Addr().String()) || limit.Err() != nil {
 			wantText(t, err, "port")
 			return
 		}
 	}
 }
 
-func TestGreetRefusesAnotherProtocol(t *testing.T) {
+func TestHandshakeRefusesAnotherProtocol(t *testing.T) {
 	ours, theirs := net.Pipe()
 	defer ours.Close()
 	go func() {
@@ -118,6 +118,6 @@ func TestGreetRefusesAnotherProtocol(t *testing.T) {
 			_, _ = theirs.Write([]byte("HTTP"))
 		}
 	}()
-	_, err := greet(ours, ticket{}, time.Second)
+	_, err := handshake(ours, credentials{}, time.Second)
 	clustertest.WantError(t, err, errNotZooKeeper)
 }

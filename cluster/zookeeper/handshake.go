@@ -9,32 +9,31 @@ import (
 	"time"
 )
 
-// We greet the server ourselves, and give the client library a connection that
-// is past its handshake. Left to reconnect, the library sends old requests under
-// a new session, waits minutes for a mute peer, and never gets into a server
-// that was wiped. And it has no way to resume a session in a new zk.Conn.
+// We do the handshake ourselves, and give the client library a connection that is ready for requests. If the library
+// reconnects by itself, it sends old requests under a new session, waits minutes for a silent server, and can never
+// connect to a server that was wiped. It also cannot resume a session in a new zk.Conn.
 
-// A ticket names a ZooKeeper session. The zero value asks for a new one.
-type ticket struct {
+// credentials identify a ZooKeeper session, so that it can be resumed. The zero value asks for a new session.
+type credentials struct {
 	ID        int64
 	SecretLen int32
 	Secret    [16]byte
 }
 
-type greeting struct {
+type connectRequest struct {
 	Length   int32
 	Protocol int32
 	// LastZxid stays 0, since a wiped server turns away clients that are ahead
 	// of it. A sync after the handshake rules out a server that lags.
-	LastZxid  int64
-	TimeoutMs int32
-	Ticket    ticket
+	LastZxid    int64
+	TimeoutMs   int32
+	Credentials credentials
 }
 
-type welcome struct {
-	Protocol  int32
-	TimeoutMs int32
-	Ticket    ticket // with ID 0 if the session has expired
+type connectResponse struct {
+	Protocol    int32
+	TimeoutMs   int32
+	Credentials credentials // with ID 0 if the session has expired
 }
 
 var (
@@ -42,21 +41,21 @@ var (
 	errNotZooKeeper = errors.New("the answer is not ZooKeeper's: check the port, and whether it takes TLS")
 )
 
-// A greeted connection answers the library's handshake with the server's
-// answer to ours.
-type greeted struct {
+// A handshakenConn is a connection on which we have done the handshake. When the library sends its own, it gets the
+// reply that the server gave to ours.
+type handshakenConn struct {
 	net.Conn
-	ticket  ticket
-	timeout time.Duration // as granted
+	credentials credentials
+	timeout     time.Duration // as granted
 
 	reader   io.Reader
 	answered bool
 }
 
-func (g *greeted) Read(p []byte) (int, error) { return g.reader.Read(p) }
+func (g *handshakenConn) Read(p []byte) (int, error) { return g.reader.Read(p) }
 
-// Write drops the first packet, which is the library's greeting.
-func (g *greeted) Write(p []byte) (int, error) {
+// Write drops the first packet, which is the library's connect request.
+func (g *handshakenConn) Write(p []byte) (int, error) {
 	if !g.answered {
 		g.answered = true
 		return len(p), nil
@@ -64,11 +63,11 @@ func (g *greeted) Write(p []byte) (int, error) {
 	return g.Conn.Write(p)
 }
 
-// greet opens or resumes a session on conn.
-func greet(conn net.Conn, resume ticket, timeout time.Duration) (*greeted, error) {
+// handshake opens or resumes a session on conn.
+func handshake(conn net.Conn, resume credentials, timeout time.Duration) (*handshakenConn, error) {
 	const lengthBytes = 4
 	resume.SecretLen = int32(len(resume.Secret))
-	hello := greeting{TimeoutMs: int32(timeout.Milliseconds()), Ticket: resume}
+	hello := connectRequest{TimeoutMs: int32(timeout.Milliseconds()), Credentials: resume}
 	hello.Length = int32(binary.Size(hello) - lengthBytes)
 	if err := binary.Write(conn, binary.BigEndian, hello); err != nil {
 		return nil, err
@@ -77,7 +76,7 @@ func greet(conn net.Conn, resume ticket, timeout time.Duration) (*greeted, error
 	var (
 		packet bytes.Buffer
 		length int32
-		answer welcome
+		answer connectResponse
 	)
 	recorded := io.TeeReader(conn, &packet)
 	if err := binary.Read(recorded, binary.BigEndian, &length); err != nil {
@@ -94,12 +93,12 @@ func greet(conn net.Conn, resume ticket, timeout time.Duration) (*greeted, error
 	if _, err := io.CopyN(io.Discard, recorded, extra); err != nil {
 		return nil, err
 	}
-	if answer.Ticket.ID == 0 {
+	if answer.Credentials.ID == 0 {
 		return nil, errExpired
 	}
 	granted := time.Duration(answer.TimeoutMs) * time.Millisecond
-	if granted <= 0 || answer.Ticket.SecretLen != resume.SecretLen {
+	if granted <= 0 || answer.Credentials.SecretLen != resume.SecretLen {
 		return nil, errNotZooKeeper
 	}
-	return &greeted{Conn: conn, ticket: answer.Ticket, timeout: granted, reader: io.MultiReader(&packet, conn)}, nil
+	return &handshakenConn{Conn: conn, credentials: answer.Credentials, timeout: granted, reader: io.MultiReader(&packet, conn)}, nil
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/muster-metrics/muster/cluster/internal/backend"
 )
 
-// settleRounds bounds how often one refresh reads, when changes keep coming.
-const settleRounds = 3
+// maxRefreshRounds bounds how often one refresh reads, when changes keep coming.
+const maxRefreshRounds = 3
 
-// chores are what events have made stale.
-type chores struct {
+// staleParts are the parts of a directory that have changed, and must be read again.
+type staleParts struct {
 	list  bool
 	names map[string]bool
 }
@@ -28,17 +28,17 @@ type mirror struct {
 	session *session
 	dir     string // with the root in front
 	stale   chan struct{}
-	due     chores // guarded by watches.mu
+	due     staleParts // guarded by watches.mu
 
 	entries []cluster.Entry
-	// forbidden children can have no trigger, so each listing reads them again.
+	// forbidden holds the children that we may not read. We cannot watch them, so each listing reads them again.
 	forbidden map[string]bool
 }
 
 func newMirror(s *session, dir string) *mirror {
 	m := &mirror{
 		session: s, dir: dir, stale: make(chan struct{}, 1),
-		due: chores{list: true, names: map[string]bool{}}, forbidden: map[string]bool{},
+		due: staleParts{list: true, names: map[string]bool{}}, forbidden: map[string]bool{},
 	}
 	s.watches.add(m)
 	return m
@@ -51,7 +51,7 @@ func (m *mirror) Close() { m.session.watches.remove(m) }
 // Refresh reads until no event came in meanwhile. An event arrives before any
 // reply that shows its change, so the copy is then a state that the server had.
 func (m *mirror) Refresh(ctx context.Context) ([]cluster.Entry, error) {
-	for range settleRounds {
+	for range maxRefreshRounds {
 		due := m.session.watches.take(m)
 		if !due.list && len(due.names) == 0 {
 			break
@@ -63,7 +63,7 @@ func (m *mirror) Refresh(ctx context.Context) ([]cluster.Entry, error) {
 	return m.entries, nil
 }
 
-func (m *mirror) catchUp(ctx context.Context, due chores) error {
+func (m *mirror) catchUp(ctx context.Context, due staleParts) error {
 	changes := map[string]*cluster.Entry{}
 	if due.list {
 		names, err := m.list()

@@ -12,50 +12,50 @@ import (
 	"github.com/muster-metrics/muster/cluster/internal/backend"
 )
 
-// A fate is what the earlier operations of a commit imply about a key.
-type fate int
+// A keyState is what the earlier operations of a commit imply about a key.
+type keyState int
 
 const (
-	unknown fate = iota
-	present      // or else the commit fails earlier
-	created      // so it has no children but those made since
+	unknown keyState = iota
+	present          // it exists, or an earlier operation fails
+	created          // this commit creates it, so it has only the children that the commit adds
 	deleted
 )
 
-// planParents works out the parents that ops need. Most can be made before the
-// commit: those come back grouped by depth. Where the commit itself creates or
-// deletes a key above them, they are added to its operations.
+// planParents works out the parents that ops need. Most can be created before the commit, and are returned in before,
+// grouped by depth. If the commit itself deletes a parent or creates a key above it, the parent's create is added to
+// planned.
 func planParents(ops []cluster.Op) (before [][]string, planned []cluster.Op) {
-	fates := map[string]fate{}
+	states := map[string]keyState{}
 	for _, op := range ops {
 		above := unknown
 		for parent := range backend.Parents(op.Path) {
-			switch f := fates[parent]; {
+			switch f := states[parent]; {
 			case f == present || f == created:
 			case !creates(op):
-				fates[parent] = present
+				states[parent] = present
 			case f == deleted || above == created:
 				planned = append(planned, cluster.Create(parent, nil))
-				fates[parent] = created
+				states[parent] = created
 			default:
 				depth := strings.Count(parent, "/")
 				for len(before) < depth {
 					before = append(before, nil)
 				}
 				before[depth-1] = append(before[depth-1], parent)
-				fates[parent] = present
+				states[parent] = present
 			}
-			above = fates[parent]
+			above = states[parent]
 		}
 		planned = append(planned, op)
 		switch {
 		case op.Action == cluster.ActionCreateSequential:
 		case creates(op):
-			fates[op.Path] = created
+			states[op.Path] = created
 		case op.Action == cluster.ActionDelete:
-			fates[op.Path] = deleted
-		case fates[op.Path] == unknown:
-			fates[op.Path] = present
+			states[op.Path] = deleted
+		case states[op.Path] == unknown:
+			states[op.Path] = present
 		}
 	}
 	return before, planned

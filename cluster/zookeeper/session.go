@@ -20,22 +20,22 @@ import (
 const pipelineDepth = 64
 
 type session struct {
-	*backend.Life
+	*backend.Lifetime
 	log     *zap.Logger
 	root    string
 	access  access
-	socket  *greeted
+	socket  *handshakenConn
 	conn    *zk.Conn
 	events  <-chan zk.Event // drops events, so only its closing is of use
 	watches *watches
 }
 
-func (d *dialer) newSession(socket *greeted) (*session, error) {
-	s := &session{Life: backend.NewLife(), log: d.log, root: d.root, access: d.access, socket: socket, watches: newWatches()}
+func (d *dialer) newSession(socket *handshakenConn) (*session, error) {
+	s := &session{Lifetime: backend.NewLifetime(), log: d.log, root: d.root, access: d.access, socket: socket, watches: newWatches()}
 	one := &oneSocket{socket}
 	var err error
 	s.conn, s.events, err = zk.Connect(d.servers, socket.timeout,
-		zk.WithDialer(one.dial), zk.WithHostProvider(one), zk.WithEventCallback(s.record),
+		zk.WithDialer(one.dial), zk.WithHostProvider(one), zk.WithEventCallback(s.onEvent),
 		zk.WithLogger(debugLogger{d.log.Sugar()}), zk.WithLogInfo(false))
 	return s, err
 }
@@ -44,8 +44,8 @@ type debugLogger struct{ *zap.SugaredLogger }
 
 func (l debugLogger) Printf(format string, args ...any) { l.Debugf(format, args...) }
 
-// record runs on the library's I/O goroutines, and must not block.
-func (s *session) record(event zk.Event) {
+// onEvent runs on the library's I/O goroutines, and must not block.
+func (s *session) onEvent(event zk.Event) {
 	if event.Type != zk.EventSession {
 		s.watches.fire(event)
 	} else if event.State == zk.StateDisconnected {
@@ -65,7 +65,7 @@ func (s *session) prepare() error {
 		return err
 	}
 	s.KeepAlive(asked, s.socket.timeout, s.sync)
-	// The session is of use even so, and its calls will name the same cause.
+	// The session stays usable after this error, and the calls that it affects report the same cause.
 	if err := s.openDirs(); err != nil && s.Err() == nil {
 		s.log.Error("cannot open a directory to services", zap.Error(err))
 	}
@@ -75,8 +75,8 @@ func (s *session) prepare() error {
 	return s.Err()
 }
 
-// watchRoot loses the session when the installation's znode is deleted, so that
-// all that is set up once in a session is set up again.
+// watchRoot marks the session as lost when the installation's znode is deleted. Everything that is set up once for
+// each session is then set up again.
 func (s *session) watchRoot(events <-chan zk.Event) {
 	for err := error(nil); err == nil; _, _, events, err = s.conn.ExistsW(s.root) {
 		select {
@@ -91,8 +91,8 @@ func (s *session) watchRoot(events <-chan zk.Event) {
 	}
 }
 
-// sync goes through the leader, which is who ends sessions. A follower that is
-// cut off from it would still answer a ping.
+// sync goes through the leader, which is the server that expires sessions. A ping would not do, since a follower that
+// is cut off from the leader still answers it.
 func (s *session) sync() error {
 	_, err := s.conn.Sync("/")
 	return s.translate(err)
@@ -117,7 +117,7 @@ func (s *session) Get(ctx context.Context, path string) (cluster.Entry, error) {
 	if err := backend.CheckKey(path); err != nil {
 		return cluster.Entry{}, err
 	}
-	entry, err := backend.Call(ctx, s.Life, func() (cluster.Entry, error) {
+	entry, err := backend.Call(ctx, s.Lifetime, func() (cluster.Entry, error) {
 		data, stat, err := s.conn.Get(s.root + path)
 		if err != nil {
 			return cluster.Entry{}, s.translate(err)
@@ -135,7 +135,7 @@ func (s *session) List(ctx context.Context, dir string) ([]string, error) {
 	if err := backend.CheckDir(dir); err != nil {
 		return nil, err
 	}
-	names, err := backend.Call(ctx, s.Life, func() ([]string, error) {
+	names, err := backend.Call(ctx, s.Lifetime, func() ([]string, error) {
 		names, _, err := s.conn.Children(s.dirPath(dir))
 		return names, s.translate(err)
 	})
@@ -147,7 +147,7 @@ func (s *session) List(ctx context.Context, dir string) ([]string, error) {
 }
 
 func (s *session) Watch(ctx context.Context, dir string) <-chan []cluster.Entry {
-	return s.Life.Watch(ctx, s.log, dir, func() backend.Mirror { return newMirror(s, s.dirPath(dir)) })
+	return s.Lifetime.Watch(ctx, s.log, dir, func() backend.Mirror { return newMirror(s, s.dirPath(dir)) })
 }
 
 func (s *session) dirPath(dir string) string { return strings.TrimSuffix(s.root+dir, "/") }
@@ -155,11 +155,11 @@ func (s *session) dirPath(dir string) string { return strings.TrimSuffix(s.root+
 func (s *session) entry(name string, data []byte, stat *zk.Stat) *cluster.Entry {
 	return &cluster.Entry{
 		Name: name, Data: data, Version: stat.Version, Created: time.UnixMilli(stat.Ctime),
-		Ephemeral: stat.EphemeralOwner != 0, Mine: stat.EphemeralOwner == s.socket.ticket.ID,
+		Ephemeral: stat.EphemeralOwner != 0, Mine: stat.EphemeralOwner == s.socket.credentials.ID,
 	}
 }
 
-var refusals = map[error]error{
+var clusterErrors = map[error]error{
 	zk.ErrNoNode:                  cluster.ErrNotFound,
 	zk.ErrNodeExists:              cluster.ErrExists,
 	zk.ErrBadVersion:              cluster.ErrVersion,
@@ -168,15 +168,15 @@ var refusals = map[error]error{
 	zk.ErrNoAuth:                  errPermission,
 }
 
-var breaks = []error{zk.ErrConnectionClosed, zk.ErrClosing, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved}
+var connectionErrors = []error{zk.ErrConnectionClosed, zk.ErrClosing, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved}
 
 // translate turns the library's error into ours. If the error shows that
 // contact is broken, the session is lost by the time it returns.
 func (s *session) translate(err error) error {
-	if _, network := errors.AsType[net.Error](err); network || slices.Contains(breaks, err) {
+	if _, network := errors.AsType[net.Error](err); network || slices.Contains(connectionErrors, err) {
 		return s.Lose(err)
 	}
-	for theirs, ours := range refusals {
+	for theirs, ours := range clusterErrors {
 		if errors.Is(err, theirs) {
 			return ours
 		}

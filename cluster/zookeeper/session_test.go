@@ -23,7 +23,7 @@ func TestFaultyLink(t *testing.T) {
 		"LostCallsNeverApplyLater":       testLostCallsNeverApplyLater,
 		"LostThoughTheServerIsHeard":     testLostThoughTheServerIsHeard,
 		"CallsAndCloseReturnOnSilence":   testCallsAndCloseReturnOnSilence,
-		"Samuel153FlappingSlowConsumer":  testFlappingLinkWithSlowConsumer,
+		"FlappingSlowConsumer":           testFlappingLinkWithSlowConsumer,
 		"OversizeRequestKeepsTheSession": testOversizeRequestKeepsTheSession,
 	})
 }
@@ -218,7 +218,7 @@ func TestServerGoesDown(t *testing.T) {
 	})
 	// https://github.com/go-zookeeper/zk/issues/36: clients that had seen a
 	// higher zxid than the new server's were turned away for ever.
-	t.Run("GoZookeeper36WipeUnderLiveClients", func(t *testing.T) {
+	t.Run("WipeUnderLiveClients", func(t *testing.T) {
 		for range 50 {
 			clustertest.Commit(t, s, cluster.Update("/d/item", nil, cluster.AnyVersion))
 		}

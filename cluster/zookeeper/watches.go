@@ -15,20 +15,20 @@ type trigger struct {
 	children bool
 }
 
-// An arming is a request that sets a trigger.
-type arming struct{ confirmed bool }
+// A triggerRequest is a request to set a trigger. It is confirmed once the server has answered.
+type triggerRequest struct{ confirmed bool }
 
 // watches hands a connection's events to its mirrors, and knows which triggers
 // are set. The library keeps a channel for each request to set one, until it
 // fires; so a trigger that is set already must not be asked for again.
 type watches struct {
 	mu      sync.Mutex
-	armed   map[trigger]*arming
+	armed   map[trigger]*triggerRequest
 	mirrors map[*mirror]struct{}
 }
 
 func newWatches() *watches {
-	return &watches{armed: map[trigger]*arming{}, mirrors: map[*mirror]struct{}{}}
+	return &watches{armed: map[trigger]*triggerRequest{}, mirrors: map[*mirror]struct{}{}}
 }
 
 // read runs a request, and tells it whether to set the trigger. If it succeeds,
@@ -40,7 +40,7 @@ func (w *watches) read(t trigger, request func(arm bool) error) error {
 		w.mu.Unlock()
 		return request(false)
 	}
-	a = &arming{}
+	a = &triggerRequest{}
 	w.armed[t] = a
 	w.mu.Unlock()
 
@@ -92,10 +92,10 @@ func (w *watches) remove(m *mirror) {
 }
 
 // take returns what the mirror has to read again, and forgets it.
-func (w *watches) take(m *mirror) chores {
+func (w *watches) take(m *mirror) staleParts {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	due := m.due
-	m.due = chores{names: map[string]bool{}}
+	m.due = staleParts{names: map[string]bool{}}
 	return due
 }

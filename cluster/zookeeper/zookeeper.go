@@ -42,7 +42,7 @@ type Config struct {
 	// Digest is this client's identity, as "user:password". With it, the keys
 	// that the client creates are closed to everyone else.
 	Digest string
-	// Readable lets anyone read those keys all the same.
+	// Readable lets anyone read those keys despite Digest.
 	Readable bool
 	// OpenDirs are directories in which services may create, read and delete
 	// keys although Digest is set. Each session creates them, and resets the
@@ -54,7 +54,7 @@ type Config struct {
 }
 
 // A Coordinator keeps a session with an ensemble.
-type Coordinator struct{ keeper *backend.Keeper }
+type Coordinator struct{ reconnector *backend.Reconnector }
 
 var _ cluster.Coordinator = (*Coordinator)(nil)
 
@@ -64,18 +64,18 @@ func Open(cfg Config, log *zap.Logger) (*Coordinator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure ZooKeeper: %w", err)
 	}
-	return &Coordinator{keeper: backend.Keep(log, d.connect)}, nil
+	return &Coordinator{reconnector: backend.Reconnect(log, d.connect)}, nil
 }
 
 // Session implements cluster.Coordinator. If ctx ends first, the error says why
 // the last attempt to connect failed.
 func (c *Coordinator) Session(ctx context.Context) (cluster.Session, error) {
-	return c.keeper.Session(ctx)
+	return c.reconnector.Session(ctx)
 }
 
 // Close implements cluster.Coordinator. Without contact it takes up to three
 // seconds, and leaves the ephemeral keys to time out.
-func (c *Coordinator) Close() error { return c.keeper.Close() }
+func (c *Coordinator) Close() error { return c.reconnector.Close() }
 
 func newDialer(cfg Config, log *zap.Logger) (*dialer, error) {
 	if err := backend.CheckRoot(cfg.Root); err != nil {

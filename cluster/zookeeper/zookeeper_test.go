@@ -17,7 +17,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/zkserver"
 )
 
-// A short session is for waiting until it expires; a long one outlives any test.
+// A short session is for tests that wait until it expires; a long one outlives any test.
 const (
 	shortSession = 4 * time.Second
 	longSession  = 40 * time.Second

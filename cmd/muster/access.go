@@ -35,7 +35,8 @@ type accessFlags struct {
 	OIDCRedirectURL      string   `group:"OIDC" name:"oidc-redirect-url" placeholder:"URL" help:"Where browsers reach /auth/oidc/callback (default: from each request)."`
 }
 
-// access takes whether only this machine can reach the node's listeners.
+// access checks the flags, and returns the node's settings for logins. Loopback says that only this machine can reach
+// the node's listeners.
 func (f accessFlags) access(loopback bool) (config node.Access, err error) {
 	config = node.Access{
 		Mode: access.Always, Accounts: access.Config{AdminPassword: f.AdminPassword, ResetAdmin: f.ResetAdmin, LoginLifetime: f.LoginLifetime},
@@ -77,9 +78,9 @@ func (f accessFlags) access(loopback bool) (config node.Access, err error) {
 func (f accessFlags) oidc() (*access.OIDC, error) {
 	provider := &access.OIDC{
 		Issuer: strings.TrimSpace(f.OIDCIssuer), ClientID: strings.TrimSpace(f.OIDCClientID), ClientSecret: strings.TrimSpace(f.OIDCClientSecret),
-		GroupsClaim: strings.TrimSpace(f.OIDCGroupsClaim), Scopes: tidy(f.OIDCScopes),
+		GroupsClaim: strings.TrimSpace(f.OIDCGroupsClaim), Scopes: trimList(f.OIDCScopes),
 	}
-	for _, text := range tidy(f.OIDCRole) {
+	for _, text := range trimList(f.OIDCRole) {
 		grant, err := access.ParseGroupGrant(text)
 		if err != nil {
 			return nil, fmt.Errorf("--oidc-role: %w", err)

@@ -21,7 +21,8 @@ import (
 
 const (
 	checkTimeout = 3 * time.Second
-	// missesToWithdraw rides out a busy command port, which hangs up on some calls.
+	// missesToWithdraw is how many checks must fail in a row before the item is removed. One is not enough, since a
+	// busy command port hangs up on some calls.
 	missesToWithdraw = 3
 )
 
@@ -39,7 +40,7 @@ type announceCommand struct {
 func (c *announceCommand) Run(ctx context.Context) error {
 	s, err := c.sidecar()
 	for err == nil && ctx.Err() == nil {
-		err = s.announceOneStay(ctx)
+		err = s.announceUntilGone(ctx)
 	}
 	return err
 }
@@ -50,7 +51,7 @@ func (c *announceCommand) sidecar() (*sidecar, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("--target %q is not an address such as 10.0.0.5:8719", c.Target)
-	case len(tidy(c.Zookeeper)) == 0:
+	case len(trimList(c.Zookeeper)) == 0:
 		return nil, errors.New("--zookeeper is missing: give the servers that Muster's nodes use")
 	case c.CheckInterval < 100*time.Millisecond:
 		return nil, fmt.Errorf("--check-interval %s is under 100ms", c.CheckInterval)
@@ -77,32 +78,32 @@ type sidecar struct {
 	log       *zap.Logger
 }
 
-// announceOneStay waits for the service, and holds its item until it has gone
-// or changed. Each stay has a session of its own: an item that could not be
-// removed during an outage would otherwise come back with the session.
-func (s *sidecar) announceOneStay(ctx context.Context) error {
+// announceUntilGone waits for the service, and holds its item until it has gone or changed. Each call opens its own
+// session. Otherwise an item that could not be removed during an outage would come back when the session resumes.
+func (s *sidecar) announceUntilGone(ctx context.Context) error {
 	coordinator, err := zookeeper.Open(s.zookeeper, s.log.Named("coordinator"))
 	if err != nil {
 		return err
 	}
 	defer coordinator.Close()
 	machine, log := s.machine, s.log.With(zap.String("item", s.machine.Item()))
-	if machine.Version = s.awaitAnswer(ctx, log); ctx.Err() != nil {
+	machine.Version = s.awaitAnswer(ctx, log)
+	if ctx.Err() != nil {
 		return nil
 	}
 	log.Info("the command port answers; announcing it", zap.String("version", machine.Version))
 
-	stay, end := context.WithCancel(ctx)
+	announcing, end := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer end()
 	watching.Go(func() {
 		defer end()
-		if err := s.awaitChange(stay, machine.Version); stay.Err() == nil {
+		if err := s.awaitChange(announcing, machine.Version); announcing.Err() == nil {
 			log.Warn("withdrawing the item", zap.Error(err))
 		}
 	})
-	return transport.Announce(stay, coordinator, machine, s.log)
+	return transport.Announce(announcing, coordinator, machine, s.log)
 }
 
 // awaitAnswer returns the service's version, unless ctx ends first.
@@ -122,7 +123,8 @@ func (s *sidecar) awaitChange(ctx context.Context, announced string) error {
 	for misses := 0; sleep.For(ctx, s.interval); {
 		switch version, err := s.version(ctx); {
 		case err != nil:
-			if misses++; misses == missesToWithdraw {
+			misses++
+			if misses == missesToWithdraw {
 				return err
 			}
 		case version != announced:
@@ -134,7 +136,7 @@ func (s *sidecar) awaitChange(ctx context.Context, announced string) error {
 	return ctx.Err()
 }
 
-// version takes a demand for a token as an answer, so the sidecar needs none.
+// version counts a refusal for lack of a token as an answer, so that the sidecar needs no token.
 func (s *sidecar) version(ctx context.Context) (string, error) {
 	version, err := s.client.Version(ctx, sentinel.At(s.machine.Address()))
 	if errors.Is(err, sentinel.ErrToken) {

@@ -51,7 +51,7 @@ func TestBadSidecarFlagsNameTheirCause(t *testing.T) {
 	}
 }
 
-// A commandPort gives its answers in turn, round and round.
+// A commandPort is a fake service that cycles through its answers.
 type commandPort struct {
 	answers atomic.Pointer[[]string]
 	calls   atomic.Int64

@@ -54,7 +54,7 @@ type zookeeperFlags struct {
 }
 
 func (f zookeeperFlags) zookeeperConfig() (config zookeeper.Config, err error) {
-	config = zookeeper.Config{Servers: tidy(f.Zookeeper), Root: f.Appname, SessionTimeout: f.SessionTimeout, Digest: f.ZookeeperDigest}
+	config = zookeeper.Config{Servers: trimList(f.Zookeeper), Root: f.Appname, SessionTimeout: f.SessionTimeout, Digest: f.ZookeeperDigest}
 	if files := (tlsfile.Files{CA: f.ZookeeperCA, Cert: f.ZookeeperCert, Key: f.ZookeeperKey}); f.ZookeeperTLS || files != (tlsfile.Files{}) {
 		if config.TLS, err = files.Config(); err != nil {
 			return config, fmt.Errorf("TLS for ZooKeeper: %w", err)
@@ -63,7 +63,7 @@ func (f zookeeperFlags) zookeeperConfig() (config zookeeper.Config, err error) {
 	return config, nil
 }
 
-// appnamePattern is what a znode, an index and a directory can all be called.
+// appnamePattern matches the names that are valid for a znode, an index and a directory.
 var appnamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
 type backends struct {
@@ -71,11 +71,13 @@ type backends struct {
 	store       store.Store
 }
 
-func (f backendFlags) sharesCoordinator() bool { return len(tidy(f.Zookeeper)) > 0 || f.Redis != "" }
-func (f backendFlags) sharesStore() bool       { return len(tidy(f.Elasticsearch)) > 0 }
+func (f backendFlags) sharesCoordinator() bool {
+	return len(trimList(f.Zookeeper)) > 0 || f.Redis != ""
+}
+func (f backendFlags) sharesStore() bool { return len(trimList(f.Elasticsearch)) > 0 }
 
 func (f backendFlags) check() error {
-	if len(tidy(f.Zookeeper)) > 0 && f.Redis != "" {
+	if len(trimList(f.Zookeeper)) > 0 && f.Redis != "" {
 		return errors.New("give --zookeeper or --redis, not both")
 	}
 	return f.zookeeperFlags.check()
@@ -112,7 +114,7 @@ func (f backendFlags) openStore(log *zap.Logger) (store.Store, error) {
 
 func (f backendFlags) elasticConfig() elastic.Config {
 	return elastic.Config{
-		URLs: tidy(f.Elasticsearch), Prefix: f.Appname, BlockShards: f.ElasticsearchShards, CAFile: f.ElasticsearchCA,
+		URLs: trimList(f.Elasticsearch), Prefix: f.Appname, BlockShards: f.ElasticsearchShards, CAFile: f.ElasticsearchCA,
 		Username: f.ElasticsearchUser, Password: f.ElasticsearchPassword, APIKey: f.ElasticsearchAPIKey,
 	}
 }
@@ -137,7 +139,7 @@ func (f backendFlags) openCoordinator(log *zap.Logger) (cluster.Coordinator, err
 	return zookeeper.Open(config, log)
 }
 
-// redisLogger demotes the client library's lines, which repeat our own errors.
+// redisLogger logs the client library's messages at debug level, since they repeat our own errors.
 type redisLogger struct{ *zap.SugaredLogger }
 
 func (l redisLogger) Printf(_ context.Context, format string, args ...any) { l.Debugf(format, args...) }

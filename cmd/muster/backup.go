@@ -31,12 +31,12 @@ func (c *backupCommand) Run(ctx context.Context, command *kong.Context) error {
 		return p.Flag != nil && slices.Contains([]string{"data-dir", "appname", "zookeeper", "redis", "elasticsearch"}, p.Flag.Name)
 	})
 	if !direct {
-		return c.Keep(ctx, command, c.Download)
+		return c.WriteFile(ctx, command, c.Download)
 	}
 	if err := c.requireInstallation(); err != nil {
 		return err
 	}
-	err := c.withInstallation(func(i backup.Installation) error { return c.Keep(ctx, command, i.Save) })
+	err := c.withInstallation(func(i backup.Installation) error { return c.WriteFile(ctx, command, i.Save) })
 	if errors.Is(err, embedded.ErrLocked) {
 		return fmt.Errorf("a node is running on %s: give its --url in place of --data-dir, or stop it", c.DataDir)
 	}
@@ -56,11 +56,11 @@ func (c *restoreCommand) Run(ctx context.Context, command *kong.Context) error {
 	if err := c.requireInstallation(); err != nil && c.TrustCoordinator {
 		return err
 	}
-	return c.withInstallation(func(i backup.Installation) error { return c.Into(ctx, command, i) })
+	return c.withInstallation(func(i backup.Installation) error { return c.RestoreInto(ctx, command, i) })
 }
 
-// requireInstallation refuses an embedded back end that is missing. Opening it would
-// make an empty one, which would pass for the installation's.
+// requireInstallation refuses an embedded back end that is missing. Opening it would make an empty one, which would be
+// mistaken for the installation's data.
 func (f backendFlags) requireInstallation() error {
 	for part, shared := range map[string]bool{"store": f.sharesStore(), "coordinator": f.sharesCoordinator()} {
 		if _, err := os.Stat(filepath.Join(f.DataDir, f.Appname, part)); err != nil && !shared {

@@ -67,10 +67,11 @@ func (r release) bind() string {
 	return regexp.MustCompile(`"uid":"[^"]+"`).FindString(r.claim())
 }
 
-// keeps wants the claim with the uid to be there, and to be what the node mounts.
+// keeps checks that the claim with the uid still exists, and that the node mounts it.
 func (r release) keeps(uid, mountedBy string) {
 	r.Helper()
-	if r.contains(r.claim(), uid); strings.Contains(r.claim(), "deletionTimestamp") {
+	r.contains(r.claim(), uid)
+	if strings.Contains(r.claim(), "deletionTimestamp") {
 		r.Error("the claim is being deleted")
 	}
 	r.contains(r.do("GET", statefulSets+"/"+r.name, ""), `"mountPath":"/data"`, mountedBy)
@@ -123,7 +124,8 @@ func TestTheChartOnARealAPIServer(t *testing.T) {
 		r.upgrade(chart, lastExample)
 		r.upgrade(chart, exampleValues)
 		policy := r.do("GET", policies+"/muster-cluster-command-port-0", "")
-		if r.contains(policy, `"port":8080`, `"port":"metrics"`); strings.Contains(policy, "endPort") {
+		r.contains(policy, `"port":8080`, `"port":"metrics"`)
+		if strings.Contains(policy, "endPort") {
 			t.Errorf("got %s", policy)
 		}
 		for port := 8719; port <= 8729; port++ {

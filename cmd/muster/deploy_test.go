@@ -45,7 +45,8 @@ func configure(t *testing.T, text, pattern string) *serveCommand {
 		if strings.HasSuffix(name, "_FILE") {
 			value = secret
 		}
-		if t.Setenv(name, value); !slices.Contains(known, name) {
+		t.Setenv(name, value)
+		if !slices.Contains(known, name) {
 			t.Errorf("%s is no flag of serve", name)
 		}
 	}
@@ -77,7 +78,8 @@ func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
 			for _, match := range regexp.MustCompile(`(?m)^kind: (\w+)`).FindAllStringSubmatch(output, -1) {
 				got = append(got, match[1])
 			}
-			if slices.Sort(got); strings.Join(got, " ") != kinds {
+			slices.Sort(got)
+			if strings.Join(got, " ") != kinds {
 				t.Errorf("it renders %v", got)
 			}
 			serve := configure(t, output, `name: (MUSTER_\w+)\s+value: "(.*)"`)

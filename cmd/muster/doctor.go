@@ -22,7 +22,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
 )
 
-// doctorCommand takes the back ends' flags as serve does, so that a node's environment serves for both.
+// doctorCommand takes the back ends' flags as serve does, so that both can run with the same environment variables.
 type doctorCommand struct {
 	cli.Node
 	NoNode           bool          `help:"Check only the back ends that are named, as before the first start."`
@@ -45,7 +45,8 @@ type doctorCommand struct {
 func (c *doctorCommand) Run(ctx context.Context, command *kong.Context) error {
 	fleet, fleetErr := c.fleetChecks()
 	checks, err := c.backendChecks()
-	if checks = append(fleet, checks...); len(checks) == 0 {
+	checks = append(fleet, checks...)
+	if len(checks) == 0 {
 		err = cmp.Or(err, errors.New("--no-node leaves nothing to check: add --zookeeper, --redis or --elasticsearch"))
 	}
 	if c.Timeout <= 0 {
@@ -87,7 +88,8 @@ func (c *doctorCommand) fleetChecks() ([]doctor.Check, error) {
 	return checks, cmp.Or(badURL, err)
 }
 
-// guard is a node's, with the URL that lists the fleet in the place of --listen.
+// guard allows the same addresses as a node's would. The host of source, the URL that lists the fleet, counts as the
+// node's --listen address.
 func (c *doctorCommand) guard(source string) (sentinel.Guard, error) {
 	address, err := url.Parse(source)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-metrics/muster/internal/node"
 )
 
-// listeners are a node's.
+// listeners holds a node's open listeners, and the addresses that reach each.
 type listeners struct {
 	open     []net.Listener
 	bindings []binding
@@ -28,7 +28,7 @@ func (l *listeners) listen(flag, address string) (net.Listener, error) {
 	return listener, err
 }
 
-func (l *listeners) contain(address netip.AddrPort) bool {
+func (l *listeners) contains(address netip.AddrPort) bool {
 	return slices.ContainsFunc(l.bindings, func(b binding) bool { return b.contains(address) })
 }
 

@@ -11,11 +11,12 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
-// tidy drops the spaces and empty entries that a hand-written list has.
-func tidy(list []string) []string {
+// trimList drops the spaces and empty entries that a hand-written list has.
+func trimList(list []string) []string {
 	var entries []string
 	for _, entry := range list {
-		if entry = strings.TrimSpace(entry); entry != "" {
+		entry = strings.TrimSpace(entry)
+		if entry != "" {
 			entries = append(entries, entry)
 		}
 	}
@@ -24,7 +25,7 @@ func tidy(list []string) []string {
 
 func parseRoles(list []string, clustered bool) ([]peer.Role, error) {
 	var roles []peer.Role
-	for _, text := range tidy(list) {
+	for _, text := range trimList(list) {
 		role := peer.Role(strings.ToLower(text))
 		if !slices.Contains(peer.Roles(), role) {
 			return nil, fmt.Errorf("--roles: %q is not one of %v", text, peer.Roles())
@@ -43,7 +44,7 @@ func parseRoles(list []string, clustered bool) ([]peer.Role, error) {
 }
 
 func parseTargets(list []string, loopback bool) ([]netip.Prefix, error) {
-	if len(tidy(list)) == 0 {
+	if len(trimList(list)) == 0 {
 		return sentinel.DefaultTargets(loopback), nil
 	}
 	return parseNetworks("--allow-targets", list)
@@ -52,7 +53,7 @@ func parseTargets(list []string, loopback bool) ([]netip.Prefix, error) {
 // parseNetworks also reads single addresses.
 func parseNetworks(flag string, list []string) ([]netip.Prefix, error) {
 	var networks []netip.Prefix
-	for _, text := range tidy(list) {
+	for _, text := range trimList(list) {
 		network, err := netip.ParsePrefix(text)
 		if ip, single := netip.ParseAddr(text); single == nil {
 			network, err = ip.Prefix(ip.BitLen())

@@ -20,7 +20,7 @@ type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Run a node beside a small simulated fleet."`
 	Announce announceCommand `cmd:"" help:"Hold a service's item in ZooKeeper for as long as its command port answers."`
 
-	cli.Questions
+	cli.QueryCommands
 
 	Doctor    doctorCommand  `cmd:"" help:"Find what is wrong with a node, its back ends and its fleet, or with a stock dashboard's. Changes nothing."`
 	Import    cli.Import     `cmd:"" help:"Load Sentinel's metric log files into a running node."`

@@ -15,9 +15,9 @@ type retentionFlags struct {
 }
 
 func (f retentionFlags) retention(backfill time.Duration) (keep rollup.Retention, err error) {
-	least, complaint := time.Hour, "under 1h"
+	least, problem := time.Hour, "under 1h"
 	if backfill > least {
-		least, complaint = backfill, "shorter than --backfill"
+		least, problem = backfill, "shorter than --backfill"
 	}
 	for _, tier := range []struct {
 		flag, text string
@@ -27,9 +27,9 @@ func (f retentionFlags) retention(backfill time.Duration) (keep rollup.Retention
 			return keep, fmt.Errorf("%s: %w", tier.flag, err)
 		}
 		if *tier.kept < least {
-			return keep, fmt.Errorf("%s %s is %s", tier.flag, tier.text, complaint)
+			return keep, fmt.Errorf("%s %s is %s", tier.flag, tier.text, problem)
 		}
-		least, complaint = *tier.kept, "shorter than "+tier.flag
+		least, problem = *tier.kept, "shorter than "+tier.flag
 	}
 	return keep, nil
 }

@@ -8,5 +8,5 @@ type routeFlags struct {
 }
 
 func (f routeFlags) routes() (sentinel.Routes, error) {
-	return sentinel.ParseRoutes(tidy(f.RewriteAddress), tidy(f.PathPrefix))
+	return sentinel.ParseRoutes(trimList(f.RewriteAddress), trimList(f.PathPrefix))
 }

@@ -18,7 +18,7 @@ type ruleFlags struct {
 // ruleZnodes returns node.Config.OpenRuleZnodes.
 func (c *serveCommand) ruleZnodes(log *zap.Logger) func(root string) (cluster.Coordinator, error) {
 	return func(root string) (_ cluster.Coordinator, err error) {
-		config := zookeeper.Config{Servers: tidy(c.RulesZookeeper), SessionTimeout: c.SessionTimeout}
+		config := zookeeper.Config{Servers: trimList(c.RulesZookeeper), SessionTimeout: c.SessionTimeout}
 		if len(config.Servers) == 0 {
 			if config, err = c.zookeeperConfig(); err != nil {
 				return nil, err
@@ -27,7 +27,8 @@ func (c *serveCommand) ruleZnodes(log *zap.Logger) func(root string) (cluster.Co
 		if len(config.Servers) == 0 {
 			return nil, errors.New("the node knows no ZooKeeper: start it with --rules-zookeeper")
 		}
-		if config.Root, config.Readable = root, true; c.RulesZookeeperDigest != "" {
+		config.Root, config.Readable = root, true
+		if c.RulesZookeeperDigest != "" {
 			config.Digest = c.RulesZookeeperDigest
 		}
 		return zookeeper.Open(config, log)

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
-// AfterApply gives each flag --X the secret in the file that --X-file names, if that is tagged so.
+// AfterApply reads the file of each flag --X-file that has the tag "secret", and sets the flag --X to its content.
 func (*commands) AfterApply(command *kong.Context) error {
 	flags := command.Flags()
 	for _, file := range flags {

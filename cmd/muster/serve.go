@@ -72,7 +72,7 @@ const maxBackfill = 7 * 24 * time.Hour
 
 func (c *serveCommand) Run(ctx context.Context) error { return c.serve(ctx, func(net.Addr) {}) }
 
-// serve calls listening once requests can be sent.
+// serve runs a node until ctx ends. It calls listening once the node's ports are open.
 func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err error) {
 	loopback, err := c.onLoopback()
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 		return err
 	}
 	servers := c.servers(c.RulesZookeeper)
-	config.Reserved = func(address netip.AddrPort) bool { return own.contain(address) || servers.contains(address) }
+	config.Reserved = func(address netip.AddrPort) bool { return own.contains(address) || servers.contains(address) }
 	config.WorkerID = fmt.Sprintf("%s@-@%d", config.Advertise.Addr(), os.Getpid())
 	if c.NoLogin && !loopback {
 		config.Log.Warn("there is no login: anyone who can reach this node can use it", zap.Stringer("listen", config.Listener.Addr()))
@@ -113,7 +113,7 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 
 var basePathPattern = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
 
-// nodeConfig checks the flags, and fills in what needs nothing opened.
+// nodeConfig checks the flags, and fills in the settings that need no open back end or listener.
 func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error) {
 	config = node.Config{
 		BasePath:    strings.TrimSuffix("/"+strings.Trim(c.BasePath, "/ "), "/"),

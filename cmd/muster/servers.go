@@ -20,11 +20,11 @@ type servers struct {
 	lookUp func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// servers leaves it to each back end to refuse an address that does not parse.
+// servers collects the back ends' addresses. It skips one that does not parse, since the back end reports that.
 func (f backendFlags) servers(otherZookeepers []string, otherURLs ...string) servers {
 	defaultPorts := map[string]string{"zookeeper": "2181", "redis": "6379", "rediss": "6379", "http": "80", "https": "443"}
-	addresses := tidy(slices.Concat([]string{f.Redis}, f.Elasticsearch, otherURLs))
-	for _, server := range tidy(slices.Concat(f.Zookeeper, otherZookeepers)) {
+	addresses := trimList(slices.Concat([]string{f.Redis}, f.Elasticsearch, otherURLs))
+	for _, server := range trimList(slices.Concat(f.Zookeeper, otherZookeepers)) {
 		addresses = append(addresses, "zookeeper://"+server)
 	}
 	s := servers{hosts: map[string][]string{}, lookUp: net.DefaultResolver.LookupNetIP}
@@ -37,8 +37,8 @@ func (f backendFlags) servers(otherZookeepers []string, otherURLs ...string) ser
 	return s
 }
 
-// contains resolves names afresh, which only a machine on a server's port pays
-// for. A name that does not resolve may stand for any address.
+// contains reports whether the address is a server's. It resolves names on each call, but only those of servers with
+// the same port. A name that does not resolve matches any address.
 func (s servers) contains(address netip.AddrPort) bool {
 	return slices.ContainsFunc(s.hosts[strconv.Itoa(int(address.Port()))], func(host string) bool {
 		ctx, cancel := context.WithTimeout(context.Background(), lookUpTimeout)

@@ -24,18 +24,18 @@ type Users struct {
 	Remove      removeUser  `cmd:"" help:"Remove a user."`
 }
 
-// Named is a user or a token, and why it changes.
-type Named struct {
+// NameArgument holds the name of a user or a token, and the reason for changing it.
+type NameArgument struct {
 	Name string `arg:"" help:"Its name."`
-	Reasoned
+	ReasonFlag
 }
 
-// Granting is the roles that a command gives.
-type Granting struct {
+// RoleArguments holds the roles that a command grants.
+type RoleArguments struct {
 	Roles []string `arg:"" name:"role" sep:"none" help:"viewer, editor or admin for all apps, or such as editor:shop for one."`
 }
 
-func (g Granting) grants() (all access.Grants, err error) {
+func (g RoleArguments) grants() (all access.Grants, err error) {
 	for _, text := range g.Roles {
 		grant, err := access.ParseGrant(text)
 		if err != nil {
@@ -75,12 +75,12 @@ func (p NewPassword) read(command *kong.Context) (string, error) {
 	return password, err
 }
 
-// uncopiedNote follows what the store lacks.
-const uncopiedNote = "Not yet copied to the store: the latest change is in force, but could be lost with the coordinator's data"
+// notCopiedNote is printed when the latest change has no copy in the store yet.
+const notCopiedNote = "Not yet copied to the store: the latest change is in force, but could be lost with the coordinator's data"
 
-func noteUncopied(command *kong.Context, reply api.Copying) {
+func warnIfNotCopied(command *kong.Context, reply api.Copying) {
 	if reply.Uncopied {
-		fmt.Fprintln(command.Stderr, uncopiedNote)
+		fmt.Fprintln(command.Stderr, notCopiedNote)
 	}
 }
 
@@ -103,13 +103,13 @@ func (l listUsers) Run(ctx context.Context, command *kong.Context, users *Users)
 	} else if l.JSON {
 		return printJSON(command.Stdout, list)
 	}
-	noteUncopied(command, list.Copying)
+	warnIfNotCopied(command, list.Copying)
 	return printUsers(command, list.Users...)
 }
 
 type addUser struct {
-	Named
-	Granting
+	NameArgument
+	RoleArguments
 	NewPassword
 }
 
@@ -125,7 +125,7 @@ func (a addUser) Run(ctx context.Context, command *kong.Context, users *Users) (
 	if err != nil {
 		return err
 	}
-	noteUncopied(command, user.Copying)
+	warnIfNotCopied(command, user.Copying)
 	return printUsers(command, user.User)
 }
 
@@ -134,13 +134,13 @@ func (u *Users) change(ctx context.Context, command *kong.Context, name string, 
 	if err != nil {
 		return err
 	}
-	noteUncopied(command, user.Copying)
+	warnIfNotCopied(command, user.Copying)
 	return printUsers(command, user.User)
 }
 
 type setRoles struct {
-	Named
-	Granting
+	NameArgument
+	RoleArguments
 }
 
 func (s setRoles) Run(ctx context.Context, command *kong.Context, users *Users) error {
@@ -152,7 +152,7 @@ func (s setRoles) Run(ctx context.Context, command *kong.Context, users *Users) 
 }
 
 type setPassword struct {
-	Named
+	NameArgument
 	NewPassword
 }
 
@@ -163,17 +163,17 @@ func (s setPassword) Run(ctx context.Context, command *kong.Context, users *User
 	}
 	if strings.EqualFold(s.Name, users.User) {
 		reply, err := submit[api.Copying](ctx, users.Node, http.MethodPut, "session/password", nil, api.NewPassword{Current: users.Password, Password: password})
-		noteUncopied(command, reply)
+		warnIfNotCopied(command, reply)
 		return err
 	}
 	return users.change(ctx, command, s.Name, api.UserChange{Password: password, Reason: s.Reason})
 }
 
-type removeUser struct{ Named }
+type removeUser struct{ NameArgument }
 
 func (r removeUser) Run(ctx context.Context, command *kong.Context, users *Users) error {
 	reply, err := call[api.Copying](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
-	noteUncopied(command, reply)
+	warnIfNotCopied(command, reply)
 	return err
 }
 
@@ -195,7 +195,7 @@ func (l listTokens) Run(ctx context.Context, command *kong.Context, tokens *Toke
 	if err != nil {
 		return err
 	}
-	noteUncopied(command, list.Copying)
+	warnIfNotCopied(command, list.Copying)
 	rows := table{{"TOKEN", "CREATED", "BY", "EXPIRES", "ROLES"}}
 	for _, t := range list.Tokens {
 		rows.add(t.Name, timeCell(t.Created), t.Creator, timeCell(t.Expires), rolesCell(t.Grants))
@@ -204,8 +204,8 @@ func (l listTokens) Run(ctx context.Context, command *kong.Context, tokens *Toke
 }
 
 type addToken struct {
-	Named
-	Granting
+	NameArgument
+	RoleArguments
 	ExpiresIn string `placeholder:"LENGTH" help:"Such as 90d (default: never)."`
 }
 
@@ -216,16 +216,16 @@ func (a addToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens
 	}
 	made, err := submit[api.MadeToken](ctx, tokens.Node, http.MethodPost, "tokens", nil, api.NewToken{Name: a.Name, Grants: grants, ExpiresIn: a.ExpiresIn, Reason: a.Reason})
 	if err == nil {
-		noteUncopied(command, made.Copying)
+		warnIfNotCopied(command, made.Copying)
 		_, err = fmt.Fprintln(command.Stdout, made.Secret)
 	}
 	return err
 }
 
-type revokeToken struct{ Named }
+type revokeToken struct{ NameArgument }
 
 func (r revokeToken) Run(ctx context.Context, command *kong.Context, tokens *Tokens) error {
 	reply, err := call[api.Copying](ctx, tokens.Node, http.MethodDelete, "tokens/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
-	noteUncopied(command, reply)
+	warnIfNotCopied(command, reply)
 	return err
 }

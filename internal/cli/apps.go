@@ -30,7 +30,7 @@ func (c *Apps) Run(ctx context.Context, command *kong.Context) error {
 		table: func(page api.AppPage, columns measureColumns) table {
 			rows := columns.header("APP", "STATE", "MACHINES")
 			for _, a := range page.Apps {
-				rows.add(columns.cells(a.Measures, lacking(a.State), a.App, string(a.State), machinesCell(a.Tally))...)
+				rows.add(columns.cells(a.Measures, lacksData(a.State), a.App, string(a.State), machinesCell(a.Tally))...)
 			}
 			return rows
 		},
@@ -60,7 +60,7 @@ func (c *Machines) Run(ctx context.Context, command *kong.Context) error {
 		table: func(page api.MachinePage, columns measureColumns) table {
 			rows := columns.header("MACHINE", "HOST", "STATE")
 			for _, m := range page.Machines {
-				rows.add(columns.cells(m.Measures, lacking(m.State), m.Machine, m.Hostname, string(m.State))...)
+				rows.add(columns.cells(m.Measures, lacksData(m.State), m.Machine, m.Hostname, string(m.State))...)
 			}
 			return rows
 		},

@@ -27,7 +27,7 @@ func (c *Audit) Run(ctx context.Context, command *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	query, size := whole.added(parameters("app", c.App, "actor", c.Actor, "action", c.Action)), auditPageRows
+	query, size := whole.addTo(parameters("app", c.App, "actor", c.Actor, "action", c.Action)), auditPageRows
 	if !c.JSON && !c.CSV {
 		query.Set("brief", "true")
 		size = 1000
@@ -60,7 +60,8 @@ func (c *Audit) Run(ctx context.Context, command *kong.Context) error {
 		}
 		return rows
 	})
-	if noteMore(command, len(all.Entries), 0, all.Next); err == nil && len(all.Entries) == 0 {
+	noteMore(command, len(all.Entries), 0, all.Next)
+	if err == nil && len(all.Entries) == 0 {
 		return NotFound.Errorf("nothing found from %s", whole)
 	}
 	return err

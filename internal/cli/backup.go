@@ -23,21 +23,22 @@ type Backup struct {
 
 // Download copies the node's backup.
 func (b Backup) Download(ctx context.Context, to io.Writer) error {
-	b.patient = true
+	b.noTimeout = true
 	response, err := b.send(ctx, http.MethodGet, "backup", nil, payload{})
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return b.refused(response)
+		return b.responseError(response)
 	}
 	_, err = io.Copy(to, response.Body)
 	return err
 }
 
-// Keep checks what source writes, and gives the file its name only once it is whole and on disk.
-func (b Backup) Keep(ctx context.Context, command *kong.Context, source func(context.Context, io.Writer) error) error {
+// WriteFile saves the backup that source writes, and checks it. The file gets its name only once it is complete and
+// synced.
+func (b Backup) WriteFile(ctx context.Context, command *kong.Context, source func(context.Context, io.Writer) error) error {
 	if _, err := os.Lstat(b.File); err == nil {
 		return BadUsage.Errorf("%s exists: choose another name, or remove it", b.File)
 	}
@@ -52,7 +53,7 @@ func (b Backup) Keep(ctx context.Context, command *kong.Context, source func(con
 	sourceErr := make(chan error, 1)
 	go func() {
 		sourceErr <- source(ctx, io.MultiWriter(file, writer))
-		_ = writer.Close() // a pipe's never fails
+		_ = writer.Close() // closing a pipe never fails
 	}()
 	shown := newProgress(command.Stderr, b.Quiet)
 	counts, err := backup.Check(reader, func(c backup.Counts) { shown.count("Copied " + c.String()) })
@@ -86,8 +87,8 @@ func (r Restore) Validate() error {
 	return nil
 }
 
-// Into restores the file.
-func (r Restore) Into(ctx context.Context, command *kong.Context, target backup.Installation) error {
+// RestoreInto restores the file.
+func (r Restore) RestoreInto(ctx context.Context, command *kong.Context, target backup.Installation) error {
 	if r.TrustCoordinator {
 		if err := target.TrustCoordinator(ctx); err != nil {
 			return err
@@ -104,7 +105,8 @@ func (r Restore) Into(ctx context.Context, command *kong.Context, target backup.
 	counts, err := target.Restore(ctx, file, func(done, all backup.Counts) {
 		shown.report(int64(done.Blocks+done.Rollups), int64(all.Blocks+all.Rollups), done.String())
 	})
-	if shown.clear(); err != nil {
+	shown.clear()
+	if err != nil {
 		return fmt.Errorf("restore %s: %w", r.File, err)
 	}
 	fmt.Fprintf(command.Stdout, "Restored %v\n", counts)

@@ -11,30 +11,30 @@ import (
 // maxJoinedPoints bounds the memory for a table or JSON, which are printed at the end.
 const maxJoinedPoints = 1_000_000
 
-// A joiner makes one chart of consecutive ones.
-type joiner struct {
+// A chartJoiner joins the charts of consecutive time ranges into one.
+type chartJoiner struct {
 	api.Chart
-	points int
-	places map[[2]string]int // in Series, by resource and machine
-	// idle has, for each point so far, the state of a machine that its piece does not have.
+	points  int
+	indexOf map[[2]string]int // in Series, by resource and machine
+	// idle[i] is the state to show at point i for a machine that has no series in that piece of the range.
 	idle []api.CoverageState
 }
 
-func newJoiner() *joiner {
-	return &joiner{Chart: api.Chart{Series: []api.Series{}}, places: map[[2]string]int{}}
+func newChartJoiner() *chartJoiner {
+	return &chartJoiner{Chart: api.Chart{Series: []api.Series{}}, indexOf: map[[2]string]int{}}
 }
 
-func (j *joiner) add(piece api.Chart) error {
+func (j *chartJoiner) add(piece api.Chart) error {
 	j.App, j.Step, j.Measures = piece.App, piece.Step, piece.Measures
 	extend(&j.Period, piece.Period)
 	for _, s := range piece.Series {
-		at, seen := j.places[[2]string{s.Resource, s.Machine}]
+		at, seen := j.indexOf[[2]string{s.Resource, s.Machine}]
 		if !seen {
-			at, j.places[[2]string{s.Resource, s.Machine}] = len(j.Series), len(j.Series)
+			at, j.indexOf[[2]string{s.Resource, s.Machine}] = len(j.Series), len(j.Series)
 			j.Series = append(j.Series, api.Series{Resource: s.Resource, Machine: s.Machine, Values: map[string][]*float64{}})
 			j.pad(&j.Series[at], s.States != nil)
 		}
-		if into := &j.Series[at]; len(into.Values[j.Measures[0]]) == len(j.Times) { // else it was named twice
+		if into := &j.Series[at]; len(into.Values[j.Measures[0]]) == len(j.Times) { // false for a resource that was named twice
 			into.States, into.Total = append(into.States, s.States...), addMeasures(j.Period, into.Total, s.Total)
 			for measure, values := range s.Values {
 				into.Values[measure] = append(into.Values[measure], values...)
@@ -44,21 +44,23 @@ func (j *joiner) add(piece api.Chart) error {
 	j.Times, j.Points = append(j.Times, piece.Times...), append(j.Points, piece.Points...)
 	for _, point := range piece.Points {
 		if point.State == api.Incomplete {
-			point.State = api.Complete // what another machine lacks
+			point.State = api.Complete // the missing data is another machine's
 		}
 		j.idle = append(j.idle, point.State)
 	}
 	for i := range j.Series {
 		j.pad(&j.Series[i], j.Series[i].States != nil)
 	}
-	if j.points = len(j.Times) * len(j.Series); j.points > maxJoinedPoints {
+	j.points = len(j.Times) * len(j.Series)
+	if j.points > maxJoinedPoints {
 		return BadUsage.Errorf("the answer has over %d points: use --csv, which has no limit, or a longer --step", maxJoinedPoints)
 	}
 	return nil
 }
 
-// pad gives no values to a machine's points from before it came, or after it left.
-func (j *joiner) pad(s *api.Series, hasStates bool) {
+// pad fills a series with empty points up to the chart's length, for the time before its machine arrived or after it
+// left.
+func (j *chartJoiner) pad(s *api.Series, hasStates bool) {
 	if hasStates {
 		s.States = append(s.States, j.idle[len(s.States):]...)
 	}
@@ -67,7 +69,7 @@ func (j *joiner) pad(s *api.Series, hasStates bool) {
 	}
 }
 
-func (j *joiner) finish() api.Chart {
+func (j *chartJoiner) finish() api.Chart {
 	for i := range j.Series {
 		j.Series[i].Total = addMeasures(j.Period, j.Series[i].Total) // rates are over the whole range
 	}
@@ -92,8 +94,8 @@ func chartTable(chart api.Chart, zone *time.Location) table {
 			for _, measure := range columns {
 				switch value := s.Values[measure][i]; {
 				case value != nil:
-					row = append(row, measureCell(measure, *value, lacking(state)))
-				case lacking(state):
+					row = append(row, measureCell(measure, *value, lacksData(state)))
+				case lacksData(state):
 					row = append(row, "?")
 				default:
 					row = append(row, "")
@@ -101,7 +103,7 @@ func chartTable(chart api.Chart, zone *time.Location) table {
 			}
 			rows.add(row...)
 		}
-		rows.add(columns.cells(s.Total, lacking(worst), "total", name, string(worst), machines(chart.Coverage.Tally))...)
+		rows.add(columns.cells(s.Total, lacksData(worst), "total", name, string(worst), machines(chart.Coverage.Tally))...)
 	}
 	return rows
 }

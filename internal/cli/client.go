@@ -21,7 +21,7 @@ const (
 	maxReplyBytes  = 64 << 20
 )
 
-// A payload is a request's body. The zero one is none.
+// A payload is a request's body. The zero value means no body.
 type payload struct {
 	contentType string
 	data        []byte
@@ -37,11 +37,12 @@ func (n Node) send(ctx context.Context, method, path string, query url.Values, s
 	if err != nil {
 		return nil, err
 	}
-	if n.sign(request); sent.contentType != "" {
+	n.authorize(request)
+	if sent.contentType != "" {
 		request.Header.Set("Content-Type", sent.contentType)
 	}
 	client := http.Client{Transport: n.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	if !n.patient {
+	if !n.noTimeout {
 		client.Timeout = requestTimeout
 	}
 	response, err := client.Do(request)
@@ -79,7 +80,7 @@ func exchange[T any](ctx context.Context, node Node, method, path string, query 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		err = node.refused(response)
+		err = node.responseError(response)
 	} else if json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&reply) != nil {
 		err = node.notMuster(response)
 	}
@@ -89,9 +90,9 @@ func exchange[T any](ctx context.Context, node Node, method, path string, query 
 	return reply, err
 }
 
-// refused returns the error that a response other than 200 stands for.
-func (n Node) refused(response *http.Response) error {
-	var problem refusal
+// responseError returns the error that a response other than 200 stands for.
+func (n Node) responseError(response *http.Response) error {
+	var problem apiError
 	if json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&problem) == nil && problem.Detail != "" && problem.Status == response.StatusCode {
 		return statusError{problem.exit(), problem}
 	}
@@ -118,17 +119,17 @@ func parameters(pairs ...string) url.Values {
 	return query
 }
 
-// A refusal is the node's answer to a request that it does not serve.
-type refusal api.ProblemDetails
+// An apiError is an error reply of the node's API.
+type apiError api.ProblemDetails
 
-func (r refusal) Error() string {
+func (r apiError) Error() string {
 	if r.Status == http.StatusUnauthorized {
 		return printable(r.Detail) + " (see --token-file and --user)"
 	}
 	return printable(r.Detail)
 }
 
-func (r refusal) exit() Status {
+func (r apiError) exit() Status {
 	switch {
 	case r.Status == http.StatusBadRequest:
 		return BadUsage
@@ -144,8 +145,8 @@ func (r refusal) exit() Status {
 	return Failed
 }
 
-// pastLimit reports whether the node may answer for a shorter range.
-func pastLimit(err error) bool {
-	problem, _ := errors.AsType[refusal](err)
+// exceedsLimit reports whether the node refused a query as too large, so that a shorter range may work.
+func exceedsLimit(err error) bool {
+	problem, _ := errors.AsType[apiError](err)
 	return problem.Code == api.CodeLimit
 }

@@ -1,7 +1,7 @@
 package cli
 
-// Questions are the commands that ask a node about the fleet.
-type Questions struct {
+// QueryCommands are the commands that ask a node about the fleet.
+type QueryCommands struct {
 	Top        Top        `cmd:"" help:"Watch the busiest resources, live."`
 	Search     Search     `cmd:"" help:"Find resources by name and measure."`
 	Query      Query      `cmd:"" help:"Print resources over time, for an app or its machines."`

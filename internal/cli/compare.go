@@ -31,20 +31,20 @@ func (c *Compare) Run(ctx context.Context, command *kong.Context) error {
 		return err
 	}
 	query := parameters("app", c.App, "q", c.expression(), "offset", c.Offset, "measure", c.Measure, "sort", c.Sort, "order", order(!c.Reverse))
-	page, err := comparisonPages.read(ctx, c.Node, whole.added(query), c.limit(), newProgress(command.Stderr, c.Quiet))
+	page, err := comparisonPages.read(ctx, c.Node, whole.addTo(query), c.limit(), newProgress(command.Stderr, c.Quiet))
 	if err != nil {
-		return pointAt(c.expression(), err)
+		return withCaret(c.expression(), err)
 	}
 	if err := c.print(command.Stdout, page, func() table { return comparisonTable(page) }); err != nil {
 		return err
 	}
 	defer noteMore(command, len(page.Resources), page.Total, page.Next)
-	return c.conclude(command, whole.zone(), len(page.Resources), page.Earlier, page.Period)
+	return c.printCoverage(command, whole.zone(), len(page.Resources), page.Earlier, page.Period)
 }
 
 func comparisonTable(page api.ComparisonPage) table {
 	rows := table{{"APP", "RESOURCE", "EARLIER", strings.ToUpper(page.Measure), "CHANGE", "RATIO"}}
-	lackedBefore, lacksNow := lacksOf(page.Earlier.Coverage), lacksOf(page.Coverage)
+	lackedBefore, lacksNow := appLacksData(page.Earlier.Coverage), appLacksData(page.Coverage)
 	for _, r := range page.Resources {
 		before, after := measureCell(page.Measure, r.Earlier[page.Measure], lackedBefore(r.App)), measureCell(page.Measure, r.Measures[page.Measure], lacksNow(r.App))
 		change, ratio := measureCell(page.Measure, math.Abs(r.Change), false), ""
@@ -60,7 +60,8 @@ func comparisonTable(page api.ComparisonPage) table {
 		if before == "?" || after == "?" {
 			change, ratio = "?", "?"
 		} else if lackedBefore(r.App) || lacksNow(r.App) {
-			if change = "~" + change; r.Ratio != nil {
+			change = "~" + change
+			if r.Ratio != nil {
 				ratio = "~" + ratio
 			}
 		}

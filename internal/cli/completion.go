@@ -64,7 +64,8 @@ func predictMeasures(line complete.Args) []string {
 	return names
 }
 
-// plainWord is what a shell can put on its line without quotes. Anyone can announce any name.
+// plainWord matches the names that are safe on a shell's command line without quotes. App names are untrusted, since
+// anyone can announce one.
 var plainWord = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 func predictApps(line complete.Args) []string {
@@ -84,7 +85,7 @@ func predictApps(line complete.Args) []string {
 	return plainApps(Node{URL: node, Token: cmp.Or(os.Getenv("MUSTER_TOKEN"), inFile)})
 }
 
-// plainApps returns none if the node is slow or down.
+// plainApps returns the app names that match plainWord, or none if the node is slow or down.
 func plainApps(node Node) (names []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

@@ -19,13 +19,13 @@ const (
 	legend       = "Where data is missing, 12+ is at least 12, ~12 is of what was collected, and ? is not known."
 )
 
-func lacking(state api.CoverageState) bool {
+func lacksData(state api.CoverageState) bool {
 	return state == api.Incomplete || state == api.Unknown
 }
 
 var grouped = message.NewPrinter(language.English)
 
-// measureCell shows a number that lacks data as such, and never as 0.
+// measureCell formats a measure. If data is missing it marks the value as the legend explains, and never shows 0.
 func measureCell(measure string, value float64, lacks bool) string {
 	isRatio, isTime := strings.HasSuffix(measure, "_ratio"), measure == "rt" || measure == "peak_rt"
 	text := grouped.Sprintf("%.0f", value)
@@ -48,7 +48,7 @@ func measureCell(measure string, value float64, lacks bool) string {
 	return text + "+"
 }
 
-// decimal has one place, or as many as keep a small number from looking like 0.
+// decimal formats a number with one decimal place, or with more if it would otherwise look like 0.
 func decimal(value float64) string {
 	return grouped.Sprintf(fmt.Sprintf("%%.%df", max(1, int(math.Ceil(-math.Log10(math.Abs(value)))))), value)
 }
@@ -70,15 +70,15 @@ func (columns measureColumns) cells(measures api.Measures, lacks bool, before ..
 	return before
 }
 
-// lacksOf returns a test of whether an app's numbers lack data. One sick machine
-// therefore casts no doubt on other apps.
-func lacksOf(coverage api.Coverage) func(app string) bool {
+// appLacksData returns a function that reports whether an app's data is incomplete. So one failing machine does not
+// mark the rows of other apps.
+func appLacksData(coverage api.Coverage) func(app string) bool {
 	named := map[string]bool{}
 	for _, m := range coverage.Missing {
 		named[m.App] = true
 	}
 	all := named[""] || coverage.MissingOmitted > 0 || len(named) == 0
-	return func(app string) bool { return lacking(coverage.State) && (all || named[app]) }
+	return func(app string) bool { return lacksData(coverage.State) && (all || named[app]) }
 }
 
 // headline says in one line which time an answer covers, and how well.
@@ -102,14 +102,16 @@ func coverageLines(period api.Period, zone *time.Location) []string {
 			lines = append(lines, "  "+line)
 		}
 	}
-	if hidden += coverage.MissingOmitted; hidden > 0 {
+	hidden += coverage.MissingOmitted
+	if hidden > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d earlier ones: see --json", hidden))
 	}
 	return lines
 }
 
-// verdict puts missing data before an empty answer, which then proves nothing.
-func verdict(rows int, periods ...api.Period) error {
+// coverageError returns the error for an answer that is incomplete or empty. Incomplete comes first, because "nothing
+// found" means little when data is missing.
+func coverageError(rows int, periods ...api.Period) error {
 	for _, period := range periods {
 		switch period.Coverage.State {
 		case api.Incomplete:

@@ -54,7 +54,7 @@ func (c nodeConsole) Targets(ctx context.Context, app string) (api.TargetList, e
 }
 
 func (c nodeConsole) Resources(ctx context.Context, app string, limit int) (api.ResourcePage, error) {
-	// The least busy come first, as names with ids in them are.
+	// Ask for the least busy resources, since names with an id in them have few calls each.
 	page, err := get[api.ResourcePage](ctx, c.node, resourcePages.route, parameters("app", app, "limit", strconv.Itoa(limit), "sort", "pass", "order", "asc"))
 	if StatusOf(err) == NotFound { // announced, but not yet collected
 		err = nil
@@ -62,7 +62,7 @@ func (c nodeConsole) Resources(ctx context.Context, app string, limit int) (api.
 	return page, err
 }
 
-// shownFindings is how many of those with the same fix a report for people names.
+// shownFindings is how many findings with the same fix the text report lists.
 const shownFindings = 10
 
 // PrintReport prints the doctor's report, and returns an error with the exit status that it calls for.

@@ -12,7 +12,7 @@ func TestAReportGivesEachFixOnceAndStaysText(t *testing.T) {
 	var report doctor.Report
 	for range shownFindings + 2 {
 		report.Findings = append(report.Findings, doctor.Finding{
-			Severity: doctor.Warning, Area: doctor.Fleet, App: hostile, Problem: fetcher.Problem{Code: "noisy", Message: hostile, Fix: "Hush."},
+			Severity: doctor.Warning, Area: doctor.Fleet, App: controlCharacters, Problem: fetcher.Problem{Code: "noisy", Message: controlCharacters, Fix: "Hush."},
 		})
 	}
 	var out strings.Builder

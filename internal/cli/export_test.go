@@ -59,8 +59,8 @@ func TestALongSeriesIsSplit(t *testing.T) {
 	}
 }
 
-// crowd has too many machines for one question by machine about the three hours after noon.
-func (s *site) crowd() {
+// addManyMachines adds more machines than one query by machine may cover in the three hours after noon.
+func (s *site) addManyMachines() {
 	for machine := 1; machine <= 200; machine++ {
 		s.Stay("shop", machine, noon, noon+5400)
 		s.Stay("shop", 1000+machine, noon, noon+5400)
@@ -74,7 +74,7 @@ func (s *site) crowd() {
 
 func TestQuestionsByMachineAreSplitAndAddedUp(t *testing.T) {
 	s := newSite(t)
-	s.crowd()
+	s.addManyMachines()
 	const hours = " --json -z utc --from 2020-06-01T12:00 --to 2020-06-01T15:00"
 	one := decode[api.Chart](s.run("query shop buy --machine 127.0.0.1:201 --step 30m" + hours)).Series[0]
 

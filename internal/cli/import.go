@@ -28,7 +28,7 @@ type Import struct {
 	Quiet    bool     `help:"Show no progress."`
 }
 
-// An importedFile is what became of one file. Beside an Error, its counts are of what came before.
+// An importedFile is the result for one file. If Error is set, the counts cover the lines before the error.
 type importedFile struct {
 	Path string `json:"path"`
 	logimport.Report
@@ -64,7 +64,9 @@ func (c *Import) Run(ctx context.Context, command *kong.Context) error {
 			imported.Error = err.Error()
 		}
 		summary.Total.Add(imported.Counts)
-		if summary.Files, done = append(summary.Files, imported), done+file.size; slices.Contains([]Status{Unreachable, Denied, Interrupted}, StatusOf(err)) {
+		summary.Files = append(summary.Files, imported)
+		done += file.size
+		if slices.Contains([]Status{Unreachable, Denied, Interrupted}, StatusOf(err)) {
 			break
 		}
 		err = nil
@@ -74,13 +76,13 @@ func (c *Import) Run(ctx context.Context, command *kong.Context) error {
 		err = fmt.Errorf("%w; the same command goes on, and doubles nothing", err)
 	}
 	if c.JSON {
-		return errors.Join(printJSON(command.Stdout, summary), summary.verdict(err))
+		return errors.Join(printJSON(command.Stdout, summary), summary.exitError(err))
 	}
-	return errors.Join(summary.print(command.Stdout), summary.verdict(err))
+	return errors.Join(summary.print(command.Stdout), summary.exitError(err))
 }
 
-// concurrentProcess refuses a file that another process wrote while an earlier one was
-// still logging. As one machine's, their equal lines would be taken for copies.
+// concurrentProcess refuses a file that another process wrote while an earlier one was still logging. If both were
+// imported for one machine, equal lines in them would be mistaken for duplicates.
 func concurrentProcess(file logFile, earlier []logFile, results []importedFile) error {
 	for i, other := range earlier {
 		if other.app == file.app && other.pid != file.pid && file.first != 0 && file.first < results[i].Last.Unix() {
@@ -159,8 +161,8 @@ func (f importedFile) notes() (notes []string) {
 	return notes
 }
 
-// verdict returns the failure, if there is one, or else what is wrong with the files.
-func (s importSummary) verdict(failure error) error {
+// exitError returns the failure, if there is one, or else what is wrong with the files.
+func (s importSummary) exitError(failure error) error {
 	refused := 0
 	for _, file := range s.Files {
 		if file.Error != "" {

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// A piece ends at the next new second after it has so many bytes, or spans so many
-	// seconds. With the silence before it, that is within the node's limits.
+	// A file is uploaded in pieces. A piece ends at the first new second after it reaches pieceBytes or spans
+	// pieceSeconds. That keeps it within the node's limits, even with the idle time before it.
 	pieceBytes   = 2 << 20
 	pieceSeconds = 12 * 3600
 )
@@ -49,7 +49,8 @@ func findLogs(paths []string, app string) ([]logFile, error) {
 		}
 		files = append(files, found...)
 	}
-	if files = slices.DeleteFunc(files, logFile.isAuxiliary); len(files) == 0 {
+	files = slices.DeleteFunc(files, logFile.isAuxiliary)
+	if len(files) == 0 {
 		return nil, errors.New("those are only .idx and .lck files: give the logs beside them, or their directory")
 	}
 	for i := range files {
@@ -83,14 +84,15 @@ func logsIn(dir, app string) ([]logFile, error) {
 		return nil, fmt.Errorf("%s has no file named like APP-metrics.log.2026-01-31", printable(dir))
 	}
 	if several := slices.ContainsFunc(files, func(f logFile) bool { return f.app != files[0].app }); several && app != "" {
-		if files = slices.DeleteFunc(files, func(f logFile) bool { return f.app != strings.ReplaceAll(app, ".", "-") }); len(files) == 0 {
+		files = slices.DeleteFunc(files, func(f logFile) bool { return f.app != strings.ReplaceAll(app, ".", "-") })
+		if len(files) == 0 {
 			return nil, fmt.Errorf("%s has the logs of several apps, and none of %q: name the files", printable(dir), app)
 		}
 	}
 	return files, nil
 }
 
-// inspect leaves any error to the import of the file, which reports it and goes on.
+// inspect reads the file's size and first second. It ignores errors, since importing the file reports them.
 func (f *logFile) inspect() {
 	file, err := os.Open(f.path)
 	if err != nil {
@@ -103,12 +105,12 @@ func (f *logFile) inspect() {
 	f.size, _ = file.Seek(0, io.SeekEnd)
 }
 
-// A logPiece is whole lines, and if it can be whole seconds, of a file.
+// A logPiece is a part of a file. It ends at the end of a line, and if possible at the end of a second.
 type logPiece struct {
 	text      []byte
 	firstLine int
 	after     int64 // the last second before it, or 0
-	read      int64 // about how many of the file's bytes are behind us
+	read      int64 // about how many of the file's bytes have been read
 }
 
 // logPieces yields nothing for an empty file. A piece's text is valid until the next.
@@ -152,7 +154,8 @@ func logPieces(path string) iter.Seq2[logPiece, error] {
 
 // scanLinesWithEnds keeps each line's end, so that the node can tell a cut last line.
 func scanLinesWithEnds(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if advance, line, err = bufio.ScanLines(data, atEOF); advance > 0 {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if advance > 0 {
 		line = data[:advance]
 	}
 	return advance, line, err

@@ -20,14 +20,14 @@ type Jobs struct {
 	Node
 	JSON bool `name:"json" help:"Print the API's reply instead of a table."`
 
-	List    listJobs    `cmd:"" default:"1" help:"List the jobs."`
-	Workers listWorkers `cmd:"" help:"List a job's workers."`
-	Shards  listShards  `cmd:"" help:"List a job's shards, each with its last run."`
-	Trigger steerJob    `cmd:"" help:"Run every shard of a job now."`
-	Pause   steerJob    `cmd:"" help:"Stop a job's schedule."`
-	Resume  steerJob    `cmd:"" help:"End a job's pause."`
-	Drain   steerWorker `cmd:"" help:"Move a worker's shards to the others."`
-	Undrain steerWorker `cmd:"" help:"Let a drained worker take shards again."`
+	List    listJobs     `cmd:"" default:"1" help:"List the jobs."`
+	Workers listWorkers  `cmd:"" help:"List a job's workers."`
+	Shards  listShards   `cmd:"" help:"List a job's shards, each with its last run."`
+	Trigger jobAction    `cmd:"" help:"Run every shard of a job now."`
+	Pause   jobAction    `cmd:"" help:"Stop a job's schedule."`
+	Resume  jobAction    `cmd:"" help:"End a job's pause."`
+	Drain   workerAction `cmd:"" help:"Move a worker's shards to the others."`
+	Undrain workerAction `cmd:"" help:"Let a drained worker take shards again."`
 }
 
 func jobPath(job string) string { return "jobs/" + url.PathEscape(job) }
@@ -113,25 +113,25 @@ func (l listShards) Run(ctx context.Context, command *kong.Context, jobs *Jobs) 
 	return nil
 }
 
-type steerJob struct {
+type jobAction struct {
 	Job string `arg:"" help:"The job's name."`
 }
 
-func (s steerJob) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	return steer(ctx, command, jobs, jobPath(s.Job))
+func (s jobAction) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
+	return postAction(ctx, command, jobs, jobPath(s.Job))
 }
 
-type steerWorker struct {
+type workerAction struct {
 	Job    string `arg:"" help:"The job's name."`
 	Worker string `arg:"" help:"The worker's id, as 'muster jobs workers' shows it."`
 }
 
-func (s steerWorker) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	return steer(ctx, command, jobs, jobPath(s.Job)+"/workers/"+url.PathEscape(s.Worker))
+func (s workerAction) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
+	return postAction(ctx, command, jobs, jobPath(s.Job)+"/workers/"+url.PathEscape(s.Worker))
 }
 
-// steer posts to the route that has the command's name.
-func steer(ctx context.Context, command *kong.Context, jobs *Jobs, path string) error {
+// postAction posts to the route that has the command's name.
+func postAction(ctx context.Context, command *kong.Context, jobs *Jobs, path string) error {
 	_, err := call[struct{}](ctx, jobs.Node, http.MethodPost, path+"/"+command.Selected().Name, nil)
 	return err
 }

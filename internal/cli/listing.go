@@ -19,13 +19,13 @@ const (
 	pageRows = 10_000
 )
 
-// Listing is the flags of a command whose answer comes in pages.
+// Listing holds the flags of a command whose answer comes in pages.
 type Listing struct {
-	Question
+	QueryFlags
 	Limit *uint `short:"n" placeholder:"ROWS" help:"Most rows to print; 0 for all (default: 50 in a table, and all otherwise)."`
 }
 
-// limit returns 0 for all.
+// limit returns how many rows to print, or 0 for all.
 func (l Listing) limit() int {
 	switch {
 	case l.Limit != nil:
@@ -45,7 +45,7 @@ func noteMore(command *kong.Context, rows, total int, next string) {
 	}
 }
 
-// The parts of a page, of which a list may lack the period and the total.
+// parts points to the fields of a page. Total and period are nil for a list that lacks them.
 type parts[Row any] struct {
 	rows   *[]Row
 	next   *string
@@ -59,7 +59,7 @@ type pager[Page, Row any] struct {
 	parts func(*Page) parts[Row]
 }
 
-// read joins pages until it has so many rows, or all for 0. The result has the worst coverage of any.
+// read joins pages until it has limit rows, or all rows if limit is 0. The result has the worst coverage of any page.
 func (p pager[Page, Row]) read(ctx context.Context, node Node, query url.Values, limit int, progress *progress) (all Page, err error) {
 	defer progress.clear()
 	query = maps.Clone(query)

@@ -15,7 +15,7 @@ import (
 
 const defaultURL = "http://127.0.0.1:8080" // as in Node's tag
 
-// Node is the flags that say which node to call, and as whom.
+// Node holds the flags that say which node to call, and as whom.
 type Node struct {
 	URL          *url.URL `group:"Node" name:"url" default:"http://127.0.0.1:8080" help:"A node with the console role, with its base path if any."`
 	Token        string   `group:"Node" placeholder:"TEXT" help:"An API token, if the node has a login."`
@@ -27,11 +27,11 @@ type Node struct {
 
 	// transport is nil for the default.
 	transport http.RoundTripper
-	// patient lets a reply take any time.
-	patient bool
+	// noTimeout turns off requestTimeout.
+	noTimeout bool
 }
 
-// AfterApply reads what the flags only point to.
+// AfterApply loads the CA file, and asks for the user's password if none was given.
 func (n *Node) AfterApply(command *kong.Context) (err error) {
 	if n.CA != "" {
 		transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -63,8 +63,9 @@ func (n Node) check() error {
 	return nil
 }
 
-// sign prefers a user, who is named for one command, to a token from the environment.
-func (n Node) sign(request *http.Request) {
+// authorize adds the credentials to a request. A user wins over a token, which may only be left over in the
+// environment.
+func (n Node) authorize(request *http.Request) {
 	if token := strings.TrimSpace(n.Token); n.User != "" {
 		request.SetBasicAuth(n.User, n.Password)
 	} else if token != "" {

@@ -14,27 +14,27 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 )
 
-// Format is the flags that ask for something other than a table.
+// Format holds the flags that ask for something other than a table.
 type Format struct {
 	JSON bool `name:"json" xor:"format" help:"Print JSON, as the API gives it."`
 	CSV  bool `name:"csv" xor:"format" help:"Print CSV, as the API gives it."`
 }
 
-// print calls forPeople only if a table is wanted.
-func (f Format) print(out io.Writer, reply api.Table, forPeople func() table) error {
+// print writes the reply as JSON, CSV or a table. It calls makeTable only for the last.
+func (f Format) print(out io.Writer, reply api.Table, makeTable func() table) error {
 	switch {
 	case f.JSON:
 		return printJSON(out, reply)
 	case f.CSV:
 		return printCSV(out, reply.Records())
 	}
-	if rows := forPeople(); len(rows) > 1 {
+	if rows := makeTable(); len(rows) > 1 {
 		return rows.print(out)
 	}
 	return nil
 }
 
-// notes returns where remarks go, so that they spoil no script's input.
+// notes returns the writer for remarks: standard error with JSON or CSV, so that scripts can parse standard output.
 func (f Format) notes(command *kong.Context) io.Writer {
 	if f.JSON || f.CSV {
 		return command.Stderr
@@ -50,7 +50,7 @@ func show[T any](command *kong.Context, asJSON bool, reply T, rows table) error 
 	return rows.print(command.Stdout)
 }
 
-// printJSON also escapes the control characters that JSON allows, and a terminal obeys.
+// printJSON prints indented JSON. It escapes the control characters that JSON allows but a terminal would act on.
 func printJSON[T any](out io.Writer, reply T) error {
 	encoded, err := json.MarshalIndent(reply, "", "  ")
 	if err != nil {
@@ -70,7 +70,7 @@ func printJSON[T any](out io.Writer, reply T) error {
 	return err
 }
 
-// printCSV keeps names exact, except on a terminal.
+// printCSV prints names unchanged, except on a terminal, where it quotes those with control characters.
 func printCSV(out io.Writer, records [][]string) error {
 	if _, is := terminal(out); is {
 		for _, record := range records {
@@ -82,7 +82,7 @@ func printCSV(out io.Writer, records [][]string) error {
 	return api.WriteCSV(out, records)
 }
 
-// terminal returns the file descriptor of output that a person is looking at.
+// terminal returns the file descriptor of out, and whether that is a terminal.
 func terminal(out io.Writer) (fd int, is bool) {
 	file, is := out.(*os.File)
 	if !is {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A progress shows how far an answer of several requests has come: on a terminal
-// as one changing line, and elsewhere as a line for each tenth.
+// A progress shows how far an answer of several requests has come: on a terminal as one changing line, and elsewhere
+// as a line for every 10 percent.
 type progress struct {
 	out     io.Writer
 	live    bool
@@ -47,7 +47,7 @@ func (p *progress) count(text string) {
 	}
 }
 
-// clear makes room for other output.
+// clear erases the progress line, so that other output can follow.
 func (p *progress) clear() {
 	if p.shown {
 		p.shown = false

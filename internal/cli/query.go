@@ -35,7 +35,7 @@ type Query struct {
 	Where     string   `short:"w" placeholder:"EXPRESSION" help:"With --top: a search expression."`
 	Step      string   `placeholder:"LENGTH" predictor:"step" help:"Length of a point, such as 1s, 5m or 1d (default: to suit the range)."`
 	Measures  []string `short:"m" default:"pass,block,exception,rt,peak_pass" predictor:"measure" help:"What each point has."`
-	Question
+	QueryFlags
 }
 
 func (c *Query) check() error {
@@ -63,7 +63,8 @@ func (c *Query) Run(ctx context.Context, command *kong.Context) error {
 	}
 	whole, origin := align(whole, step)
 	query := parameters("app", c.App, "machine", c.Machine, "measures", strings.Join(columns, ","), "step", fmt.Sprint(int64(step/time.Second), "s"))
-	if query["resource"] = c.Resources; c.ByMachine {
+	query["resource"] = c.Resources
+	if c.ByMachine {
 		query.Set("by", "machine")
 	}
 	if c.Top > 0 {
@@ -72,9 +73,9 @@ func (c *Query) Run(ctx context.Context, command *kong.Context) error {
 		}
 	}
 
-	progress, all := newProgress(command.Stderr, c.Quiet), newJoiner()
-	err = cutter{origin, step, pieceSteps, progress}.each(whole, func(piece span) error {
-		chart, err := get[api.Chart](ctx, c.Node, "series", piece.added(query))
+	progress, all := newProgress(command.Stderr, c.Quiet), newChartJoiner()
+	err = rangeSplitter{origin, step, pieceSteps, progress}.each(whole, func(piece span) error {
+		chart, err := get[api.Chart](ctx, c.Node, "series", piece.addTo(query))
 		if err != nil {
 			return err
 		}
@@ -100,10 +101,11 @@ func (c *Query) Run(ctx context.Context, command *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.conclude(command, whole.zone(), all.points, all.Period)
+	return c.printCoverage(command, whole.zone(), all.points, all.Period)
 }
 
-// step lets the node choose, since it knows which tiers are left, by a question that no limit refuses.
+// step returns --step. Without that it asks the node, which knows what tiers are still kept, with a query that is too
+// small to exceed a limit.
 func (c *Query) step(ctx context.Context, whole span) (time.Duration, error) {
 	if c.Step != "" {
 		step, err := when.Length(c.Step)
@@ -116,7 +118,7 @@ func (c *Query) step(ctx context.Context, whole span) (time.Duration, error) {
 	if c.JSON || c.CSV {
 		points = exportPoints
 	}
-	chart, err := get[api.Chart](ctx, c.Node, "series", whole.added(parameters("app", c.App, "measures", "pass", "points", strconv.Itoa(points))))
+	chart, err := get[api.Chart](ctx, c.Node, "series", whole.addTo(parameters("app", c.App, "measures", "pass", "points", strconv.Itoa(points))))
 	return time.Duration(max(1, chart.Step)) * time.Second, err
 }
 
@@ -136,12 +138,12 @@ func align(whole span, step time.Duration) (_ span, origin time.Time) {
 // addTop ranks over the whole range, so that every piece has the same resources.
 func (c *Query) addTop(ctx context.Context, whole span, query url.Values) error {
 	ranking := parameters("app", c.App, "machine", c.Machine, "q", c.Where, "sort", c.Sort, "limit", fmt.Sprint(c.Top))
-	page, err := get[api.ResourcePage](ctx, c.Node, resourcePages.route, whole.added(ranking))
+	page, err := get[api.ResourcePage](ctx, c.Node, resourcePages.route, whole.addTo(ranking))
 	if err != nil {
-		return pointAt(c.Where, err)
+		return withCaret(c.Where, err)
 	}
 	if len(page.Resources) == 0 {
-		return verdict(0, page.Period)
+		return coverageError(0, page.Period)
 	}
 	for _, r := range page.Resources {
 		query.Add("resource", r.Resource)

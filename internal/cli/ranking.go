@@ -13,7 +13,7 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 )
 
-// Ranking is the flags of a list whose rows have measures.
+// Ranking holds the flags of a list whose rows have measures.
 type Ranking struct {
 	Listing
 	Sort     string   `short:"s" placeholder:"MEASURE" predictor:"sort" help:"A measure, or name (default: block for resources, and name otherwise)."`
@@ -29,9 +29,9 @@ type ranker[Page api.Table, Row any] struct {
 	unit     time.Duration
 	name     func(Row) [2]string
 	measures func(*Row) *api.Measures
-	// merge folds in all of a later piece's row but its measures.
+	// merge adds a later piece's row to a row, except for the measures.
 	merge func(into *Row, later Row)
-	// keep stands in for the parameter q, which no single piece can decide.
+	// keep applies the filter q to the summed rows. The node cannot, since it sees one piece at a time.
 	keep  func(Row, api.Period) bool
 	table func(Page, measureColumns) table
 }
@@ -54,8 +54,8 @@ func (r ranker[Page, Row]) run(ctx context.Context, command *kong.Context, flags
 	query.Set("sort", sort)
 	query.Set("order", order(flags.Reverse == (sort == "name")))
 	progress := newProgress(command.Stderr, flags.Quiet)
-	page, err := r.read(ctx, flags.Node, whole.added(query), flags.limit(), progress)
-	if pastLimit(err) {
+	page, err := r.read(ctx, flags.Node, whole.addTo(query), flags.limit(), progress)
+	if exceedsLimit(err) {
 		if page, err = r.addUp(ctx, flags.Node, whole, query, progress); err == nil {
 			r.rank(&page, sort, flags)
 		}
@@ -68,7 +68,7 @@ func (r ranker[Page, Row]) run(ctx context.Context, command *kong.Context, flags
 	}
 	found := r.parts(&page)
 	defer noteMore(command, len(*found.rows), *found.total, *found.next)
-	return flags.conclude(command, whole.zone(), len(*found.rows), *found.period)
+	return flags.printCoverage(command, whole.zone(), len(*found.rows), *found.period)
 }
 
 func order(descending bool) string {
@@ -81,22 +81,22 @@ func order(descending bool) string {
 // addUp reads every row of each piece of a range that the node refuses as a whole.
 func (r ranker[Page, Row]) addUp(ctx context.Context, node Node, whole span, query url.Values, progress *progress) (sum Page, err error) {
 	query = parameters("app", query.Get("app"), "machine", query.Get("machine"), "resource", query.Get("resource"), "sort", "name")
-	joined, places := r.parts(&sum), map[[2]string]int{}
+	joined, indexOf := r.parts(&sum), map[[2]string]int{}
 	*joined.rows = []Row{}
-	cut := cutter{origin: whole.from.Truncate(r.unit), unit: r.unit, units: max(1, int64(whole.length()/r.unit/2)), progress: progress}
+	cut := rangeSplitter{origin: whole.from.Truncate(r.unit), unit: r.unit, units: max(1, int64(whole.length()/r.unit/2)), progress: progress}
 	err = cut.each(whole, func(piece span) error {
-		page, err := r.read(ctx, node, piece.added(query), 0, newProgress(nil, true))
+		page, err := r.read(ctx, node, piece.addTo(query), 0, newProgress(nil, true))
 		if err != nil {
 			return err
 		}
 		extend(joined.period, *r.parts(&page).period)
 		for _, row := range *r.parts(&page).rows {
-			if at, seen := places[r.name(row)]; seen {
+			if at, seen := indexOf[r.name(row)]; seen {
 				into := &(*joined.rows)[at]
 				r.merge(into, row)
 				*r.measures(into) = addMeasures(*joined.period, *r.measures(into), *r.measures(&row))
 			} else {
-				places[r.name(row)], *joined.rows = len(*joined.rows), append(*joined.rows, row)
+				indexOf[r.name(row)], *joined.rows = len(*joined.rows), append(*joined.rows, row)
 			}
 		}
 		return nil

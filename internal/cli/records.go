@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 )
 
-// Records is the flags of a list of things that happened. Its range is the last day by default.
+// Records holds the flags of a list of events. Its range is the last day by default.
 type Records struct {
 	App string `arg:"" optional:"" predictor:"app" help:"Only this app's."`
 	Listing
@@ -24,7 +24,7 @@ func listRecords[Page api.Table, Row any](ctx context.Context, command *kong.Con
 	if err != nil {
 		return err
 	}
-	page, err := pages.read(ctx, flags.Node, whole.added(parameters("app", flags.App)), flags.limit(), newProgress(command.Stderr, flags.Quiet))
+	page, err := pages.read(ctx, flags.Node, whole.addTo(parameters("app", flags.App)), flags.limit(), newProgress(command.Stderr, flags.Quiet))
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,8 @@ func listRecords[Page api.Table, Row any](ctx context.Context, command *kong.Con
 		}
 		return rows
 	})
-	if noteMore(command, len(found), 0, *pages.parts(&page).next); err == nil && len(found) == 0 {
+	noteMore(command, len(found), 0, *pages.parts(&page).next)
+	if err == nil && len(found) == 0 {
 		return NotFound.Errorf("nothing found from %s", whole)
 	}
 	return err

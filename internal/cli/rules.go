@@ -119,7 +119,7 @@ func (g getRules) Run(ctx context.Context, command *kong.Context, rules *Rules) 
 	return err
 }
 
-// observed does not choose between machines.
+// observed returns the rules that the machines hold. It fails if they differ, or if a machine cannot be read.
 func (r *Rules) observed(ctx context.Context, app string, kind rule.Kind) (lists []rulefile.List, err error) {
 	reply, err := get[api.RuleObservation](ctx, r.Node, "rules/observed", listOf(app, kind))
 	for _, o := range reply.Kinds {
@@ -170,32 +170,32 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 	return show(command, h.JSON, history, rows)
 }
 
-// Reasoned is the flag of every change.
-type Reasoned struct {
+// ReasonFlag is the flag that every changing command has.
+type ReasonFlag struct {
 	Reason string `short:"m" help:"Why, for the audit log."`
 }
 
 type adoptRules struct {
 	AppArgument
-	Reasoned
+	ReasonFlag
 	Choose map[rule.Kind]string `placeholder:"KIND=CHOICE" help:"Where machines differ: a machine's ip:port, a list's digest, or none."`
 }
 
 func (a adoptRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.make(ctx, command, a.App, api.RuleAdoption{Kinds: rules.kinds(), Choose: a.Choose, Reason: a.Reason})
+	return rules.postAdoption(ctx, command, a.App, api.RuleAdoption{Kinds: rules.kinds(), Choose: a.Choose, Reason: a.Reason})
 }
 
 type releaseRules struct {
 	AppArgument
-	Reasoned
+	ReasonFlag
 }
 
 func (r releaseRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.make(ctx, command, r.App, api.RuleAdoption{Kinds: rules.kinds(), Reason: r.Reason})
+	return rules.postAdoption(ctx, command, r.App, api.RuleAdoption{Kinds: rules.kinds(), Reason: r.Reason})
 }
 
-// make posts to the route that has the command's name.
-func (r *Rules) make(ctx context.Context, command *kong.Context, app string, body api.RuleAdoption) error {
+// postAdoption posts to the route that has the command's name.
+func (r *Rules) postAdoption(ctx context.Context, command *kong.Context, app string, body api.RuleAdoption) error {
 	made, err := submit[api.RuleMade](ctx, r.Node, http.MethodPost, "rules/"+command.Selected().Name, parameters("app", app), body)
 	if err != nil {
 		return err
@@ -225,12 +225,12 @@ func (l replayLimit) Run(ctx context.Context, command *kong.Context, rules *Rule
 		return err
 	}
 	if l.JSON {
-		return cmp.Or(printJSON(command.Stdout, replay), verdict(len(replay.Machines), replay.Period))
+		return cmp.Or(printJSON(command.Stdout, replay), coverageError(len(replay.Machines), replay.Period))
 	}
 	rows := table{{"MACHINE", "CALLS", "PEAK", "WERE BLOCKED", "WOULD BE REJECTED", "SECONDS OVER"}}
 	for _, m := range replay.Machines {
 		rows.add(m.Machine, fmt.Sprint(m.Calls), fmt.Sprint(m.Peak), fmt.Sprint(m.Blocked), fmt.Sprint(m.Rejected), fmt.Sprint(m.Seconds))
 	}
 	lines := slices.Concat(rows.lines(), []string{"", "This is " + replay.Summary + "."}, coverageLines(replay.Period, time.UTC))
-	return cmp.Or(printLines(command.Stdout, lines), verdict(len(replay.Machines), replay.Period))
+	return cmp.Or(printLines(command.Stdout, lines), coverageError(len(replay.Machines), replay.Period))
 }

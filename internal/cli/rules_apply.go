@@ -20,14 +20,14 @@ import (
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
-// RuleFiles is the arguments of a command that reads rules.
+// RuleFiles holds the arguments of a command that reads rules.
 type RuleFiles struct {
 	Files        []string `arg:"" name:"file" help:"YAML or JSON files, or - for standard input. A kind that they lack stays as it is."`
 	App          string   `short:"a" predictor:"app" help:"The app, for a file that names none."`
 	AllowUnknown bool     `help:"Admit fields that neither Muster nor the current rules know."`
 }
 
-// A proposal is one list of a file, and what the node would make of it.
+// A proposal is one list of a file, and the result of applying it.
 type proposal struct {
 	rulefile.List
 	file    string
@@ -75,8 +75,8 @@ func (f RuleFiles) read(kind rule.Kind) (all []*proposal, err error) {
 	return all, nil
 }
 
-// try has the node check every list, so that a mistake in one leaves all as they are.
-func (f RuleFiles) try(ctx context.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
+// dryRun has the node check every list, so that nothing is changed if one has a mistake.
+func (f RuleFiles) dryRun(ctx context.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
 	all, err := f.read(rule.Kind(rules.Kind))
 	for i := 0; err == nil && i < len(all); i++ {
 		p := all[i]
@@ -92,7 +92,7 @@ func (f RuleFiles) try(ctx context.Context, rules *Rules, guard api.RuleGuarded)
 
 func (p *proposal) send(ctx context.Context, node Node) (err error) {
 	p.outcome, err = submit[rulebook.Outcome](ctx, node, http.MethodPut, "rules", listOf(p.App, p.Kind), p.edit)
-	if problem, _ := errors.AsType[refusal](err); problem.Rule != 0 {
+	if problem, _ := errors.AsType[apiError](err); problem.Rule != 0 {
 		return fmt.Errorf("%s: line %d: %s %w", p.file, p.Line(problem.Rule, problem.Field), p.Kind, err)
 	}
 	return err
@@ -148,7 +148,7 @@ type diffRules struct {
 }
 
 func (d diffRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	all, err := d.try(ctx, rules, api.RuleGuarded{})
+	all, err := d.dryRun(ctx, rules, api.RuleGuarded{})
 	if err == nil {
 		err = printProposals(command.Stdout, all)
 	}
@@ -158,27 +158,27 @@ func (d diffRules) Run(ctx context.Context, command *kong.Context, rules *Rules)
 	return err
 }
 
-// Guards is the flags that limit a change.
-type Guards struct {
-	Reasoned
-	Waiting
+// GuardFlags holds the flags that limit a change.
+type GuardFlags struct {
+	ReasonFlag
+	WaitFlag
 	ExpiresIn string `placeholder:"LENGTH" help:"Undo the change after this time, such as 30m."`
 	Canary    int    `placeholder:"PERCENT" help:"Give the change only to this share of the machines, until it is promoted."`
 	DryRun    bool   `help:"Check and compare, and change nothing."`
 }
 
-func (g Guards) guarded() api.RuleGuarded {
+func (g GuardFlags) guarded() api.RuleGuarded {
 	return api.RuleGuarded{Reason: g.Reason, ExpiresIn: g.ExpiresIn, CanaryPercent: g.Canary, DryRun: g.DryRun}
 }
 
 type applyRules struct {
 	RuleFiles
-	Guards
+	GuardFlags
 	AllowEmpty bool `help:"Let an empty list remove all rules of its kind."`
 }
 
 func (a applyRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	all, err := a.try(ctx, rules, a.guarded())
+	all, err := a.dryRun(ctx, rules, a.guarded())
 	if err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (a applyRules) Run(ctx context.Context, command *kong.Context, rules *Rules
 type rollBackRules struct {
 	AppArgument
 	To int64 `arg:"" optional:"" name:"version" help:"The version to bring back (default: the one before the latest)."`
-	Guards
+	GuardFlags
 }
 
 func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
@@ -219,7 +219,8 @@ func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Ru
 		return err
 	}
 	body := api.RuleRollback{RuleGuarded: r.guarded(), To: cmp.Or(r.To, wanted.Number-1)}
-	if body.IfVersion = wanted.Number; body.To < 1 {
+	body.IfVersion = wanted.Number
+	if body.To < 1 {
 		return NotFound.Errorf("the %s rules of %q have no earlier version", wanted.Kind, r.App)
 	}
 	outcome, err := submit[rulebook.Outcome](ctx, rules.Node, http.MethodPost, "rules/rollback", listOf(r.App, wanted.Kind), body)
@@ -235,8 +236,8 @@ func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Ru
 // stepRules posts to the route that has the command's name.
 type stepRules struct {
 	AppArgument
-	Reasoned
-	Waiting
+	ReasonFlag
+	WaitFlag
 }
 
 func (s stepRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {

@@ -17,20 +17,21 @@ import (
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
-// Waiting is the flag of a command that waits for machines.
-type Waiting struct {
+// WaitFlag is the flag of a command that waits for machines.
+type WaitFlag struct {
 	Wait time.Duration `default:"30s" help:"How long to wait until every machine is verified. With 0s it does not look."`
 }
 
 // deadline is zero if there is to be no wait.
-func (w Waiting) deadline() time.Time {
+func (w WaitFlag) deadline() time.Time {
 	if w.Wait <= 0 {
 		return time.Time{}
 	}
 	return time.Now().Add(w.Wait)
 }
 
-// await ends early once no machine is left that trying on could mend.
+// await waits until the version is verified, and prints the result. It stops at the deadline, or once no machine is
+// pending or unreachable.
 func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, version int64, deadline time.Time) error {
 	for pause := 50 * time.Millisecond; !deadline.IsZero(); pause = min(2*pause, time.Second) {
 		status, err := get[api.RuleStatus](ctx, r.Node, "rules/status", list)
@@ -40,13 +41,13 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 		if len(status.Kinds) == 0 || status.Kinds[0].Version > version {
 			return Conflict.Errorf("the %s rules of %q were changed again before version %d was verified", list.Get("kind"), list.Get("app"), version)
 		}
-		hopeful := 0
+		unsettled := 0
 		for _, m := range status.Kinds[0].Machines {
 			if m.State == publish.Pending || m.State == publish.Unreachable {
-				hopeful++
+				unsettled++
 			}
 		}
-		if status.Kinds[0].Version == version && hopeful == 0 || time.Now().After(deadline) {
+		if status.Kinds[0].Version == version && unsettled == 0 || time.Now().After(deadline) {
 			return printPublication(out, list.Get("app"), status.Kinds[0])
 		}
 		if !sleep.For(ctx, pause) {
@@ -102,7 +103,7 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 		err = errors.Join(err, printPublication(out, s.App, p))
 	}
 	if status.Uncopied {
-		err = errors.Join(err, printLines(out, []string{uncopiedNote}))
+		err = errors.Join(err, printLines(out, []string{notCopiedNote}))
 	}
 	return err
 }

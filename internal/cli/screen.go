@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 )
 
-// What a VT100 and its heirs understand.
+// Escape sequences for VT100-compatible terminals.
 const (
 	enterScreen = "\x1b[?1049h\x1b[?25l" // the alternate screen, with no cursor
 	leaveScreen = "\x1b[?25h\x1b[?1049l"
@@ -28,7 +28,7 @@ type screen struct {
 	width    int
 }
 
-// newScreen reports whether both ends are a terminal that can be drawn on.
+// newScreen reports whether both input and output are a terminal that supports escape sequences.
 func newScreen(keyboard *os.File, out io.Writer) (*screen, bool) {
 	fd, is := terminal(out)
 	return &screen{keyboard: keyboard, out: out, outFD: fd}, is && term.IsTerminal(int(keyboard.Fd())) && os.Getenv("TERM") != "dumb"

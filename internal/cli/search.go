@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/expr"
 )
 
-// Selection is the flags that choose resources.
+// Selection holds the flags that choose resources.
 type Selection struct {
 	Expression []string `arg:"" optional:"" help:"Such as 'resource ~ \"GET:/order/*\" and block > 0', or a word of the name (default: all)."`
 	App        string   `short:"a" predictor:"app" help:"Only this app's resources."`
@@ -36,7 +36,7 @@ func (c *Search) Run(ctx context.Context, command *kong.Context) error {
 	if c.Machine != "" && c.App == "" && filter.App == "" && mistake == nil {
 		return BadUsage.Errorf("--machine needs --app")
 	}
-	return pointAt(c.expression(), ranker[api.ResourcePage, api.Resource]{
+	return withCaret(c.expression(), ranker[api.ResourcePage, api.Resource]{
 		pager: resourcePages, defaultSort: "block", unit: time.Hour,
 		name:     func(r api.Resource) [2]string { return [2]string{r.App, r.Resource} },
 		measures: func(r *api.Resource) *api.Measures { return &r.Measures },
@@ -46,11 +46,11 @@ func (c *Search) Run(ctx context.Context, command *kong.Context) error {
 			}
 		},
 		keep: func(r api.Resource, period api.Period) bool {
-			// The node names a mistake before it looks at the range.
+			// If the expression has a mistake, the node has reported that before it refuses the range.
 			return mistake == nil && filter.Matches(&expr.Subject{App: r.App, Resource: r.Resource, Summary: summaryOf(r.Measures), Seconds: secondsOf(period)})
 		},
 		table: func(page api.ResourcePage, columns measureColumns) table {
-			rows, lacks := columns.header("APP", "RESOURCE"), lacksOf(page.Coverage)
+			rows, lacks := columns.header("APP", "RESOURCE"), appLacksData(page.Coverage)
 			for _, r := range page.Resources {
 				rows.add(columns.cells(r.Measures, lacks(r.App), r.App, r.Resource)...)
 			}

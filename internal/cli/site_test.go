@@ -31,7 +31,7 @@ type site struct {
 	*history.History
 	t   *testing.T
 	url string
-	// requests counts them, and those from number failFrom on fail, unless that is 0.
+	// requests counts the requests. If failFrom is not 0, that request and all later ones fail.
 	requests, failFrom atomic.Int32
 }
 
@@ -72,7 +72,7 @@ func (s *site) resources(app uint32, count int) []registry.ID {
 	return ids
 }
 
-// machine is announced and collected in a range.
+// machine adds a machine that was announced and collected during a range.
 func (s *site) machine(app string, machine int, from, to int64) {
 	s.Stay(app, machine, from, to)
 	s.Idle(app, machine, from, to)
@@ -98,8 +98,8 @@ type result struct {
 	status      Status
 }
 
-// execute takes a command's name first.
-func execute(ctx context.Context, root *Questions, out, errors io.Writer, url string, args ...string) Status {
+// execute runs a command against the node at url. args[0] is the command's name.
+func execute(ctx context.Context, root *QueryCommands, out, errors io.Writer, url string, args ...string) Status {
 	command, err := kong.Must(root, kong.Writers(out, errors)).Parse(append([]string{args[0], "--url", url}, args[1:]...))
 	if err == nil {
 		command.BindTo(ctx, (*context.Context)(nil))
@@ -113,7 +113,7 @@ func execute(ctx context.Context, root *Questions, out, errors io.Writer, url st
 
 func runAt(t *testing.T, url string, args ...string) result {
 	var out, errors strings.Builder
-	status := execute(t.Context(), &Questions{}, &out, &errors, url, args...)
+	status := execute(t.Context(), &QueryCommands{}, &out, &errors, url, args...)
 	return result{t, args, out.String(), errors.String(), status}
 }
 
@@ -122,12 +122,12 @@ func (s *site) run(line string, more ...string) result {
 	return runAt(s.t, s.url, append(strings.Fields(line), more...)...)
 }
 
-// ask is run for the shop's three minutes, in Shanghai.
+// ask calls run for the three minutes that shop fills, in Shanghai's time zone.
 func (s *site) ask(line string, more ...string) result {
 	return s.run(line, append(more, "--zone", "Asia/Shanghai", "--from", "2020-06-01 20:00", "--to", "2020-06-01 20:03")...)
 }
 
-// is takes the whole standard output, after a line break.
+// is checks the status and the whole standard output. A line break at the start of out is ignored.
 func (r result) is(status Status, out string) result {
 	r.t.Helper()
 	if r.status != status || r.out != strings.TrimPrefix(out, "\n") {
@@ -136,7 +136,7 @@ func (r result) is(status Status, out string) result {
 	return r
 }
 
-// has looks in both outputs.
+// has checks the status, and that each text is in standard output or standard error.
 func (r result) has(status Status, texts ...string) result {
 	r.t.Helper()
 	for _, text := range texts {

@@ -27,7 +27,7 @@ func (z Zone) now() (time.Time, error) {
 	return time.Now().In(zone), nil
 }
 
-// Range is the flags that say which time a question is about.
+// Range holds the flags that choose a query's time range.
 type Range struct {
 	From string `short:"f" xor:"from" placeholder:"TIME" predictor:"time" help:"Start: 15m (ago), 03:00, yesterday, '2026-01-31 03:00' or RFC 3339."`
 	To   string `short:"t" xor:"to" placeholder:"TIME" predictor:"time" help:"End, which is not included (default: now)."`
@@ -47,20 +47,23 @@ func (r Range) span(byDefault time.Duration) (s span, err error) {
 		if s.from, err = when.Day(r.On, now); err != nil {
 			return s, BadUsage.Errorf("--on: %w", err)
 		}
-		if s.to = s.from.AddDate(0, 0, 1); s.to.After(now) {
+		s.to = s.from.AddDate(0, 0, 1)
+		if s.to.After(now) {
 			s.to = now
 		}
 	} else {
 		if s.to, err = when.Local(cmp.Or(r.To, "now"), now); err != nil {
 			return s, BadUsage.Errorf("--to: %w", err)
 		}
-		if s.from = s.to.Add(-byDefault); r.From != "" {
+		s.from = s.to.Add(-byDefault)
+		if r.From != "" {
 			if s.from, err = when.Local(r.From, now); err != nil {
 				return s, BadUsage.Errorf("--from: %w", err)
 			}
 		}
 	}
-	switch s = (span{s.from.Truncate(time.Second), s.to.Truncate(time.Second)}); {
+	s = (span{s.from.Truncate(time.Second), s.to.Truncate(time.Second)})
+	switch {
 	case !s.from.Before(s.to):
 		return s, BadUsage.Errorf("the range from %s is empty: its start must be earlier than its end", s)
 	case s.from.Unix() < 0 || s.length() > longestRange:
@@ -83,8 +86,8 @@ func (s span) String() string {
 	return s.from.Format(time.DateTime) + " to " + s.to.Format(end+" -07:00")
 }
 
-// added returns a copy of the parameters, with this range.
-func (s span) added(query url.Values) url.Values {
+// addTo returns a copy of the parameters, with this range.
+func (s span) addTo(query url.Values) url.Values {
 	query = maps.Clone(query)
 	query.Set("from", timeCell(s.from))
 	query.Set("to", timeCell(s.to))

@@ -65,7 +65,7 @@ func printLines(out io.Writer, lines []string) error {
 
 func unprintable(r rune) bool { return !strconv.IsGraphic(r) }
 
-// printable quotes text that would break a row or steer the terminal, or whose spaces would not show.
+// printable quotes text that would break a row or control the terminal, or whose spaces would not show.
 func printable(text string) string {
 	if strings.ContainsFunc(text, unprintable) || strings.TrimSpace(text) != text {
 		return strconv.QuoteToGraphic(text)

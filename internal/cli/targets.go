@@ -49,7 +49,8 @@ func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
 	for _, item := range list.Ignored {
 		advice = append(advice, "", fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error)), "  Fix: "+api.FixIgnored)
 	}
-	if err = c.print(command.Stdout, targetRecords{list}, func() table { return rows }); err == nil && !c.JSON && !c.CSV {
+	err = c.print(command.Stdout, targetRecords{list}, func() table { return rows })
+	if err == nil && !c.JSON && !c.CSV {
 		err = printLines(command.Stdout, append(advice, "", fmt.Sprintf("%d machines: %d failing. %d items ignored.", all, failing, len(list.Ignored))))
 	}
 	switch {
@@ -67,7 +68,7 @@ func secondsCell(seconds float64) string {
 	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
 }
 
-// problemsOf puts the error first.
+// problemsOf returns a machine's error, if any, and then its warnings.
 func problemsOf(t api.Target) []fetcher.Problem {
 	if t.ErrorCode == "" {
 		return t.Warnings

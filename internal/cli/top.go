@@ -34,7 +34,7 @@ type Top struct {
 	Zone
 	Format
 
-	keyboard *os.File // or standard input
+	keyboard *os.File // nil means standard input
 }
 
 // Run shows the busiest resources until a key or a signal ends it.
@@ -58,7 +58,7 @@ func (c *Top) Run(ctx context.Context, command *kong.Context) error {
 	}
 	// A mistake is reported on the ordinary screen, where it stays.
 	if view.page, err = ask(ctx, view.sort, c.Limit); err != nil {
-		return pointAt(c.expression(), err)
+		return withCaret(c.expression(), err)
 	}
 	if screen, live := newScreen(cmp.Or(c.keyboard, os.Stdin), command.Stdout); live && !c.Once && !c.JSON && !c.CSV {
 		return screen.show(func(keys <-chan byte) { view.follow(ctx, screen, keys, c.Interval, ask) })
@@ -66,7 +66,7 @@ func (c *Top) Run(ctx context.Context, command *kong.Context) error {
 	if err := c.print(command.Stdout, view.page, view.table); err != nil {
 		return err
 	}
-	return Question{Format: c.Format}.conclude(command, view.zone, len(view.page.Resources), view.page.Period)
+	return QueryFlags{Format: c.Format}.printCoverage(command, view.zone, len(view.page.Resources), view.page.Period)
 }
 
 func (c *Top) parameters(sort string, rows int, from, to string) url.Values {
@@ -79,7 +79,7 @@ type topView struct {
 	zone   *time.Location
 	sort   string
 	paused bool
-	// failure is that of the latest request. The page is then an older one.
+	// failure is the error of the latest request. If it is set, page is from an earlier one.
 	failure error
 }
 
@@ -120,7 +120,9 @@ func (v *topView) follow(ctx context.Context, screen *screen, keys <-chan byte, 
 			return
 		case <-ticker.C:
 		case a := <-answers:
-			if answers, due, v.failure = nil, time.Now().Add(interval), a.err; a.err == nil {
+			answers, due = nil, time.Now().Add(interval)
+			v.failure = a.err
+			if a.err == nil {
 				v.page = a.page
 			}
 		case key, open := <-keys:
@@ -146,7 +148,7 @@ func (v *topView) table() table {
 	if !slices.Contains(slices.Concat(rates, others), v.sort) {
 		others = append(others, v.sort)
 	}
-	rows, lacks := others.header("APP", "RESOURCE", "PASS/S", "BLOCK/S", "EXCEPT/S"), lacksOf(v.page.Coverage)
+	rows, lacks := others.header("APP", "RESOURCE", "PASS/S", "BLOCK/S", "EXCEPT/S"), appLacksData(v.page.Coverage)
 	for _, r := range v.page.Resources {
 		row := []string{r.App, r.Resource}
 		for _, count := range rates {
@@ -157,7 +159,7 @@ func (v *topView) table() table {
 	return rows
 }
 
-// lines fills a screen.
+// lines returns the text of a screen of the given size.
 func (v *topView) lines(width, height int) []string {
 	status := fmt.Sprintf("%d resources by %s", v.page.Total, v.sort)
 	switch {
@@ -165,7 +167,7 @@ func (v *topView) lines(width, height int) []string {
 		status = "STALE: " + v.failure.Error()
 	case v.paused:
 		status = "PAUSED: " + status
-	case lacking(v.page.Coverage.State):
+	case lacksData(v.page.Coverage.State):
 		status += ". 12+, ~12 and ? lack data: see muster targets"
 	}
 	rows := v.table()

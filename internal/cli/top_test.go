@@ -81,16 +81,16 @@ func (p *pseudoTerminal) press(key string) {
 	must(p.t, err)
 }
 
-func (s *site) justNow() {
+func (s *site) addRecentTraffic() {
 	now := time.Now().Unix()
 	s.machine("shop", 1, now-7200, now+600)
-	s.Log("shop", 1, now-30, "blocked"+hostile, calls(3600, 1800, 1))
+	s.Log("shop", 1, now-30, "blocked"+controlCharacters, calls(3600, 1800, 1))
 	s.Log("shop", 1, now-30, strings.Repeat("订单", 50), calls(7200, 0, 9))
 }
 
 func TestTopPrintsOnceWithoutATerminal(t *testing.T) {
 	s := newSite(t)
-	s.justNow()
+	s.addRecentTraffic()
 	s.run("top --app shop --last 1h -n 1").has(OK, "PASS/S  BLOCK/S  EXCEPT/S", `\x7f"     1.0      0.5         0  1.0      3,600`+"\n\n", "1 of 1 machines")
 }
 
@@ -98,14 +98,14 @@ func TestTopIsLiveAndRestoresTheTerminal(t *testing.T) {
 	t.Setenv("TERM", "xterm")
 	for _, ending := range []string{"q", "\x03", "a signal"} {
 		s, terminal := startSite(t), openTerminal(t, 80)
-		s.justNow()
+		s.addRecentTraffic()
 		before, err := term.GetState(int(terminal.device.Fd()))
 		must(t, err)
 		ctx, signal := context.WithCancel(t.Context())
 		defer signal()
 		ended := make(chan Status)
 		go func() {
-			ended <- execute(ctx, &Questions{Top: Top{keyboard: terminal.device}}, terminal.device, terminal.device, s.url, "top", "--app=shop", "--last=1h", "-i1s")
+			ended <- execute(ctx, &QueryCommands{Top: Top{keyboard: terminal.device}}, terminal.device, terminal.device, s.url, "top", "--app=shop", "--last=1h", "-i1s")
 		}()
 		lines := terminal.frame("2 resources by block")
 		for _, line := range lines {

@@ -19,16 +19,16 @@ type Feature string
 // A node that has a role but no key here understands none.
 const featuresDir = "/features"
 
-// departureGrace is how long a node that has left still holds features back. It may only
-// have lost its session, or the coordinator its data, and then it is back within this time.
+// departureGrace is how long a node that has left still keeps the features that it lacks turned off. It may only have
+// lost its session, or the coordinator may have lost its data, and then the node is back within this time.
 const departureGrace = 30 * time.Second
 
 // Publish makes this node tell the others that it understands the features. Call it before Run.
 func (n *Network) Publish(features ...Feature) { n.features = append(n.features, features...) }
 
-// AllUnderstand reports whether every node of the installation has published the feature.
-// It is the one gate for whatever must wait until a rolling upgrade is over. It is false until
-// the nodes have been listed, and nodes may disagree on it for up to half a minute.
+// AllUnderstand reports whether every node of the installation has published the feature. Use it for anything that
+// must wait until a rolling upgrade is over. It is false until the nodes have been listed, and nodes may disagree on
+// it for up to half a minute.
 func (n *Network) AllUnderstand(feature Feature) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -38,7 +38,7 @@ func (n *Network) AllUnderstand(feature Feature) bool {
 			return false
 		}
 	}
-	return slices.Contains(n.features, feature) && time.Since(n.heldBack[feature]) > departureGrace
+	return slices.Contains(n.features, feature) && time.Since(n.lastLacked[feature]) > departureGrace
 }
 
 // register holds the node's keys. Its features are published before its roles and withdrawn

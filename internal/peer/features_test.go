@@ -9,13 +9,13 @@ import (
 	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
-func (l *lab) startWith(name string, role Role, features ...Feature) *node {
+func (l *testCluster) startWith(name string, role Role, features ...Feature) *node {
 	n := l.add(name, role)
 	n.Publish(features...)
 	return l.run(n)
 }
 
-func (l *lab) wantGate(n *node, feature Feature, open bool, when string) {
+func (l *testCluster) wantGate(n *node, feature Feature, open bool, when string) {
 	l.Helper()
 	if got := n.AllUnderstand(feature); got != open {
 		l.Errorf("%s: AllUnderstand(%q) is %t", when, feature, got)
@@ -23,7 +23,7 @@ func (l *lab) wantGate(n *node, feature Feature, open bool, when string) {
 }
 
 func TestAFeatureWaitsUntilEveryNodeUnderstandsIt(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		idle := l.add("idle", Console)
 		idle.Publish("old")
 		l.wantGate(idle, "old", false, "before the nodes are listed")
@@ -48,7 +48,7 @@ func TestAFeatureWaitsUntilEveryNodeUnderstandsIt(t *testing.T) {
 }
 
 func TestANodeThatPublishesNothingHoldsEveryFeatureBack(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a := l.startWith("a", Console, "new")
 		first := l.tree.Connect()
 		defer clustertest.Close(l.T, first)

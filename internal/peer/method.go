@@ -22,8 +22,8 @@ const (
 	maxMessageBytes = 256 << 20
 	// eagerBodyBytes is the most that is sent before the node has accepted the call. A server
 	// that refuses a much longer one unread closes the connection, and its reply can be lost.
-	eagerBodyBytes  = 64 << 10
-	defaultPatience = 2 * time.Second
+	eagerBodyBytes        = 64 << 10
+	defaultCallAllTimeout = 2 * time.Second
 )
 
 var errTooLarge = fmt.Errorf("a message between nodes may not be over %d MiB", maxMessageBytes>>20)
@@ -33,13 +33,13 @@ type Method[In, Out any] struct {
 	network *Network
 	path    string
 	answer  func(context.Context, In) (Out, error)
-	// patience is how long CallAll waits for the slowest node.
-	patience time.Duration
+	// timeout is how long CallAll waits for the slowest node.
+	timeout time.Duration
 }
 
-// Define makes this node answer a call, and returns the means to make it.
+// Define makes this node answer a call, and returns the Method for calling it on any node.
 func Define[In, Out any](n *Network, name string, answer func(context.Context, In) (Out, error)) Method[In, Out] {
-	m := Method[In, Out]{network: n, path: PathPrefix + name, answer: answer, patience: defaultPatience}
+	m := Method[In, Out]{network: n, path: PathPrefix + name, answer: answer, timeout: defaultCallAllTimeout}
 	n.routes.HandleFunc("POST "+m.path, m.serve)
 	return m
 }
@@ -141,16 +141,16 @@ func (m Method[In, Out]) send(ctx context.Context, node, nonce string, body []by
 	return response, err
 }
 
-// Within returns the method with another time for CallAll than two seconds.
-func (m Method[In, Out]) Within(patience time.Duration) Method[In, Out] {
-	m.patience = patience
+// Within returns a copy of the method whose CallAll waits for timeout, in place of two seconds.
+func (m Method[In, Out]) Within(timeout time.Duration) Method[In, Out] {
+	m.timeout = timeout
 	return m
 }
 
 // CallAll asks every node with any of the roles at once. It returns the answers
 // that came in time, and the errors of the others.
 func (m Method[In, Out]) CallAll(ctx context.Context, in In, roles ...Role) ([]Out, error) {
-	ctx, cancel := context.WithTimeout(ctx, m.patience)
+	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	var (
 		calls   sync.WaitGroup
@@ -163,7 +163,8 @@ func (m Method[In, Out]) CallAll(ctx context.Context, in In, roles ...Role) ([]O
 			out, err := m.Call(ctx, node, in)
 			mu.Lock()
 			defer mu.Unlock()
-			if errs = append(errs, err); err == nil {
+			errs = append(errs, err)
+			if err == nil {
 				answers = append(answers, out)
 			}
 		})

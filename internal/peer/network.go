@@ -1,5 +1,4 @@
-// Package peer lets nodes find and call each other. A node that calls itself
-// takes the same path, less the HTTP.
+// Package peer lets nodes find and call each other. A node that calls itself runs the same handler, without HTTP.
 package peer
 
 import (
@@ -54,9 +53,10 @@ type Network struct {
 	nodes        map[Role][]string
 	secret       []byte
 	certificates map[Role]map[string][]byte
-	// lacking has the features that some node of each role lacks, and heldBack when each was last lacked.
-	lacking  map[Role][]Feature
-	heldBack map[Feature]time.Time
+	// lacking[role] holds the features that some node with the role lacks. lastLacked[feature] is when a node last
+	// lacked it.
+	lacking    map[Role][]Feature
+	lastLacked map[Feature]time.Time
 	// theirTickets has the ticket that each node gave last.
 	theirTickets map[string]string
 }
@@ -66,7 +66,7 @@ func New(self string, roles []Role, log *zap.Logger) *Network {
 	n := &Network{
 		self: self, roles: roles, routes: http.NewServeMux(), log: log,
 		nodes: map[Role][]string{}, certificates: map[Role]map[string][]byte{},
-		lacking: map[Role][]Feature{}, heldBack: map[Feature]time.Time{}, theirTickets: map[string]string{},
+		lacking: map[Role][]Feature{}, lastLacked: map[Feature]time.Time{}, theirTickets: map[string]string{},
 	}
 	n.Publish(singleUseCalls)
 	n.client = &http.Client{
@@ -81,8 +81,8 @@ func (n *Network) UseDialer(dial func(ctx context.Context, network, address stri
 	n.client.Transport.(*http.Transport).DialContext = dial
 }
 
-// Run keeps the node registered under its roles, and follows the others, until
-// ctx ends. While the coordinator is out of reach, the last view stands.
+// Run keeps the node registered under its roles, and follows the others, until ctx ends. While the coordinator is out
+// of reach, it keeps the last list of nodes.
 func (n *Network) Run(ctx context.Context, coordinator cluster.Coordinator) {
 	defer n.client.CloseIdleConnections()
 	cluster.Keep(ctx, coordinator, n.log, func(ctx context.Context, session cluster.Session) error {
@@ -133,10 +133,10 @@ func (n *Network) update(role Role, entries []cluster.Entry, lacking []Feature) 
 		n.log.Info("nodes changed", zap.String("role", string(role)), zap.Strings("nodes", nodes))
 	}
 	for _, feature := range n.lacking[role] {
-		n.heldBack[feature] = time.Now()
+		n.lastLacked[feature] = time.Now()
 	}
 	n.nodes[role], n.certificates[role], n.lacking[role] = nodes, certificates, lacking
-	maps.DeleteFunc(n.theirTickets, func(node, _ string) bool { return !n.lists(node) })
+	maps.DeleteFunc(n.theirTickets, func(node, _ string) bool { return !n.isListed(node) })
 }
 
 // Nodes returns the sorted addresses of the nodes with any of the roles.
@@ -145,7 +145,8 @@ func (n *Network) Nodes(roles ...Role) []string {
 	defer n.mu.Unlock()
 	var nodes []string
 	for _, role := range roles {
-		if nodes = append(nodes, n.nodes[role]...); slices.Contains(n.roles, role) {
+		nodes = append(nodes, n.nodes[role]...)
+		if slices.Contains(n.roles, role) {
 			nodes = append(nodes, n.self)
 		}
 	}
@@ -157,11 +158,11 @@ func (n *Network) Nodes(roles ...Role) []string {
 func (n *Network) Has(address string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.lists(address)
+	return n.isListed(address)
 }
 
-// lists needs n.mu held.
-func (n *Network) lists(address string) bool {
+// isListed reports whether a node is at the address. The caller holds n.mu.
+func (n *Network) isListed(address string) bool {
 	for _, nodes := range n.nodes {
 		if slices.Contains(nodes, address) {
 			return true

@@ -21,8 +21,8 @@ import (
 	"github.com/muster-metrics/muster/internal/test/clustertest"
 )
 
-// A lab is nodes under a fake clock, whose calls go straight to each other's handlers.
-type lab struct {
+// A testCluster is a set of nodes under a fake clock, whose calls go straight to each other's handlers.
+type testCluster struct {
 	*testing.T
 	tree  *standalone.Coordinator
 	nodes map[string]*node
@@ -36,16 +36,16 @@ type node struct {
 	intercept http.HandlerFunc
 }
 
-func inLab(t *testing.T, test func(*lab)) {
+func inCluster(t *testing.T, test func(*testCluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		l := &lab{T: t, nodes: map[string]*node{}}
+		l := &testCluster{T: t, nodes: map[string]*node{}}
 		l.newInstallation()
 		test(l)
 	})
 }
 
-func (l *lab) newInstallation() {
+func (l *testCluster) newInstallation() {
 	tree, err := standalone.Open("")
 	if err != nil {
 		l.Fatal(err)
@@ -54,7 +54,7 @@ func (l *lab) newInstallation() {
 	l.tree = tree
 }
 
-func (l *lab) RoundTrip(r *http.Request) (*http.Response, error) {
+func (l *testCluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	if n := l.nodes[r.URL.Host]; n.intercept != nil {
 		n.intercept(recorder, r)
@@ -67,7 +67,7 @@ func (l *lab) RoundTrip(r *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
-func (l *lab) add(name string, roles ...Role) *node {
+func (l *testCluster) add(name string, roles ...Role) *node {
 	n := &node{Network: New(name, roles, zap.NewNop())}
 	n.client.Transport, l.nodes[name] = l, n
 	n.greet = Define(n.Network, "greet", func(_ context.Context, guest string) (string, error) {
@@ -79,9 +79,9 @@ func (l *lab) add(name string, roles ...Role) *node {
 	return n
 }
 
-func (l *lab) start(name string, roles ...Role) *node { return l.run(l.add(name, roles...)) }
+func (l *testCluster) start(name string, roles ...Role) *node { return l.run(l.add(name, roles...)) }
 
-func (l *lab) run(n *node) *node {
+func (l *testCluster) run(n *node) *node {
 	coordinator := l.tree.Connect()
 	ctx, cancel := context.WithCancel(l.Context())
 	var running sync.WaitGroup
@@ -92,14 +92,14 @@ func (l *lab) run(n *node) *node {
 	return n
 }
 
-func (l *lab) want(got []string, want ...string) {
+func (l *testCluster) want(got []string, want ...string) {
 	l.Helper()
 	if !slices.Equal(got, want) {
 		l.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func (l *lab) wantFailure(from *node, to, guest, cause string) {
+func (l *testCluster) wantFailure(from *node, to, guest, cause string) {
 	l.Helper()
 	if _, err := from.greet.Call(l.Context(), to, guest); err == nil || !strings.Contains(err.Error(), cause) || !strings.HasPrefix(err.Error(), "node "+to) {
 		l.Errorf("got %v, want %s", err, cause)
@@ -107,7 +107,7 @@ func (l *lab) wantFailure(from *node, to, guest, cause string) {
 }
 
 func TestNodesFindEachOtherByRole(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		b := l.start("b", Console, Fetcher)
 		a, c := l.start("a", Fetcher), l.start("c", Registry)
 		l.want(c.Nodes(Fetcher), "a", "b")
@@ -121,7 +121,7 @@ func TestNodesFindEachOtherByRole(t *testing.T) {
 }
 
 func TestCallsReturnTheAnswerOrItsCause(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, b := l.start("a", Console), l.start("b", Console)
 		for _, to := range []string{"a", "b"} {
 			if got, err := a.greet.Call(l.Context(), to, "订单"); got != to+" greets 订单" {
@@ -142,7 +142,7 @@ func TestCallsReturnTheAnswerOrItsCause(t *testing.T) {
 }
 
 func TestCallAllDoesNotWaitForAFrozenNode(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a := l.start("a", Fetcher)
 		l.start("b", Fetcher)
 		l.start("c", Console)
@@ -157,7 +157,7 @@ func TestCallAllDoesNotWaitForAFrozenNode(t *testing.T) {
 }
 
 func TestOnlyNodesOfTheSameInstallationAreAnswered(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, unstarted := l.start("a", Console), l.add("unstarted", Console)
 		l.wantFailure(a, "unstarted", "x", "secret has not been read")
 		l.wantFailure(unstarted, "a", "x", "secret has not been read")
@@ -167,7 +167,7 @@ func TestOnlyNodesOfTheSameInstallationAreAnswered(t *testing.T) {
 }
 
 func TestASignatureCoversTheMethodTheBodyAndTheTime(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, b := l.start("a", Console), l.start("b", Console)
 		Define(b.Network, "other", func(context.Context, string) (string, error) { return "", nil })
 		check := func(cause string, change func(*http.Request)) {

@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// record returns the means to send the call that reaches b, again and to any node.
-func (l *lab) record(a, b *node) (replay func(to *node, without ...string) int) {
+// record makes a call from a to b, and returns a function that sends the same request again to any node.
+func (l *testCluster) record(a, b *node) (replay func(to *node, without ...string) int) {
 	var header http.Header
 	var body []byte
 	b.intercept = func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +39,7 @@ func (l *lab) record(a, b *node) (replay func(to *node, without ...string) int) 
 }
 
 func TestARecordedCallIsRefusedEverywhereAndAtAnyTime(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, b, c := l.start("a", Console), l.start("b", Fetcher), l.start("c", Fetcher)
 		replay := l.record(a, b)
 		refused := func(when string, to *node) {
@@ -63,7 +63,7 @@ func TestARecordedCallIsRefusedEverywhereAndAtAnyTime(t *testing.T) {
 }
 
 func TestAForgedRefusalDoesNotMakeACallRunTwice(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, b := l.start("a", Console), l.start("b", Fetcher)
 		runs := 0
 		count := func(context.Context, string) (int, error) { runs++; return runs, nil }
@@ -83,7 +83,7 @@ func TestAForgedRefusalDoesNotMakeACallRunTwice(t *testing.T) {
 }
 
 func TestTheEarlierSignatureIsGoodOnlyWhileANodeNeedsIt(t *testing.T) {
-	inLab(t, func(l *lab) {
+	inCluster(t, func(l *testCluster) {
 		a, b, earlier := l.start("a", Console), l.start("b", Fetcher), l.add("earlier", Registry)
 		earlier.features = nil
 		l.run(earlier)

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A call carries the digest of its body, so that a stranger's is refused unread.
+// A call carries the digest of its body, so that a call without a valid signature is refused before its body is read.
 const (
 	timeHeader   = "Muster-Time"
 	digestHeader = "Muster-Digest"
@@ -24,7 +24,7 @@ const (
 	// It is sent and accepted only while some node lacks singleUseCalls.
 	reusableHeader = "Muster-Signature"
 
-	// signatureLifetime allows for the nodes' clocks.
+	// signatureLifetime allows for differences between the nodes' clocks.
 	signatureLifetime = 5 * time.Minute
 )
 
@@ -35,7 +35,7 @@ func digest(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// signatures returns those of a call to the node.
+// signatures returns both signatures of a call to the node.
 func (n *Network) signatures(r *http.Request, node string) (singleUse, reusable string, err error) {
 	n.mu.Lock()
 	secret := n.secret
@@ -52,18 +52,20 @@ func (n *Network) signatures(r *http.Request, node string) (singleUse, reusable 
 	return sum(node, r.Header.Get(ticketHeader), r.Header.Get(nonceHeader), path, signed, body), sum(path, signed, body), nil
 }
 
-// sign takes a request that has its ticket and its nonce.
+// sign adds the time, the digest and the signatures to a request, which must already have its ticket and nonce.
 func (n *Network) sign(r *http.Request, body []byte, now time.Time) error {
 	r.Header.Set(timeHeader, now.UTC().Format(time.RFC3339))
 	r.Header.Set(digestHeader, digest(body))
 	singleUse, reusable, err := n.signatures(r, r.URL.Host)
-	if r.Header.Set(signatureHeader, singleUse); !n.AllUnderstand(singleUseCalls) {
+	r.Header.Set(signatureHeader, singleUse)
+	if !n.AllUnderstand(singleUseCalls) {
 		r.Header.Set(reusableHeader, reusable)
 	}
 	return err
 }
 
-// verify checks all but that the body matches its digest, and uses the call's nonce up.
+// verify checks the signature, the time and the ticket, and marks the nonce as used. The caller must check the body
+// against its digest.
 func (n *Network) verify(r *http.Request) error {
 	want, reusable, err := n.signatures(r, n.self)
 	if err != nil {

@@ -15,13 +15,13 @@ var (
 	errReplayed  = errors.New("the call has been made before")
 )
 
-// tickets make each call good once. A call needs a random ticket from one of the node's recent
-// replies, so the node has to remember nonces only briefly, and none across a restart.
-// The zero value is ready, and safe for concurrent use.
+// tickets prevent a call from being replayed. A call needs a random ticket from one of the node's recent replies, so
+// the node has to remember nonces only briefly, and none across a restart. The zero value is ready, and safe for
+// concurrent use.
 type tickets struct {
 	mu           sync.Mutex
 	newer, older period
-	began        time.Time // of the newer
+	began        time.Time // when the newer period began
 }
 
 // A period has its ticket, and the nonces that were used during it.
@@ -35,7 +35,8 @@ func (t *tickets) advance() {
 	if age < ticketLifetime {
 		return
 	}
-	if t.older = t.newer; age >= 2*ticketLifetime {
+	t.older = t.newer
+	if age >= 2*ticketLifetime {
 		t.older = period{}
 	}
 	t.newer, t.began = period{rand.Text(), map[string]bool{}}, time.Now()
@@ -51,7 +52,8 @@ func (t *tickets) current() string {
 func (t *tickets) use(ticket, nonce string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch t.advance(); {
+	t.advance()
+	switch {
 	case t.newer.nonces[nonce] || t.older.nonces[nonce]:
 		return errReplayed
 	case ticket == "" || ticket != t.newer.ticket && ticket != t.older.ticket:

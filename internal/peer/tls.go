@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// serverName is what a node asks another for. An operator's certificate seldom names each
-// node's ip, so each has one of its own making, which it publishes in the coordinator.
+// serverName is the TLS server name in calls between nodes. An operator's certificate seldom names each node's IP
+// address, so each node generates its own, and publishes it in the coordinator.
 const serverName = "node.muster.invalid"
 
 // UseTLS makes other nodes call this one by TLS. It returns the listener's settings,

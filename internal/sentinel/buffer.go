@@ -19,9 +19,9 @@ const (
 )
 
 const (
-	// ownReplyBytes is what a reply may use without asking. An ordinary live
-	// reply fits, so machines that send huge ones cannot hold it up.
-	ownReplyBytes = 128 << 10
+	// unchargedReplyBytes is the memory that a reply may use outside the shared limit. An ordinary live reply fits, so
+	// machines that send huge replies cannot delay it.
+	unchargedReplyBytes = 128 << 10
 	// sharedReplyBytes is what all replies together may use beyond that.
 	sharedReplyBytes = 128 << 20
 	firstReadBytes   = 16 << 10
@@ -95,7 +95,7 @@ func (b *replyBuffer) fill(body io.Reader) error {
 // reserve charges the shared memory for a body and its parsed lines. It never
 // waits: replies that each hold a part and wait for more would deadlock.
 func (b *replyBuffer) reserve(size, lines int) bool {
-	more := int64(size+lines*int(unsafe.Sizeof(Line{}))-ownReplyBytes) - b.charged
+	more := int64(size+lines*int(unsafe.Sizeof(Line{}))-unchargedReplyBytes) - b.charged
 	if more <= 0 {
 		return true
 	}

@@ -22,7 +22,7 @@ const (
 	defaultContext = "sentinel_default_context"
 )
 
-// A Census is what a service has tracked since it started, busy or not.
+// A Census counts the resources and contexts that a service has seen since it started, busy or not.
 type Census struct {
 	// Resources are the distinct names.
 	Resources []string
@@ -56,7 +56,7 @@ func nodesError(err error, body *io.LimitedReader) error {
 	case errors.Is(err, ErrTimeout), errors.Is(err, ErrCutShort):
 		return err
 	}
-	return ErrNotSentinel // the decoder's words can quote the reply
+	return ErrNotSentinel // the decoder's error can quote the reply
 }
 
 // readNodes visits the elements of a JSON array one by one.

@@ -18,15 +18,15 @@ import (
 // CharsetSettings are those with which a Java service sends its names in UTF-8.
 const CharsetSettings = "-Dfile.encoding=UTF-8, and for the spring-mvc transport also server.servlet.encoding.force-response=true"
 
-// The command "origin" repeats a name that it does not know. This one survives no other charset.
+// The command "origin" echoes a name that it does not know. probeName comes back unchanged only through UTF-8.
 const (
 	probeName   = "muster-charset-\u4e0b\u00e9"
 	probeAnswer = "Not find cNode with id "
 )
 
-// mayBeGarbled reports a reply in valid UTF-8 whose names may have gone through another charset.
-// A servlet container prints "?" for what its charset lacks, and no header tells which that is.
-// Only the simple-http transport speaks HTTP/1.0, and its Content-Length gives it away.
+// mayBeGarbled reports a reply in valid UTF-8 whose names may have gone through another charset. A servlet container
+// prints "?" for what its charset lacks, and no header tells which that is. Only the simple-http transport speaks
+// HTTP/1.0, and there a wrong Content-Length already reveals a wrong charset.
 func mayBeGarbled(response *http.Response, body []byte) bool {
 	return response.ProtoAtLeast(1, 1) &&
 		(bytes.IndexByte(body, '?') >= 0 || !declaresUTF8(response) && utf8.RuneCount(body) < len(body))
@@ -36,10 +36,10 @@ func declaresUTF8(response *http.Response) bool {
 	return strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "utf-8")
 }
 
-// checkCharset has the machine that sent the doubted response, with its names, repeat a name.
-// It returns ErrGarbled if that comes back changed, or if a "?" in the names stays unexplained.
-func (c *Client) checkCharset(ctx context.Context, target Endpoint, doubted *http.Response, names []byte) error {
-	_ = doubted.Body.Close() // a machine has one request at a time
+// checkCharset asks a machine to echo probeName, after it sent the suspect response with the body names. It returns
+// ErrGarbled if the name comes back changed, or if the machine cannot echo it and names has a "?".
+func (c *Client) checkCharset(ctx context.Context, target Endpoint, suspect *http.Response, names []byte) error {
+	_ = suspect.Body.Close() // a machine has one request at a time
 	response, err := c.request(ctx, target).Get(target.url("origin?id=" + url.QueryEscape(probeName)))
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
@@ -58,7 +58,7 @@ func (c *Client) checkCharset(ctx context.Context, target Endpoint, doubted *htt
 	case strings.HasPrefix(text, probeAnswer):
 		return ErrGarbled
 	// A Go service lacks the command, and no servlet container says so in these words.
-	case strings.HasPrefix(text, "Unknown command"), declaresUTF8(doubted):
+	case strings.HasPrefix(text, "Unknown command"), declaresUTF8(suspect):
 		return nil
 	case bytes.IndexByte(names, '?') < 0: // nothing shows that a character was lost
 		return nil
@@ -66,13 +66,14 @@ func (c *Client) checkCharset(ctx context.Context, target Endpoint, doubted *htt
 	return fmt.Errorf("%w; or let Muster reach its command /origin, which would show that it does not", ErrGarbled)
 }
 
-// How long the outcome of a check stands for a machine's metrics.
+// How long the outcome of a check is cached for a machine's metrics.
 const (
 	trustedFor = 5 * time.Minute
 	garbledFor = time.Minute
 )
 
-// charsetChecks spare most pulls a second request. They are safe for concurrent use.
+// charsetChecks cache the outcomes of checkCharset, so that most pulls need no second request. They are safe for
+// concurrent use.
 type charsetChecks struct {
 	mu         sync.Mutex
 	byEndpoint map[Endpoint]charsetCheck
@@ -84,8 +85,8 @@ type charsetCheck struct {
 	expires time.Time
 }
 
-// garbles calls check unless a recent outcome stands. A check that gets no answer is made again next time.
-func (c *charsetChecks) garbles(target Endpoint, check func() error) bool {
+// isGarbled returns the cached outcome, or calls check if that has expired. A check that gets no answer is not cached.
+func (c *charsetChecks) isGarbled(target Endpoint, check func() error) bool {
 	c.mu.Lock()
 	last := c.byEndpoint[target]
 	c.mu.Unlock()

@@ -40,7 +40,7 @@ func TestNamesAreDoubtedUntilTheMachineRepeatsOneUnchanged(t *testing.T) {
 					fmt.Fprintf(conn, "%s5000|%s|1|0|1|0|0\n", c.header, c.resource)
 				}
 			})
-			client := NewClient(Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}, patience)
+			client := NewClient(Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}, longTimeout)
 			const pulls = 3
 			for range pulls {
 				reply, err := client.Metrics(t.Context(), At(machine.address), 0, 10)

@@ -83,7 +83,8 @@ func (c *Client) Version(ctx context.Context, target Endpoint) (string, error) {
 	if err != nil {
 		return "", cmp.Or(ctx.Err(), err)
 	}
-	if text = bytes.TrimSpace(text); !versionText.Match(text) {
+	text = bytes.TrimSpace(text)
+	if !versionText.Match(text) {
 		return "", ErrNotSentinel
 	}
 	return string(text), nil
@@ -100,7 +101,7 @@ func get(request *resty.Request, address string) (*http.Response, error) {
 	}
 	if status, body := response.StatusCode(), response.RawBody(); status != http.StatusOK {
 		defer body.Close()
-		start, _ := io.ReadAll(io.LimitReader(body, 64)) // the status is the news, whatever became of the body
+		start, _ := io.ReadAll(io.LimitReader(body, 64)) // the status is enough, even if the body cannot be read
 		return nil, statusError(status, string(start))
 	}
 	return response.RawResponse, nil
@@ -130,7 +131,7 @@ func (c *Client) metrics(ctx context.Context, target Endpoint, address string) (
 		reply.Garbled = true
 	}
 	if !reply.Garbled && mayBeGarbled(response, buffer.bytes) {
-		reply.Garbled = c.charsets.garbles(target, func() error { return c.checkCharset(ctx, target, response, buffer.bytes) })
+		reply.Garbled = c.charsets.isGarbled(target, func() error { return c.checkCharset(ctx, target, response, buffer.bytes) })
 	}
 	return reply, nil
 }

@@ -18,7 +18,7 @@ var (
 	ErrUnsupported = errors.New("the service lacks the module for this command")
 	ErrRefused     = errors.New("the service refused the command")
 	ErrGarbled     = errors.New("the service garbles names that are not ASCII: start it with " + CharsetSettings)
-	// ErrNotSaved is half a success: the change is in force.
+	// ErrNotSaved means that the change is in force, but will be lost when the service restarts.
 	ErrNotSaved = errors.New("the service applied the change, but could not write it to its own data source")
 )
 
@@ -39,7 +39,7 @@ type Command struct {
 var (
 	// takesNoPost matches the releases of the Java client before 1.6.0.
 	takesNoPost = regexp.MustCompile(`^(0\.\d+|1\.[0-5])\.\d+(-[A-Z]+)?$`)
-	// knownRefusal matches the starts of those that are safe to show.
+	// knownRefusal matches the start of the error replies that are safe to show to a user.
 	knownRefusal = regexp.MustCompile(`^(rule \d+ \(".*"\) is refused: |the rule in force for "|The "fastjson-[\w.]+" introduced|decode [\w ]+ error$|invalid type)`)
 )
 
@@ -77,20 +77,20 @@ func (c *Client) Call(ctx context.Context, target Endpoint, version string, comm
 
 func (c *Client) commandReply(response *http.Response) ([]byte, error) {
 	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, ownReplyBytes))
+	reply, err := io.ReadAll(io.LimitReader(response.Body, unchargedReplyBytes))
 	if response.StatusCode != http.StatusOK {
-		return nil, refusal(response.StatusCode, bytes.TrimSpace(reply))
+		return nil, commandError(response.StatusCode, bytes.TrimSpace(reply))
 	}
-	for charged := int64(0); err == nil && int64(len(reply)) == ownReplyBytes+charged; charged += ownReplyBytes {
+	for charged := int64(0); err == nil && int64(len(reply)) == unchargedReplyBytes+charged; charged += unchargedReplyBytes {
 		if len(reply) >= maxCommandReplyBytes {
 			return nil, fmt.Errorf("%w: it is longer than %d MiB", ErrTooLarge, maxCommandReplyBytes>>20)
 		}
-		if !c.memory.TryAcquire(ownReplyBytes) {
+		if !c.memory.TryAcquire(unchargedReplyBytes) {
 			return nil, ErrBusy
 		}
-		defer c.memory.Release(ownReplyBytes)
+		defer c.memory.Release(unchargedReplyBytes)
 		var more []byte
-		more, err = io.ReadAll(io.LimitReader(response.Body, ownReplyBytes))
+		more, err = io.ReadAll(io.LimitReader(response.Body, unchargedReplyBytes))
 		reply = append(reply, more...)
 	}
 	if declared := response.ContentLength; err == nil && (0 <= declared && declared < int64(len(reply)) || !utf8.Valid(reply)) {
@@ -99,10 +99,10 @@ func (c *Client) commandReply(response *http.Response) ([]byte, error) {
 	return reply, err
 }
 
-func refusal(status int, body []byte) error {
+func commandError(status int, body []byte) error {
 	const shown = 2000
 	switch {
-	// A command port inside the service's own server leaves an unknown command to that.
+	// A command port inside the service's own server passes an unknown command to that server, which answers 404.
 	case status == http.StatusNotFound, status == http.StatusBadRequest && bytes.HasPrefix(body, []byte("Unknown command")):
 		return ErrUnsupported
 	case status == http.StatusBadRequest && knownRefusal.Match(body):

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-func TestR24RulesTravelInABodyWhereTheClientTakesOne(t *testing.T) {
+func TestRulesTravelInABodyWhereTheClientTakesOne(t *testing.T) {
 	seen := make(chan string, 1)
 	machine := serve(t, "127.0.0.1", func(conn net.Conn, r *http.Request) {
 		seen <- fmt.Sprint(r.Method, " ", r.Header.Get("Content-Type"), " ", r.ContentLength, " ", len(r.FormValue("data")))
@@ -45,7 +45,7 @@ func TestACommandsFailureIsNamedAndAStrangeReplyNeverQuoted(t *testing.T) {
 		}
 	}
 	const refused = "HTTP/1.0 400 Bad Request\r\n\r\n"
-	check(sends(okHeader+strings.Repeat("x", 3*ownReplyBytes)), false, nil, "")
+	check(sends(okHeader+strings.Repeat("x", 3*unchargedReplyBytes)), false, nil, "")
 	check(sends(refused+"Unknown command `x`"), false, ErrUnsupported, "")
 	check(sends(refused+`rule 2 ("a") is refused: no call chains`), true, ErrRefused, "no call chains")
 	check(sends(refused+"SECRET"), true, ErrRefused, "sentinel-record.log")

@@ -83,7 +83,8 @@ func ReadCounters(body io.Reader) (Counters, error) {
 		})
 		return nil
 	})
-	// Each node is stamped after it is read, so a stamp just past a half or whole second proves nothing.
+	// Sentinel takes each node's timestamp after it reads the counts. If the timestamp is just past a half or whole
+	// second, the counts may be from before that boundary.
 	into := time.Duration(first.Nanosecond())
 	settled := into > 510*time.Millisecond || counters.Recent == 0 && into > 10*time.Millisecond
 	counters.Exact = first.IsZero() || settled && first.Unix() == counters.Clock.Unix()
@@ -96,7 +97,8 @@ func (r *Reply) Calls(first, last int64) Calls {
 	for i := range r.Lines {
 		line := &r.Lines[i]
 		if !line.Broken && first <= line.Second && line.Second <= last && string(line.Resource) != InboundTotal {
-			// Through runes, each byte that is not UTF-8 is replaced as it is in JSON.
+			// The conversion to runes replaces invalid UTF-8 as JSON decoding does, so that the names match those in
+			// Counters.
 			calls.Add(string([]rune(string(line.Resource))), Count{line.Values.Pass, line.Values.Block, line.Values.Exception})
 		}
 	}

@@ -42,9 +42,9 @@ func TestGuardCheck(t *testing.T) {
 	check(everything, allowed, "127.0.0.1:8081", "192.0.2.1:1")
 }
 
-func TestR27AMockOutsideTheAllowListReceivesNothing(t *testing.T) {
+func TestAMockOutsideTheAllowListReceivesNothing(t *testing.T) {
 	outside := serve(t, "127.0.0.2", sends(okHeader))
-	client := NewClient(allow("127.0.0.1/32"), patience)
+	client := NewClient(allow("127.0.0.1/32"), longTimeout)
 
 	for _, status := range []int{301, 302, 303, 307, 308} {
 		inside := serve(t, "127.0.0.1", sends(fmt.Sprintf("HTTP/1.1 %d Moved\r\nLocation: http://%s/metric\r\n\r\n", status, outside.address)))
@@ -66,13 +66,13 @@ func TestR27AMockOutsideTheAllowListReceivesNothing(t *testing.T) {
 	}
 
 	// Connections are accepted in order, so any earlier one is counted by now.
-	read(t, NewClient(allow("127.0.0.2/32"), patience), mapped).Release()
+	read(t, NewClient(allow("127.0.0.2/32"), longTimeout), mapped).Release()
 	if calls := outside.calls.Load(); calls != 1 {
 		t.Errorf("the mock got %d calls besides the one that was allowed", calls-1)
 	}
 }
 
-func TestR27AnUnknownReplyIsNeverQuoted(t *testing.T) {
+func TestAnUnknownReplyIsNeverQuoted(t *testing.T) {
 	client := newClient()
 	for _, reply := range []string{
 		"SECRET\r\n\r\n",

@@ -29,7 +29,7 @@ type Heartbeat struct {
 	Hostname string
 	Version  string    // of Sentinel
 	Clock    time.Time // the service's own; zero if it was not sent
-	// Vouched is set by a receiver that has other grounds to believe it than its source.
+	// Vouched is set by a receiver that trusts it for a reason other than its source address, such as a token.
 	Vouched bool
 }
 

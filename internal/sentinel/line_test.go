@@ -39,7 +39,7 @@ func TestParseLineKeepsNamesAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestR9ABrokenLineKeepsOnlyItsTime(t *testing.T) {
+func TestABrokenLineKeepsOnlyItsTime(t *testing.T) {
 	for raw, second := range map[string]int64{
 		"":                                 0,
 		"No metrics":                       0,

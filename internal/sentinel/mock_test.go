@@ -20,9 +20,9 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	// patience is the time-out of calls that should not time out.
-	patience = time.Minute
-	okHeader = "HTTP/1.0 200 OK\r\n\r\n"
+	// longTimeout is the time-out of calls that should not time out.
+	longTimeout = time.Minute
+	okHeader    = "HTTP/1.0 200 OK\r\n\r\n"
 )
 
 // A mock is a command port on loopback that answers with raw bytes.
@@ -92,7 +92,7 @@ func allow(network string) Guard {
 	return Guard{Allowed: []netip.Prefix{netip.MustParsePrefix(network)}}
 }
 
-func newClient() *Client { return NewClient(allow("127.0.0.1/32"), patience) }
+func newClient() *Client { return NewClient(allow("127.0.0.1/32"), longTimeout) }
 
 func read(t *testing.T, client *Client, target netip.AddrPort) *Reply {
 	t.Helper()

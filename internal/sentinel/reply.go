@@ -54,16 +54,17 @@ func (r *Reply) parse(body []byte) error {
 		return nil
 	}
 	r.Garbled = !utf8.Valid(body)
-	latest, dated := int64(0), false
+	latest, hasTime := int64(0), false
 	for raw := range bytes.Lines(body) {
-		if raw = trimLineEnd(raw); len(raw) == 0 {
+		raw = trimLineEnd(raw)
+		if len(raw) == 0 {
 			continue
 		}
 		line := ParseLine(raw)
 		if r.takeGauge(&line) || r.Backwards {
 			continue
 		}
-		dated = dated || line.Second > 0
+		hasTime = hasTime || line.Second > 0
 		switch {
 		case line.Broken && line.Second == 0 && len(r.Lines) > 0:
 			line.Second = r.Lines[len(r.Lines)-1].Second // as the rest of a name with a line break
@@ -77,7 +78,7 @@ func (r *Reply) parse(body []byte) error {
 		}
 		r.Lines = append(r.Lines, line)
 	}
-	if len(r.Lines) > 0 && !dated {
+	if len(r.Lines) > 0 && !hasTime {
 		return ErrNotSentinel
 	}
 	if len(body) > 0 && body[len(body)-1] != '\n' {
@@ -96,8 +97,8 @@ func trimLineEnd(raw []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
 }
 
-// takeGauge consumes the two lines that Sentinel makes up for each reply. They
-// are not from the log, and carry the current time whatever range was asked for.
+// takeGauge consumes the two lines that Sentinel adds to each reply. They are not from the log, and carry the current
+// time whatever range was asked for.
 func (r *Reply) takeGauge(line *Line) bool {
 	value := uint32(min(line.Values.Pass, math.MaxUint32))
 	switch string(line.Resource) {

@@ -41,10 +41,10 @@ var replies = []struct {
 	name, body, want string
 	err              error
 }{
-	{name: "R9 empty"},
-	{name: "R9 No metrics", body: "No metrics"},
-	{name: "R9 No metrics and a line end", body: "No metrics\r\n"},
-	{name: "R9 a short line among good ones", body: logged(5, "a") + "6000|b|1\n" + logged(7, "c"), want: "5:a 6:? 7:c"},
+	{name: "empty"},
+	{name: "No metrics", body: "No metrics"},
+	{name: "No metrics and a line end", body: "No metrics\r\n"},
+	{name: "a short line among good ones", body: logged(5, "a") + "6000|b|1\n" + logged(7, "c"), want: "5:a 6:? 7:c"},
 	{name: "only gauges", body: gauges, want: "clock=99,cpu=7600,load=46347"},
 	{name: "gauges are not the log", body: logged(200, "a") + gauges, want: "200:a clock=99,cpu=7600,load=46347"},
 	{name: "one name twice", body: logged(5, "a") + logged(5, "a"), want: "5:a 5:a"},

@@ -123,8 +123,8 @@ func (e *exchange) Close() error {
 	return e.conn.Close()
 }
 
-// wireError drops err's text, which can quote the peer. Closed is the result
-// if the peer merely went away.
+// wireError maps err to one of this package's errors, since its text can quote the peer. It returns closed if the peer
+// only closed the connection.
 func wireError(err, closed error) error {
 	var (
 		network *net.OpError

@@ -12,7 +12,7 @@ import (
 
 // An Endpoint says how a machine's command port is called.
 type Endpoint struct {
-	// Address is what is dialled, and what the Guard judges.
+	// Address is what is dialled, and what the Guard checks.
 	Address netip.AddrPort `json:"address"`
 	// Prefix is "" or a path such as "/shop", which goes before each command.
 	Prefix string `json:"prefix,omitempty"`
@@ -37,8 +37,8 @@ type Routes struct {
 	prefixes map[string]string // by app
 }
 
-// A rewrite maps the addresses in one network to another. An empty app, a port of
-// 0 and an invalid network mean any in from, and unchanged in to.
+// A rewrite maps the addresses in one network to another. An empty app matches every app. A port of 0 or an invalid
+// network matches anything in from, and leaves that part unchanged in to.
 type rewrite struct {
 	app      string
 	from, to addressPattern
@@ -66,7 +66,8 @@ func ParseRoutes(rewrites, prefixes []string) (Routes, error) {
 	}
 	for _, text := range prefixes {
 		app, path := cutLast(text, "=")
-		switch path = "/" + strings.Trim(path, "/"); {
+		path = "/" + strings.Trim(path, "/")
+		switch {
 		case app == "" || !prefixPattern.MatchString(path):
 			return Routes{}, fmt.Errorf(`--path-prefix %q must look like shop=/sentinel, with only letters, digits and "/-_.~" in the path`, text)
 		case routes.prefixes[app] != "":
@@ -87,13 +88,15 @@ func cutLast(text, separator string) (before, after string) {
 
 func parseRewrite(text string) (rule rewrite, err error) {
 	from, to := cutLast(text, "=")
-	if rule.app, from = cutLast(from, "@"); from == "" || to == "" {
+	rule.app, from = cutLast(from, "@")
+	if from == "" || to == "" {
 		return rule, errors.New("it must look like 172.17.0.2:8719=10.0.0.5:18719")
 	}
 	if rule.from, err = parseAddressPattern(from); err != nil {
 		return rule, err
 	}
-	if to, rule.toSource = strings.CutPrefix(strings.ToLower(to), sourceWord); to != "" {
+	to, rule.toSource = strings.CutPrefix(strings.ToLower(to), sourceWord)
+	if to != "" {
 		if rule.to, err = parseAddressPattern(to); err != nil {
 			return rule, err
 		}
@@ -152,7 +155,8 @@ func (r Routes) Endpoint(app string, announced netip.AddrPort, source netip.Addr
 			continue
 		}
 		ip := source.Unmap()
-		// Anyone can be a source, so it gets no proof that is good for another address.
+		// Anyone can send heartbeats, so a source address must not get a token proof that is valid for the announced
+		// address.
 		if !rule.toSource {
 			ip, endpoint.Announced = moveInto(rule.to.network, announced.Addr()), announced
 		}
@@ -162,7 +166,7 @@ func (r Routes) Endpoint(app string, announced netip.AddrPort, source netip.Addr
 	return endpoint
 }
 
-// moveInto keeps those bits of the address that the network leaves open.
+// moveInto returns the address with the network's prefix and the host bits of ip.
 func moveInto(network netip.Prefix, ip netip.Addr) netip.Addr {
 	if !network.IsValid() {
 		return ip

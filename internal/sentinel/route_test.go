@@ -79,7 +79,7 @@ func TestACallGoesToItsEndpoint(t *testing.T) {
 	call := func(allowed, to string, want error) {
 		t.Helper()
 		endpoint := mustRoutes(t, "127.0.0.9="+to, "shop = a/b/").Endpoint("shop", announced, listening.Addr())
-		if _, err := NewClient(allow(allowed), patience).WithToken("sesame").Version(t.Context(), endpoint); !errors.Is(err, want) {
+		if _, err := NewClient(allow(allowed), longTimeout).WithToken("sesame").Version(t.Context(), endpoint); !errors.Is(err, want) {
 			t.Errorf("to %s within %s: got %v, want %v", to, allowed, err, want)
 		}
 	}

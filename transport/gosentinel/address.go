@@ -28,7 +28,8 @@ func bind(cfg Config) (net.Listener, netip.AddrPort, error) {
 		bound := listener.Addr().(*net.TCPAddr).AddrPort()
 		cfg.IP, cfg.Port = cmp.Or(cfg.IP, bound.Addr()), cmp.Or(cfg.Port, bound.Port())
 	}
-	if cfg.IP = cfg.IP.Unmap(); !cfg.IP.IsValid() || cfg.IP.IsUnspecified() {
+	cfg.IP = cfg.IP.Unmap()
+	if !cfg.IP.IsValid() || cfg.IP.IsUnspecified() {
 		addresses, _ := net.InterfaceAddrs() // with none, Validate refuses the machine
 		cfg.IP = hostIP(addresses)
 	}

@@ -114,7 +114,7 @@ func start(cfg Config) (_ *Transport, err error) {
 			t.Close()
 		}
 	}()
-	commands := newCentre(t.machine, strings.TrimSpace(cfg.Token))
+	commands := newCommandHandler(t.machine, strings.TrimSpace(cfg.Token))
 	if listener != nil {
 		t.serve(ctx, listener, commands, cfg.Log)
 	}

@@ -148,7 +148,7 @@ func TestMusterReadsLiveTrafficAndTheTreeShowsIt(t *testing.T) {
 }
 
 func TestMetricParameters(t *testing.T) {
-	c := newCentre(transport.Machine{App: "shop"}, "")
+	c := newCommandHandler(transport.Machine{App: "shop"}, "")
 	c.log.Dir = t.TempDir()
 	var text strings.Builder
 	for i := range 40 * 3000 {
@@ -207,7 +207,7 @@ func TestCommands(t *testing.T) {
 }
 
 func TestAFloodOfCallsIsRefusedAtOnce(t *testing.T) {
-	c := newCentre(transport.Machine{}, "")
+	c := newCommandHandler(transport.Machine{}, "")
 	release, statuses := make(chan struct{}), make(chan int)
 	c.commands["/slow"] = func(http.ResponseWriter, *http.Request) error { <-release; return nil }
 	for range maxRunning + maxWaiting + 1 {

@@ -68,7 +68,7 @@ func (h *heartbeats) run(ctx context.Context, machine transport.Machine) {
 	}
 }
 
-// beat stays with a dashboard for as long as that one answers.
+// beat sends one heartbeat. It keeps using a dashboard until that one fails, and then tries the next.
 func (h *heartbeats) beat(ctx context.Context, machine transport.Machine) (failures error) {
 	for range len(h.urls) {
 		err := h.post(ctx, h.urls[0], machine)

@@ -17,11 +17,11 @@ import (
 
 const metricPath = "/metric"
 
-// Java's limits. Callers know a reply that was cut by its number of lines.
+// Java's limits. Callers detect a truncated reply by its number of lines, so ours must be the same.
 const (
 	rangeLineCap    = 100_000
 	defaultMaxLines = 6_000
-	mostMaxLines    = 12_000
+	maxLinesCap     = 12_000
 )
 
 // A search is a request for metrics: a range, or else a number of lines.
@@ -46,12 +46,12 @@ func parseSearch(form url.Values) (search, error) {
 	}
 	s := search{first: number("startTime", 0) / 1000, last: number("endTime", math.MaxInt64) / 1000, maxLines: rangeLineCap, identity: form.Get("identity")}
 	if form.Get("endTime") == "" {
-		s.maxLines = min(number("maxLines", defaultMaxLines), mostMaxLines)
+		s.maxLines = min(number("maxLines", defaultMaxLines), maxLinesCap)
 	}
 	return s, failure
 }
 
-func (c *centre) metric(w http.ResponseWriter, r *http.Request) error {
+func (c *commandHandler) metric(w http.ResponseWriter, r *http.Request) error {
 	s, err := parseSearch(r.Form)
 	if err != nil || r.Form.Get("startTime") == "" {
 		return err
@@ -66,7 +66,7 @@ func (c *centre) metric(w http.ResponseWriter, r *http.Request) error {
 			return nil
 		case err != nil:
 			// It is too late for a status. A reply without a final line break has failed.
-			return say(out, "Command server error")
+			return writeText(out, "Command server error")
 		case s.identity != "" && record.Resource != s.identity:
 			continue
 		}
@@ -84,7 +84,8 @@ func (c *centre) metric(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// writeGauges also tells the caller this machine's clock, so it writes zeros too.
+// writeGauges writes the load and CPU lines, even if they are zero, since the caller reads this machine's clock from
+// them.
 func writeGauges(w io.Writer) {
 	now := time.Now().Unix() * 1000
 	gauge := func(name string, value float64) {

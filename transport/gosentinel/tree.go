@@ -43,7 +43,7 @@ func (m minute) plus(pass, block, exception int64) minute {
 }
 
 // tree has every resource right under the root, since sentinel-golang knows no call chains.
-func (c *centre) tree(w http.ResponseWriter, _ *http.Request) error {
+func (c *commandHandler) tree(w http.ResponseWriter, _ *http.Request) error {
 	nodes, err := c.nodes()
 	if err != nil {
 		return err
@@ -62,10 +62,10 @@ func (c *centre) tree(w http.ResponseWriter, _ *http.Request) error {
 		totalRT += n.AverageRT * n.SuccessQPS
 	}
 	root.AverageRT = totalRT / max(1, root.SuccessQPS)
-	return sayNodes(w, slices.Insert(nodes, 0, root))
+	return writeNodes(w, slices.Insert(nodes, 0, root))
 }
 
-func (c *centre) resources(w http.ResponseWriter, r *http.Request) error {
+func (c *commandHandler) resources(w http.ResponseWriter, r *http.Request) error {
 	nodes, err := c.nodes()
 	if err != nil {
 		return err
@@ -73,19 +73,19 @@ func (c *centre) resources(w http.ResponseWriter, r *http.Request) error {
 	if strings.EqualFold(r.Form.Get("type"), "notZero") {
 		nodes = slices.DeleteFunc(nodes, func(n node) bool { return n.Total == 0 && n.TotalQPS == 0 })
 	}
-	return sayNodes(w, nodes)
+	return writeNodes(w, nodes)
 }
 
-func sayNodes(w http.ResponseWriter, nodes []node) error {
+func writeNodes(w http.ResponseWriter, nodes []node) error {
 	text, err := json.Marshal(nodes)
 	if err != nil {
 		return err
 	}
-	return say(w, string(text))
+	return writeText(w, string(text))
 }
 
 // nodes takes the last minute from the log, since only ten seconds are in memory.
-func (c *centre) nodes() ([]node, error) {
+func (c *commandHandler) nodes() ([]node, error) {
 	now, minutes := time.Now(), map[string]minute{}
 	for record, err := range c.log.Read(now.Unix()-60, now.Unix()) {
 		if err != nil {

@@ -31,8 +31,8 @@ const (
 	// app needs each kind of escape that Java's encoder does in another way than ours.
 	app           = "pay ment@100%*~"
 	serviceDigest = "service:se:cret"
-	// patience is for a loaded machine. A test that passes never uses it up.
-	patience = 2 * time.Minute
+	// waitTimeout is for a loaded machine. A test that passes never uses it up.
+	waitTimeout = 2 * time.Minute
 )
 
 var (
@@ -85,7 +85,7 @@ func (s *site) must(err error) {
 
 func (s *site) eventually(check func() error) {
 	s.Helper()
-	s.must(daemon.Poll(s.Context(), patience, check))
+	s.must(daemon.Poll(s.Context(), waitTimeout, check))
 }
 
 func (s *site) session() cluster.Session {
@@ -108,7 +108,8 @@ func (s *site) start(properties ...string) *javaservice.Service {
 	}, properties...)...)
 	s.must(err)
 	s.Cleanup(func() {
-		if service.Kill(); s.Failed() {
+		service.Kill()
+		if s.Failed() {
 			s.Logf("output:\n%s\nrecord:\n%s", service.Output(), service.Record())
 		}
 	})
@@ -127,7 +128,8 @@ func (s *site) awaitItem(after time.Time) (item cluster.Entry, machine transport
 		return nil
 	})
 	s.must(json.Unmarshal(item.Data, &machine))
-	if s.must(machine.Validate()); machine.App != app || machine.Item() != item.Name {
+	s.must(machine.Validate())
+	if machine.App != app || machine.Item() != item.Name {
 		s.Fatalf("the item %s has the data %s", item.Name, item.Data)
 	}
 	return item, machine

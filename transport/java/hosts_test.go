@@ -100,7 +100,7 @@ func TestTheItemNamesTheBoundPortAsTheHeartbeatDoes(t *testing.T) {
 			if machine != want || machine.Port <= taken {
 				t.Fatalf("with port %d taken, the item is %+v and the heartbeat %+v", taken, machine, beat)
 			}
-			client := sentinel.NewClient(sentinel.Guard{Allowed: []netip.Prefix{netip.PrefixFrom(loopback, 32)}}, patience)
+			client := sentinel.NewClient(sentinel.Guard{Allowed: []netip.Prefix{netip.PrefixFrom(loopback, 32)}}, waitTimeout)
 			reply, err := client.Metrics(t.Context(), sentinel.At(machine.Address()), 1, 2)
 			s.must(err)
 			reply.Release()

@@ -1,5 +1,5 @@
-// Package backend is what the coordinator back ends share: checks of their
-// arguments and, for those with a server, the keeping of sessions and watches.
+// Package backend is what the coordinator back ends share: checks of their arguments and, for those with a server, the
+// code that reconnects and runs watches.
 package backend
 
 import (

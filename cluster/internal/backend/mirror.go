@@ -13,11 +13,11 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// After a refresh a watch rests for as long as that took, within these bounds.
-// A burst of changes then costs few refreshes, however large the directory.
+// After a refresh a watch pauses for as long as the refresh took, within these bounds. A burst of changes then costs
+// few refreshes, however large the directory.
 const (
-	minRest = 5 * time.Millisecond
-	maxRest = time.Second
+	minRefreshPause = 5 * time.Millisecond
+	maxRefreshPause = time.Second
 )
 
 // A Mirror is a back end's copy of one directory.
@@ -32,7 +32,7 @@ type Mirror interface {
 }
 
 // Watch implements cluster.Session over the mirror that open returns.
-func (l *Life) Watch(ctx context.Context, log *zap.Logger, dir string, open func() Mirror) <-chan []cluster.Entry {
+func (l *Lifetime) Watch(ctx context.Context, log *zap.Logger, dir string, open func() Mirror) <-chan []cluster.Entry {
 	states := make(chan []cluster.Entry)
 	if !l.Go(func() {
 		defer close(states)
@@ -51,7 +51,7 @@ func (l *Life) Watch(ctx context.Context, log *zap.Logger, dir string, open func
 	return states
 }
 
-func (l *Life) follow(ctx context.Context, mirror Mirror, states chan<- []cluster.Entry) error {
+func (l *Lifetime) follow(ctx context.Context, mirror Mirror, states chan<- []cluster.Entry) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
@@ -62,7 +62,7 @@ func (l *Life) follow(ctx context.Context, mirror Mirror, states chan<- []cluste
 		if err != nil {
 			return err
 		}
-		rested := time.After(min(max(time.Since(began), minRest), maxRest))
+		pauseOver := time.After(min(max(time.Since(began), minRefreshPause), maxRefreshPause))
 		if first || len(state) != len(sent) || (len(state) > 0 && &state[0] != &sent[0]) {
 			sent = state
 			select {
@@ -71,7 +71,7 @@ func (l *Life) follow(ctx context.Context, mirror Mirror, states chan<- []cluste
 			}
 		}
 		select {
-		case <-rested:
+		case <-pauseOver:
 		case <-ctx.Done():
 		}
 		select {
@@ -116,7 +116,7 @@ func equal(a, b cluster.Entry) bool {
 	return a.Version == b.Version && a.Created.Equal(b.Created) && a.Ephemeral == b.Ephemeral && a.Mine == b.Mine && bytes.Equal(a.Data, b.Data)
 }
 
-// Signal fills a one-slot channel, unless it is full.
+// Signal sends on a channel of capacity 1, unless a signal is already waiting there. It never blocks.
 func Signal(oneSlot chan<- struct{}) {
 	select {
 	case oneSlot <- struct{}{}:

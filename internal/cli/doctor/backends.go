@@ -35,8 +35,8 @@ func treeDirs() []string {
 	return dirs
 }
 
-// eachServer asks them side by side, and reports those that fail: as errors if
-// all do. It returns the answer of the first that does not.
+// eachServer asks all servers concurrently, and returns the first one's answer that is no error. It reports each
+// failure as a warning, or as an error if all fail.
 func eachServer[T any](ctx context.Context, r *Report, area Area, servers []string, ask func(context.Context, string) (T, error), fix func(error) (code, fix string)) (answer T, answered int) {
 	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
@@ -49,7 +49,8 @@ func eachServer[T any](ctx context.Context, r *Report, area Area, servers []stri
 	severity := Error
 	for i, err := range failures {
 		if err == nil {
-			if answered++; answered == 1 {
+			answered++
+			if answered == 1 {
 				answer, severity = answers[i], Warning
 			}
 		}
@@ -68,7 +69,7 @@ func ZooKeeper(config zookeeper.Config) Check {
 	return func(ctx context.Context, r *Report) {
 		tree, answered := eachServer(ctx, r, Coordinator, config.Servers, func(ctx context.Context, server string) (map[string][]string, error) {
 			one := config
-			one.Servers, one.OpenDirs = []string{server}, nil // which a session would create
+			one.Servers, one.OpenDirs = []string{server}, nil // a session would create the OpenDirs, and the doctor only reads
 			return readZooKeeper(ctx, one)
 		}, func(error) (string, string) {
 			return "coordinator", "Check that the server runs and has a quorum, and that --zookeeper, --zookeeper-digest and the TLS flags are the nodes'."

@@ -39,19 +39,19 @@ func StockDashboard(dashboard *stockdashboard.Client, routes sentinel.Routes, pr
 			case machine.Alive:
 				targets = append(targets, discovery.Target{Machine: machine.Machine, Via: routes.Endpoint(machine.App, machine.Address(), netip.Addr{})})
 			default:
-				r.about(machine.Machine, Note, "silent", "the dashboard no longer hears from it", "Nothing, if it has stopped: Muster removes such machines by itself.")
+				r.addForMachine(machine.Machine, Note, "silent", "the dashboard no longer hears from it", "Nothing, if it has stopped: Muster removes such machines by itself.")
 			}
 		}
 		r.checked("The dashboard at %s lists %d live machines", dashboard, len(targets))
 		if len(targets) == 0 {
-			r.noMachines()
+			r.addNoMachines()
 		}
-		prober.examine(ctx, r, r.distinct(targets))
+		prober.examine(ctx, r, r.dropSameDestination(targets))
 	}
 }
 
-// distinct leaves one machine for each command port.
-func (r *Report) distinct(targets []discovery.Target) []discovery.Target {
+// dropSameDestination keeps one machine for each command port, and reports the others.
+func (r *Report) dropSameDestination(targets []discovery.Target) []discovery.Target {
 	holders := map[sentinel.Endpoint]discovery.Target{}
 	return slices.DeleteFunc(targets, func(target discovery.Target) bool {
 		r.noteRewrite(target)
@@ -60,7 +60,7 @@ func (r *Report) distinct(targets []discovery.Target) []discovery.Target {
 			holders[target.Endpoint().Destination()] = target
 			return false
 		}
-		r.about(target.Machine, Error, "same_destination", fmt.Sprintf("%s of app %q is dialled at %s too, so only one of them can be pulled", holder.Address(), holder.App, holder.Endpoint().Address),
+		r.addForMachine(target.Machine, Error, "same_destination", fmt.Sprintf("%s of app %q is dialled at %s too, so only one of them can be pulled", holder.Address(), holder.App, holder.Endpoint().Address),
 			"Nothing, if one has just taken the other's place. Otherwise give each its own address: see --rewrite-address and -Dcsp.sentinel.heartbeat.client.ip.")
 		return true
 	})
@@ -87,25 +87,25 @@ func (b *busyNames) add(app string, line sentinel.Line) {
 
 func (p Prober) examine(ctx context.Context, r *Report, targets []discovery.Target) {
 	diagnoses, busy := make([]fetcher.Diagnosis, len(targets)), busyNames{byApp: map[string]map[string]bool{}}
-	p.each(ctx, r, targets, func(i int, own *Report) {
+	p.probeAll(ctx, r, targets, func(i int, own *Report) {
 		target := targets[i]
 		diagnoses[i] = fetcher.Examine(ctx, p.Client, target, func(line sentinel.Line) { busy.add(target.App, line) })
 		if problem := diagnoses[i].Error; problem != nil {
-			own.about(target.Machine, Error, problem.Code, problem.Message, problem.Fix)
+			own.addForMachine(target.Machine, Error, problem.Code, problem.Message, problem.Fix)
 		}
 		if !diagnoses[i].LastReply.IsZero() {
-			p.takeCensus(ctx, own, target)
+			p.checkNameLimits(ctx, own, target)
 		}
 	})
 	fetcher.WarnOfSharedLogs(diagnoses)
 	for i, d := range diagnoses {
 		for _, warning := range d.Warnings {
-			r.about(targets[i].Machine, Warning, warning.Code, warning.Message, warning.Fix)
+			r.addForMachine(targets[i].Machine, Warning, warning.Code, warning.Message, warning.Fix)
 		}
 	}
 	for app, names := range busy.byApp {
 		if len(names) == NoisyResources {
-			r.noisy(app, fmt.Sprintf("%d or more resources had traffic in %d s", NoisyResources, fetcher.ExaminedTime/time.Second), maps.Keys(names))
+			r.addNoisyApp(app, fmt.Sprintf("%d or more resources had traffic in %d s", NoisyResources, fetcher.ExaminedTime/time.Second), maps.Keys(names))
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 // A Severity says how soon to act.
 type Severity string
 
-// The severities, the gravest first.
+// The severities, the most severe first.
 const (
 	Error   Severity = "error"   // something is not collected, or not protected
 	Warning Severity = "warning" // numbers are wrong, or trouble is near
@@ -35,10 +35,10 @@ const (
 	Fleet       Area = "fleet"
 )
 
-// CodeNoAnswer is that of a node or dashboard from which the fleet could not be read.
+// CodeNoAnswer is the code of a finding that the node or dashboard could not list the machines.
 const CodeNoAnswer = "no_answer"
 
-// A Finding is one problem. Its texts can hold names that anyone chose.
+// A Finding is one problem. Its texts can hold untrusted names.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Area     Area     `json:"area"`
@@ -51,14 +51,14 @@ type Finding struct {
 type Report struct {
 	// Checked says in words what was looked at.
 	Checked []string `json:"checked"`
-	// Findings are the gravest first, and those with the same fix together.
+	// Findings are sorted by severity, and those with the same fix are adjacent.
 	Findings []Finding `json:"findings"`
 }
 
 // A Check looks at one thing, and adds to a report. It returns soon after its context ends.
 type Check func(context.Context, *Report)
 
-// Run makes the checks side by side.
+// Run runs the checks concurrently, and merges their reports.
 func Run(ctx context.Context, checks ...Check) Report {
 	parts := make([]Report, len(checks))
 	var running sync.WaitGroup
@@ -70,9 +70,9 @@ func Run(ctx context.Context, checks ...Check) Report {
 	for _, part := range parts {
 		all.Checked, all.Findings = append(all.Checked, part.Checked...), append(all.Findings, part.Findings...)
 	}
-	gravest := []Severity{Error, Warning, Note}
+	severityOrder := []Severity{Error, Warning, Note}
 	slices.SortStableFunc(all.Findings, func(a, b Finding) int {
-		return cmp.Or(slices.Index(gravest, a.Severity)-slices.Index(gravest, b.Severity),
+		return cmp.Or(slices.Index(severityOrder, a.Severity)-slices.Index(severityOrder, b.Severity),
 			cmp.Compare(a.Area, b.Area), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Fix, b.Fix), cmp.Compare(a.App, b.App))
 	})
 	return all
@@ -96,11 +96,12 @@ func (r *Report) add(severity Severity, area Area, code, message, fix string) {
 	r.Findings = append(r.Findings, Finding{Severity: severity, Area: area, Problem: fetcher.Problem{Code: code, Message: message, Fix: fix}})
 }
 
-// about adds a finding about a machine, or about its app if it has no address.
-func (r *Report) about(machine transport.Machine, severity Severity, code, message, fix string) {
+// addForMachine adds a finding about a machine, or about its app if it has no address.
+func (r *Report) addForMachine(machine transport.Machine, severity Severity, code, message, fix string) {
 	r.add(severity, Fleet, code, message, fix)
 	added := &r.Findings[len(r.Findings)-1]
-	if added.App = machine.App; machine.IP.IsValid() {
+	added.App = machine.App
+	if machine.IP.IsValid() {
 		added.Machine = machine.Address().String()
 	}
 }

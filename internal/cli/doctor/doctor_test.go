@@ -32,8 +32,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// finds compares the findings, as "severity code app: part of the message", leaving out the notes not_checked.
-func finds(t *testing.T, report Report, want ...string) {
+// wantFindings compares the findings, as "severity code app: part of the message", leaving out the notes not_checked.
+func wantFindings(t *testing.T, report Report, want ...string) {
 	t.Helper()
 	found := slices.DeleteFunc(slices.Clone(report.Findings), func(f Finding) bool { return f.Severity == Note && f.Code == "not_checked" })
 	same := slices.EqualFunc(found, want, func(f Finding, want string) bool {
@@ -109,7 +109,7 @@ func TestADashboardsFleet(t *testing.T) {
 	outside := s.start(simulator.Spec{App: "outside", Listen: "127.0.0.2:0"}, 1, "a")
 	s.Put(mockdashboard.Machine{App: "gone", IP: "127.0.0.2", Port: 1, Dead: true}, mockdashboard.Machine{App: "early", IP: "127.0.0.1", Port: -1})
 
-	finds(t, s.check(t.Context(), prober()),
+	wantFindings(t, s.check(t.Context(), prober()),
 		"error broken_log broken: cannot read its own metric log", "error forbidden outside: outside --allow-targets", "error hung_up overloaded: without a reply",
 		"error skew lost: more than a day", "warning invalid: early", "warning charset late: garbled", `warning noisy noisy: look like "GET:/order/*"`,
 		"warning shared_log twins: the same lines", "warning shared_log twins: the same lines", "warning skew late: s behind", "note silent gone: no longer hears")
@@ -118,10 +118,10 @@ func TestADashboardsFleet(t *testing.T) {
 	}
 	only := prober()
 	only.App = "nobody"
-	finds(t, s.check(t.Context(), only), "warning invalid: early", "warning no_machines: no live machine")
+	wantFindings(t, s.check(t.Context(), only), "warning invalid: early", "warning no_machines: no live machine")
 }
 
-func TestR3ARewriteCanBeTriedOut(t *testing.T) {
+func TestARewriteCanBeTriedOut(t *testing.T) {
 	s := newStock(t, mockdashboard.Config{ClockAhead: time.Hour})
 	published := s.start(simulator.Spec{App: "shop"}, 1, "a")
 	s.SetDown(false) // which forgets it
@@ -130,13 +130,13 @@ func TestR3ARewriteCanBeTriedOut(t *testing.T) {
 	announced := netip.MustParseAddrPort(closed.Addr().String())
 	must(t, closed.Close())
 	s.list("shop", announced)
-	finds(t, s.check(t.Context(), prober()), "error unreachable shop: cannot connect", "warning skew: ahead")
+	wantFindings(t, s.check(t.Context(), prober()), "error unreachable shop: cannot connect", "warning skew: ahead")
 	rule := fmt.Sprint(announced, "=", published.Address)
-	finds(t, s.check(t.Context(), prober(), rule), "warning skew: ahead", "note rewritten shop: "+published.Address.String())
+	wantFindings(t, s.check(t.Context(), prober(), rule), "warning skew: ahead", "note rewritten shop: "+published.Address.String())
 	s.list("zoo", published.Address)
-	finds(t, s.check(t.Context(), Prober{}, rule), `error same_destination zoo: of app "shop"`, "warning skew: ahead", "note rewritten shop: ")
+	wantFindings(t, s.check(t.Context(), Prober{}, rule), `error same_destination zoo: of app "shop"`, "warning skew: ahead", "note rewritten shop: ")
 	s.SetDown(true)
-	finds(t, s.check(t.Context(), prober()), "error no_answer: HTTP 502")
+	wantFindings(t, s.check(t.Context(), prober()), "error no_answer: HTTP 502")
 }
 
 func TestMachinesLeftOverAreCounted(t *testing.T) {
@@ -144,7 +144,7 @@ func TestMachinesLeftOverAreCounted(t *testing.T) {
 	ctx, timeIsUp := context.WithCancel(t.Context())
 	defer timeIsUp()
 	s.start(simulator.Spec{App: "slow"}, 1, "a").SetFault(func(conn net.Conn, reply []byte) { timeIsUp(); simulator.Mute(conn, reply) })
-	finds(t, s.check(ctx, prober()), "warning out_of_time: 1 of 1 machines")
+	wantFindings(t, s.check(ctx, prober()), "warning out_of_time: 1 of 1 machines")
 }
 
 // A fakeConsole answers as a node does. internal/test/e2e has the doctor with a real one.
@@ -195,17 +195,17 @@ func TestANodesOwnFindingsArePassedOn(t *testing.T) {
 			target("noisy", func(t *api.Target) { t.Warnings = []fetcher.Problem{{Code: "overflow", Fix: "Fewer."}} }),
 		}},
 	}
-	finds(t, Run(t.Context(), Node(console, Prober{})),
+	wantFindings(t, Run(t.Context(), Node(console, Prober{})),
 		"error ignored: no JSON", "error timeout failing: too late", "error job_paused: fetch", "warning lagging behind: 1m30s", `warning noisy noisy: 3000 resources had traffic in five minutes; many look like "GET:/order/*"`,
 		"warning overflow noisy: ", "warning silent behind: ", "warning job_failed: no room", "warning no_worker: rollup", "note other_source nat: 127.0.0.2", "note rewritten docker: 127.0.0.2:1")
-	finds(t, Run(t.Context(), Node(fakeConsole{unready: "the store is out of reach"}, Prober{})), "error not_ready: the store", "warning no_machines: ")
-	finds(t, Run(t.Context(), Node(fakeConsole{unready: "the coordinator is out of reach"}, Prober{})), "error not_ready: the coordinator", "error no_answer: no session")
+	wantFindings(t, Run(t.Context(), Node(fakeConsole{unready: "the store is out of reach"}, Prober{})), "error not_ready: the store", "warning no_machines: ")
+	wantFindings(t, Run(t.Context(), Node(fakeConsole{unready: "the coordinator is out of reach"}, Prober{})), "error not_ready: the coordinator", "error no_answer: no session")
 }
 
 func TestAMissingRoleIsAnError(t *testing.T) {
 	var r Report
 	r.checkTree("muster", map[string][]string{"/nodes/console": {"a"}, "/nodes/fetcher": {"a", "b"}})
-	finds(t, r, "error no_role: registry")
+	wantFindings(t, r, "error no_role: registry")
 }
 
 func TestSickIndicesAndADeadURL(t *testing.T) {
@@ -224,9 +224,9 @@ func TestSickIndicesAndADeadURL(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	finds(t, Run(t.Context(), Elasticsearch(elastic.Config{Prefix: "muster", URLs: []string{server.URL + "/dead", server.URL}})),
+	wantFindings(t, Run(t.Context(), Elasticsearch(elastic.Config{Prefix: "muster", URLs: []string{server.URL + "/dead", server.URL}})),
 		"error disk: index b", "error index_closed: index a", "error index_read_only: index c", "error shards: primary", "warning store: refused the login")
-	finds(t, Run(t.Context(), Elasticsearch(elastic.Config{Prefix: "muster", URLs: []string{server.URL + "/later"}})), "error format: 99")
+	wantFindings(t, Run(t.Context(), Elasticsearch(elastic.Config{Prefix: "muster", URLs: []string{server.URL + "/later"}})), "error format: 99")
 }
 
 type fullDisk struct{ vfs.FS }
@@ -236,5 +236,5 @@ func (fullDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 }
 
 func TestDisk(t *testing.T) {
-	finds(t, Run(t.Context(), Disk(fullDisk{}, "data"), Disk(vfs.Default, t.TempDir()+"/missing")), "warning disk: data has only 5 MiB")
+	wantFindings(t, Run(t.Context(), Disk(fullDisk{}, "data"), Disk(vfs.Default, t.TempDir()+"/missing")), "warning disk: data has only 5 MiB")
 }

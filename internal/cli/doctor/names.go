@@ -22,12 +22,14 @@ const fixNames = "Keep ids and parameters out of the names: GET:/order/{id}, not
 // idPattern matches a UUID, a hash or a number.
 var idPattern = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b|\d+`)
 
-// culprit names the shape that most of the names have, if they differ only in an id.
-func culprit(names iter.Seq[string]) string {
+// commonPattern returns a phrase that names the most common pattern among names that differ only in an id, or "" if no
+// pattern is common.
+func commonPattern(names iter.Seq[string]) string {
 	counts, commonest, all := map[string]int{}, "", 0
 	for name := range names {
 		shape := idPattern.ReplaceAllString(name, "*")
-		if counts[shape]++; counts[shape] > counts[commonest] {
+		counts[shape]++
+		if counts[shape] > counts[commonest] {
 			commonest = shape
 		}
 		all++
@@ -38,8 +40,8 @@ func culprit(names iter.Seq[string]) string {
 	return fmt.Sprintf("; many look like %.100q", commonest)
 }
 
-func (r *Report) noisy(app, howMany string, names iter.Seq[string]) {
-	r.about(transport.Machine{App: app}, Warning, "noisy", howMany+culprit(names), fixNames+" Each name costs memory, log space and storage.")
+func (r *Report) addNoisyApp(app, howMany string, names iter.Seq[string]) {
+	r.addForMachine(transport.Machine{App: app}, Warning, "noisy", howMany+commonPattern(names), fixNames+" Each name costs memory, log space and storage.")
 }
 
 func (r *Report) checkCensus(machine transport.Machine, census sentinel.Census) {
@@ -47,13 +49,13 @@ func (r *Report) checkCensus(machine transport.Machine, census sentinel.Census) 
 	check := func(kind string, count, limit int, detail, fix string) {
 		switch {
 		case count >= limit:
-			r.about(machine, Error, kind+"_limit", fmt.Sprintf("it has reached Sentinel's limit of %d %ss, so calls in new ones are neither protected nor logged%s", limit, kind, detail), fix)
+			r.addForMachine(machine, Error, kind+"_limit", fmt.Sprintf("it has reached Sentinel's limit of %d %ss, so calls in new ones are neither protected nor logged%s", limit, kind, detail), fix)
 		case 100*count >= nearPercent*limit:
-			r.about(machine, Warning, kind+"_limit", fmt.Sprintf("it has %d %ss, and Sentinel protects and logs only %d%s", count, kind, limit, detail), fix)
+			r.addForMachine(machine, Warning, kind+"_limit", fmt.Sprintf("it has %d %ss, and Sentinel protects and logs only %d%s", count, kind, limit, detail), fix)
 		}
 	}
 	if census.Limited {
-		check("resource", len(census.Resources), sentinel.MaxResources, culprit(slices.Values(census.Resources)), fixNames+fix)
+		check("resource", len(census.Resources), sentinel.MaxResources, commonPattern(slices.Values(census.Resources)), fixNames+fix)
 		check("context", census.Contexts, sentinel.MaxContexts, "",
 			"Give ContextUtil.enter a few fixed names. With Spring's web adapter, keep web-context-unify true."+fix)
 	}

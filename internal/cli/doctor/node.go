@@ -22,7 +22,7 @@ type Console interface {
 	Jobs(ctx context.Context) ([]api.Job, error)
 	FailedShards(ctx context.Context, job string) ([]api.Shard, error)
 	Targets(ctx context.Context, app string) (api.TargetList, error)
-	// Resources returns so many of those that had traffic in the last five minutes.
+	// Resources returns up to limit resources that had traffic in the last five minutes.
 	Resources(ctx context.Context, app string, limit int) (api.ResourcePage, error)
 }
 
@@ -52,7 +52,7 @@ func Node(console Console, prober Prober) Check {
 				r.add(Error, Store, "store", "cannot answer a query: "+err.Error(), "Check the store. With its flags, the doctor looks at it directly.")
 			}
 		}
-		prober.each(ctx, r, pulled, func(i int, own *Report) { prober.takeCensus(ctx, own, pulled[i]) })
+		prober.probeAll(ctx, r, pulled, func(i int, own *Report) { prober.checkNameLimits(ctx, own, pulled[i]) })
 	}
 }
 
@@ -69,7 +69,7 @@ func (r *Report) noteReadiness(console Console, reason string) {
 	}
 }
 
-func (r *Report) noMachines() {
+func (r *Report) addNoMachines() {
 	r.add(Warning, Fleet, "no_machines", "no live machine is announced",
 		"Check --app, and each service's -Dcsp.sentinel.dashboard.server. Sentinel announces itself only after its first protected call.")
 }
@@ -84,22 +84,22 @@ func (r *Report) checkTargets(list api.TargetList) (pulled []discovery.Target, a
 		apps = append(apps, t.App)
 		r.noteRewrite(target)
 		for _, warning := range t.Warnings {
-			r.about(target.Machine, Warning, warning.Code, warning.Message, warning.Fix)
+			r.addForMachine(target.Machine, Warning, warning.Code, warning.Message, warning.Fix)
 		}
 		if t.ErrorCode != "" {
-			r.about(target.Machine, Error, t.ErrorCode, t.Error, t.Fix)
+			r.addForMachine(target.Machine, Error, t.ErrorCode, t.Error, t.Fix)
 			continue
 		}
 		pulled = append(pulled, target)
 		if t.State == "catching_up" {
-			r.about(target.Machine, Warning, "lagging", fmt.Sprintf("its data is %s old", time.Duration(t.LagSeconds)*time.Second),
+			r.addForMachine(target.Machine, Warning, "lagging", fmt.Sprintf("its data is %s old", time.Duration(t.LagSeconds)*time.Second),
 				"Nothing, if the lag is falling. Otherwise check the store's speed, or add fetchers.")
 		}
 		if !t.Announcing {
-			r.about(target.Machine, Warning, "silent", "its heartbeats have stopped, so it will be removed", "Check the service's way to Muster, and its -Dcsp.sentinel.dashboard.server.")
+			r.addForMachine(target.Machine, Warning, "silent", "its heartbeats have stopped, so it will be removed", "Check the service's way to Muster, and its -Dcsp.sentinel.dashboard.server.")
 		}
 		if t.HeartbeatSource.IsValid() && t.HeartbeatSource != t.IP && t.HeartbeatSource != t.Dialled.Addr() {
-			r.about(target.Machine, Note, "other_source", fmt.Sprint("its heartbeats come from ", t.HeartbeatSource),
+			r.addForMachine(target.Machine, Note, "other_source", fmt.Sprint("its heartbeats come from ", t.HeartbeatSource),
 				"Nothing, if that is a proxy or another address of its host. Otherwise some other process may be answering at the announced address.")
 		}
 	}
@@ -107,8 +107,9 @@ func (r *Report) checkTargets(list api.TargetList) (pulled []discovery.Target, a
 		r.add(Error, Coordinator, "ignored", fmt.Sprintf("the item %q is ignored: %s", item.Item, item.Error), api.FixIgnored)
 	}
 	apps = slices.Compact(apps)
-	if r.checked("It has %d machines in %d apps", len(list.Targets), len(apps)); len(list.Targets) == 0 {
-		r.noMachines()
+	r.checked("It has %d machines in %d apps", len(list.Targets), len(apps))
+	if len(list.Targets) == 0 {
+		r.addNoMachines()
 	}
 	return pulled, apps
 }
@@ -161,7 +162,7 @@ func (r *Report) checkNoise(ctx context.Context, console Console, apps []string)
 			for i, resource := range page.Resources {
 				names[i] = resource.Resource
 			}
-			r.noisy(app, fmt.Sprintf("%d resources had traffic in five minutes", page.Total), slices.Values(names))
+			r.addNoisyApp(app, fmt.Sprintf("%d resources had traffic in five minutes", page.Total), slices.Values(names))
 		}
 	}
 	return nil

@@ -25,9 +25,9 @@ type Prober struct {
 	App string
 }
 
-// each probes the targets side by side. A probe fills in a report of its own,
-// which is dropped if time runs out meanwhile.
-func (p Prober) each(ctx context.Context, r *Report, targets []discovery.Target, probe func(i int, own *Report)) {
+// probeAll probes the targets concurrently. A probe fills in a report of its own, which is dropped if time runs out
+// meanwhile.
+func (p Prober) probeAll(ctx context.Context, r *Report, targets []discovery.Target, probe func(i int, own *Report)) {
 	if p.Client == nil || len(targets) == 0 {
 		return
 	}
@@ -40,7 +40,8 @@ func (p Prober) each(ctx context.Context, r *Report, targets []discovery.Target,
 	for i := 0; i < len(targets) && ctx.Err() == nil; i++ {
 		group.Go(func() error {
 			var own Report
-			if probe(i, &own); ctx.Err() == nil {
+			probe(i, &own)
+			if ctx.Err() == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				done, parts[i] = done+1, own
@@ -58,13 +59,13 @@ func (p Prober) each(ctx context.Context, r *Report, targets []discovery.Target,
 	}
 }
 
-func (p Prober) takeCensus(ctx context.Context, r *Report, target discovery.Target) {
+func (p Prober) checkNameLimits(ctx context.Context, r *Report, target discovery.Target) {
 	census, err := p.Client.Census(ctx, target.Endpoint())
 	if errors.Is(err, sentinel.ErrToken) {
 		return // only a Go service asks for one, and it has no such limits
 	}
 	if err != nil {
-		r.about(target.Machine, Note, "not_checked", "its resources and contexts were not counted: "+err.Error(),
+		r.addForMachine(target.Machine, Note, "not_checked", "its resources and contexts were not counted: "+err.Error(),
 			"Run the doctor where the fetchers run, with their --allow-targets. The service must have the command jsonTree.")
 		return
 	}
@@ -73,6 +74,6 @@ func (p Prober) takeCensus(ctx context.Context, r *Report, target discovery.Targ
 
 func (r *Report) noteRewrite(target discovery.Target) {
 	if dialled := target.Endpoint().Address; dialled != target.Address() {
-		r.about(target.Machine, Note, "rewritten", fmt.Sprint("it is dialled at ", dialled), "Nothing, if --rewrite-address is meant to do that.")
+		r.addForMachine(target.Machine, Note, "rewritten", fmt.Sprint("it is dialled at ", dialled), "Nothing, if --rewrite-address is meant to do that.")
 	}
 }

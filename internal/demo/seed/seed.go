@@ -1,5 +1,5 @@
-// Package seed writes simulated traffic straight into a store, as a past that no
-// node has to collect. It serves the demo and the benchmarks.
+// Package seed writes simulated traffic straight into a store, as history that no node has to collect. It serves the
+// demo and the benchmarks.
 package seed
 
 import (

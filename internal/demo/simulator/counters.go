@@ -18,9 +18,8 @@ type counterNode struct {
 	OneMinuteException int64  `json:"oneMinuteException"`
 }
 
-// Counters returns the reply to clusterNode of a process that has had the calls, or if those
-// are nil the log's own since it began. A second's calls all come at its start, but as in
-// Sentinel the rates of the first half of a second reach back into the one before.
+// Counters returns the reply to clusterNode. It counts calls, or the log's own traffic if calls is nil. All calls of a
+// second happen at its start. As in Sentinel, the rates in the first half of a second also include the second before.
 func (l *Log) Counters(calls Traffic, now time.Time) []byte {
 	first := now.Unix() - 59
 	if calls == nil {

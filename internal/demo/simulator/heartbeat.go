@@ -53,7 +53,7 @@ func (m *Machine) Announce(ctx context.Context, console string) error {
 	return nil
 }
 
-// A Fleet is a number of machines.
+// A Fleet is a group of simulated machines.
 type Fleet []*Machine
 
 // Close stops every machine.

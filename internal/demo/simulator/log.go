@@ -37,14 +37,14 @@ type Log struct {
 	oldest int64
 	newest int64
 	fields int
-	pause  *place
-	// broken gives, by second, how many lines come before one that cannot be parsed.
+	pause  *position
+	// broken[second] is how many lines of that second come before one that cannot be parsed.
 	broken    map[int64]int
 	unindexed map[int64]bool
 	forks     map[int64]bool
 }
 
-type place struct {
+type position struct {
 	second int64
 	line   int
 }
@@ -66,11 +66,11 @@ func (l *Log) change(apply func()) {
 // SetFields makes lines have 7, 8 or 10 fields, as different releases do.
 func (l *Log) SetFields(fields int) { l.change(func() { l.fields = fields }) }
 
-// Roll drops all before the second.
+// Roll drops the lines before the second, as when old log files are deleted.
 func (l *Log) Roll(second int64) { l.change(func() { l.oldest = max(l.oldest, second) }) }
 
 // Pause stops the flush after that many lines of the second, until Resume.
-func (l *Log) Pause(second int64, lines int) { l.change(func() { l.pause = &place{second, lines} }) }
+func (l *Log) Pause(second int64, lines int) { l.change(func() { l.pause = &position{second, lines} }) }
 
 // Resume ends a Pause.
 func (l *Log) Resume() { l.change(func() { l.pause = nil }) }
@@ -79,8 +79,8 @@ func (l *Log) Resume() { l.change(func() { l.pause = nil }) }
 // many others, or last if there are fewer.
 func (l *Log) Break(second int64, after int) { l.change(func() { l.broken[second] = after }) }
 
-// Unindex makes the second a process's first, which is served only to a read
-// that has found an earlier one.
+// Unindex leaves the second out of the index, as Sentinel does with a process's first. It is then served only to a
+// read that has found an earlier line.
 func (l *Log) Unindex(second int64) { l.change(func() { l.unindexed[second] = true }) }
 
 // Fork moves the lines from the second on into the file of a process that
@@ -92,7 +92,7 @@ func (l *Log) Fork(second int64) { l.change(func() { l.forks[second] = true }) }
 func (l *Log) Read(dst []byte, first, last int64, now time.Time) ([]byte, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.newest = max(l.newest, now.Add(-flushDelay).Unix()-1) // a clock that steps back takes no line with it
+	l.newest = max(l.newest, now.Add(-flushDelay).Unix()-1) // a clock that steps back does not remove flushed lines
 	flushed, count := l.newest, 0
 	if l.pause != nil {
 		flushed = min(flushed, l.pause.second)
@@ -119,7 +119,9 @@ func (l *Log) Read(dst []byte, first, last int64, now time.Time) ([]byte, bool) 
 			case second > last:
 				return dst, true
 			default:
-				if dst, count = appendLine(dst, second, lines[i], l.fields), count+1; count == LineCap {
+				dst = appendLine(dst, second, lines[i], l.fields)
+				count++
+				if count == LineCap {
 					return dst, true
 				}
 			}

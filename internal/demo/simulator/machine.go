@@ -41,7 +41,7 @@ type Spec struct {
 	Netty bool
 }
 
-// A Network is one host's means to take and make connections.
+// A Network lets one host accept and open connections.
 type Network interface {
 	Listen(ctx context.Context, network, address string) (net.Listener, error)
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)

@@ -11,14 +11,14 @@ import (
 // Rules are a service's lists of rules, as JSON, by the names "flow", "degrade", "system",
 // "authority", "param-flow", "gateway-flow" and "gateway-api". They are safe for concurrent use.
 type Rules struct {
-	mu         sync.Mutex
-	start, now map[string]string
-	writes     int
-	take       func(kind, list string) (held, reply string)
+	mu             sync.Mutex
+	start, current map[string]string
+	writes         int
+	onWrite        func(kind, list string) (held, reply string)
 }
 
-// NewRules returns those of a service that loads the given lists at each start. It has the
-// modules for the first four kinds, and for any other that is given.
+// NewRules returns the rules of a service that loads the given lists at each start. It has the modules for the first
+// four kinds, and for any other that is given.
 func NewRules(start map[string]string) *Rules {
 	r := &Rules{start: map[string]string{"flow": "[]", "degrade": "[]", "system": "[]", "authority": "[]"}}
 	maps.Copy(r.start, start)
@@ -30,21 +30,21 @@ func NewRules(start map[string]string) *Rules {
 func (r *Rules) Restart() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.now = maps.Clone(r.start)
+	r.current = maps.Clone(r.start)
 }
 
 // Get returns a list.
 func (r *Rules) Get(kind string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.now[kind]
+	return r.current[kind]
 }
 
 // Set replaces a list, as someone other than Muster would.
 func (r *Rules) Set(kind, list string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.now[kind] = list
+	r.current[kind] = list
 }
 
 // Writes counts the commands that came to change a list.
@@ -54,11 +54,11 @@ func (r *Rules) Writes() int {
 	return r.writes
 }
 
-// OnWrite lets take decide what the service holds after a write, and what it answers.
-func (r *Rules) OnWrite(take func(kind, list string) (held, reply string)) {
+// OnWrite sets a function that decides what the service holds after a write, and what it answers.
+func (r *Rules) OnWrite(onWrite func(kind, list string) (held, reply string)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.take = take
+	r.onWrite = onWrite
 }
 
 var kindOfCommand = map[string]string{
@@ -66,7 +66,8 @@ var kindOfCommand = map[string]string{
 	"gateway/getApiDefinitions": "gateway-api", "gateway/updateApiDefinitions": "gateway-api",
 }
 
-// Command answers as a command port does. The status is 0 if the command is none of its own.
+// Command answers as a command port does. The status is 0 if the command is not about a kind of rule that the service
+// has.
 func (r *Rules) Command(name string, form url.Values) (status int, reply string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -75,18 +76,19 @@ func (r *Rules) Command(name string, form url.Values) (status int, reply string)
 		kind = form.Get("type")
 	}
 	switch {
-	case r.now[kind] == "":
+	case r.current[kind] == "":
 		return 0, ""
 	case strings.Contains(name, "get"):
-		return http.StatusOK, r.now[kind]
+		return http.StatusOK, r.current[kind]
 	}
 	r.writes++
-	list, err := url.QueryUnescape(form.Get("data")) // a second time
+	list, err := url.QueryUnescape(form.Get("data")) // Sentinel decodes the form's value a second time
 	if err != nil {
 		return http.StatusBadRequest, "decode rule data error"
 	}
-	if r.now[kind], reply = list, "success"; r.take != nil {
-		r.now[kind], reply = r.take(kind, list)
+	r.current[kind], reply = list, "success"
+	if r.onWrite != nil {
+		r.current[kind], reply = r.onWrite(kind, list)
 	}
 	return http.StatusOK, reply
 }

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 )
 
-// A Shape is a stock of typical seconds. Machines draw theirs from it, which
-// lets one process serve thousands of them.
+// A Shape is a fixed set of typical seconds. Each machine picks its seconds from it, which lets one process simulate
+// thousands of machines.
 type Shape [][]Line
 
 const shapeSeconds = 1021
@@ -43,11 +43,11 @@ func NewShape(resources int, leastCalls int64) Shape {
 
 // Traffic returns one machine's traffic. Different seeds give different traffic.
 func (s Shape) Traffic(seed uint64) Traffic {
-	return func(second int64) []Line { return s[dice(seed, second).Uint64()%uint64(len(s))] }
+	return func(second int64) []Line { return s[randomFor(seed, second).Uint64()%uint64(len(s))] }
 }
 
-// dice is a generator that depends on nothing but its arguments.
-func dice(seed uint64, second int64) *rand.PCG {
+// randomFor returns a random generator that depends only on its arguments.
+func randomFor(seed uint64, second int64) *rand.PCG {
 	const golden = 0x9e3779b97f4a7c15
 	return rand.NewPCG(seed*golden, uint64(second)*golden)
 }
@@ -63,7 +63,7 @@ func poisson(random *rand.Rand, mean float64) (events int64) {
 // with passes, blocks and errors.
 func Named(seed uint64, resources ...string) Traffic {
 	return func(second int64) []Line {
-		random := rand.New(dice(seed, second))
+		random := rand.New(randomFor(seed, second))
 		lines := make([]Line, len(resources))
 		for i, resource := range resources {
 			success := random.Int64N(200)

@@ -1,4 +1,4 @@
-// Package turn lets one caller at a time, in the whole installation, do a piece of work.
+// Package turn is a lock for the whole installation: one caller at a time, on any node, does its work.
 package turn
 
 import (
@@ -8,23 +8,24 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// A Queue is safe for concurrent use. A node's callers line up in memory, and only the first stands for election.
+// A Queue is safe for concurrent use. A node's callers wait in memory, and only the first of them joins the election
+// in the coordinator.
 type Queue struct {
 	coordinator cluster.Coordinator
-	first       chan struct{}
+	localLock   chan struct{}
 	election    *cluster.Election
 }
 
 // NewQueue returns a node's end of the queue that is kept under dir.
 func NewQueue(coordinator cluster.Coordinator, dir, node string) *Queue {
-	return &Queue{coordinator: coordinator, first: make(chan struct{}, 1), election: cluster.NewElection(dir, node)}
+	return &Queue{coordinator: coordinator, localLock: make(chan struct{}, 1), election: cluster.NewElection(dir, node)}
 }
 
 // Do waits for its turn and runs work, whose context ends if the turn is lost.
 func (q *Queue) Do(ctx context.Context, work func(context.Context) error) error {
 	select {
-	case q.first <- struct{}{}:
-		defer func() { <-q.first }()
+	case q.localLock <- struct{}{}:
+		defer func() { <-q.localLock }()
 	case <-ctx.Done():
 		return fmt.Errorf("wait for earlier changes: %w", ctx.Err())
 	}

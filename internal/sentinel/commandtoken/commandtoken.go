@@ -1,8 +1,8 @@
 // Package commandtoken is how a caller proves to a command port that it knows
 // the shared token.
 //
-// Anyone can announce an address and have Muster call it. So Muster never sends
-// the token, but a proof that is good for the address called and no other.
+// Anyone can announce an address and have Muster call it. So Muster never sends the token, but a proof that is valid
+// only for the address that it calls.
 package commandtoken
 
 import (

@@ -67,7 +67,7 @@ func newListing(apps []listedApp, ahead time.Duration) Listing {
 	return listing
 }
 
-// machine leaves an ip or a port that cannot be one unset, for Validate to name.
+// machine converts a listed entry. It leaves an invalid IP address or port unset, so that Validate reports it.
 func (l listedMachine) machine(app string, ahead time.Duration) Machine {
 	ip, _ := netip.ParseAddr(l.IP)
 	m := Machine{

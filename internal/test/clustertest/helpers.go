@@ -11,12 +11,12 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = time.Minute
+// waitTimeout bounds every wait. Only a failing test waits that long.
+const waitTimeout = time.Minute
 
 // Context returns a context that ends with the test, or when patience runs out.
 func Context(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -77,13 +77,14 @@ func WantError(t testing.TB, got, want error) {
 func Await(t testing.TB, states <-chan []cluster.Entry, ok func([]cluster.Entry) bool) []cluster.Entry {
 	t.Helper()
 	var last []cluster.Entry
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(waitTimeout); ; {
 		select {
 		case state, open := <-states:
 			if !open {
 				t.Fatalf("the watch closed after %d entries: %q", len(last), describe(last[:min(len(last), 20)]))
 			}
-			if last = state; ok(state) {
+			last = state
+			if ok(state) {
 				return state
 			}
 		case <-deadline:
@@ -101,7 +102,7 @@ func AwaitState(t testing.TB, states <-chan []cluster.Entry, want ...string) []c
 // AwaitClosed drains a channel until it closes.
 func AwaitClosed[T any](t testing.TB, ch <-chan T) {
 	t.Helper()
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(waitTimeout); ; {
 		select {
 		case _, open := <-ch:
 			if !open {

@@ -30,13 +30,13 @@ func start(t *testing.T, call func(context.Context) error) *task {
 func (k *task) stop()       { k.cancel(); <-k.done }
 func (k *task) wait() error { <-k.done; return k.err }
 
-// A candidate stands once in the election under /e.
+// A candidate runs once in the election under /e.
 type candidate struct {
 	*task
 	terms chan cluster.Session
 }
 
-func stand(t *testing.T, election *cluster.Election, s cluster.Session) candidate {
+func campaign(t *testing.T, election *cluster.Election, s cluster.Session) candidate {
 	terms := make(chan cluster.Session, 1)
 	return candidate{terms: terms, task: start(t, func(ctx context.Context) error {
 		return election.Lead(ctx, s, func(ctx context.Context, fenced cluster.Session) error {
@@ -66,11 +66,11 @@ func awaitCount(t *testing.T, states <-chan []cluster.Entry, count int) {
 
 func testElectionOrder(t *testing.T, tr tree) {
 	observer := tr.session()
-	line := observer.Watch(t.Context(), "/e/latch")
+	queue := observer.Watch(t.Context(), "/e/latch")
 	var candidates []candidate
 	for i := range 4 {
-		candidates = append(candidates, stand(t, cluster.NewElection("/e", strconv.Itoa(i)), tr.session()))
-		awaitCount(t, line, i+1)
+		candidates = append(candidates, campaign(t, cluster.NewElection("/e", strconv.Itoa(i)), tr.session()))
+		awaitCount(t, queue, i+1)
 	}
 	for i, c := range candidates {
 		Commit(t, c.awaitTerm(t), cluster.Create("/written/"+strconv.Itoa(i), nil))
@@ -90,10 +90,10 @@ func testElectionOrder(t *testing.T, tr tree) {
 
 func testElectionFencesTheDeposed(t *testing.T, tr tree) {
 	observer := tr.session()
-	first := stand(t, cluster.NewElection("/e", "first"), tr.session())
+	first := campaign(t, cluster.NewElection("/e", "first"), tr.session())
 	deposed := first.awaitTerm(t)
 	place := List(t, observer, "/e/latch")[0]
-	second := stand(t, cluster.NewElection("/e", "second"), tr.session())
+	second := campaign(t, cluster.NewElection("/e", "second"), tr.session())
 
 	Commit(t, observer, cluster.Delete("/e/latch/"+place, cluster.AnyVersion))
 	WantError(t, deposed.Commit(t.Context(), cluster.Create("/written/first", nil)), cluster.ErrNotFound)
@@ -108,13 +108,13 @@ func testElectionFencesTheDeposed(t *testing.T, tr tree) {
 // A candidate that could not resign must not queue behind its own key.
 func testElectionReplacesItsStaleKey(t *testing.T, tr tree) {
 	election, lingering, fresh := cluster.NewElection("/e", "only"), tr.session(), tr.session()
-	first := stand(t, election, lingering)
+	first := campaign(t, election, lingering)
 	first.awaitTerm(t)
 	place := List(t, fresh, "/e/latch")[0]
 	first.stop()
 	Commit(t, lingering, cluster.CreateSequential("/e/latch/"+strings.TrimRight(place, "0123456789"), nil), cluster.CreateEphemeral("/e/instance", []byte("only")))
 
-	stand(t, election, fresh).awaitTerm(t)
+	campaign(t, election, fresh).awaitTerm(t)
 	wantOwner(t, Get(t, fresh, "/e/instance"), true)
 	Await(t, fresh.Watch(t.Context(), "/e/latch"), func(state []cluster.Entry) bool { return len(state) == 1 && state[0].Mine })
 }
@@ -162,7 +162,8 @@ func keep(t *testing.T, c Client, work func(context.Context, cluster.Session) er
 func testKeepStartsOverAfterAnError(t *testing.T, tr tree) {
 	observer, calls := tr.session(), 0
 	keeping := keep(t, tr.client(), func(ctx context.Context, s cluster.Session) error {
-		if calls++; calls < 3 {
+		calls++
+		if calls < 3 {
 			return errors.New("not yet")
 		}
 		return cluster.Hold(ctx, s, "/d/key", []byte(strconv.Itoa(calls)))
@@ -183,9 +184,9 @@ func testKeepLeadsAgainAfterSessionLoss(t *testing.T, tr tree) {
 		})
 	})
 	old := first.awaitTerm(t)
-	line := other.Watch(t.Context(), "/e/latch")
-	second := stand(t, cluster.NewElection("/e", "second"), other)
-	awaitCount(t, line, 2)
+	queue := other.Watch(t.Context(), "/e/latch")
+	second := campaign(t, cluster.NewElection("/e", "second"), other)
+	awaitCount(t, queue, 2)
 
 	c.Isolate()
 	second.awaitTerm(t)

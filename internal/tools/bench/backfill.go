@@ -26,7 +26,7 @@ func (b *backfill) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) 
 				return err
 			}
 			took = since(began)
-			return s.holds(ctx, oracle.Range{First: began.Add(simulator.HeartbeatInterval - defaultBackfill).Unix(), Last: began.Unix() - 10})
+			return s.verifyStored(ctx, oracle.Range{First: began.Add(simulator.HeartbeatInterval - defaultBackfill).Unix(), Last: began.Unix() - 10})
 		})
 		return took, err
 	})

@@ -17,7 +17,7 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// A cluster is three nodes with the default time-outs.
+// A cluster runs three nodes with the default time-outs.
 type cluster struct {
 	Machines int `default:"200"`
 }
@@ -71,7 +71,7 @@ func logPulls(r *rig.Rig) *pullLog {
 // awaitAll waits until every service has been pulled after the time, and
 // returns when the last of them first was.
 func (l *pullLog) awaitAll(ctx context.Context, after time.Time) (latest time.Time, err error) {
-	err = daemon.Poll(ctx, patience, func() error {
+	err = daemon.Poll(ctx, waitTimeout, func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for i, times := range l.times {
@@ -103,8 +103,8 @@ func (l *pullLog) mostMissed() (most int) {
 	return most
 }
 
-// loseLeader takes the fetch job's leader away at each phase. That is the worst
-// node to lose, since an election comes before the new assignment.
+// loseLeader stops the fetch job's leader once in each second of a window. That is the worst node to lose, since an
+// election comes before the new assignment.
 func loseLeader[T int | time.Duration](ctx context.Context, r *rig.Rig, figure string, measure func(*rig.Node, *pullLog) (T, error)) error {
 	return atEachPhase(figure, func(awaitPhase func()) (result T, err error) {
 		node, err := rig.FetchLeader.Pick(ctx, r)

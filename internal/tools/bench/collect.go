@@ -61,7 +61,7 @@ func (c *collect) freshness(ctx context.Context, s *site) error {
 	ages := make([][]time.Duration, min(apps, probedApps))
 	first := time.Now().Unix()
 	last := first + int64(c.For.Seconds()/4)
-	ctx, cancel := context.WithTimeout(ctx, c.For+patience)
+	ctx, cancel := context.WithTimeout(ctx, c.For+waitTimeout)
 	defer cancel()
 	probes, ctx := errgroup.WithContext(ctx)
 	for i := range ages {

@@ -24,8 +24,8 @@ type compare struct {
 	Parts           []string      `default:"bare,node,peers,cluster,disk" enum:"bare,node,peers,cluster,disk" help:"What to run."`
 }
 
-// A contender is a row of the table.
-type contender struct {
+// A resultRow is a row of the table.
+type resultRow struct {
 	name     string
 	machines int
 	cost     cost
@@ -33,8 +33,8 @@ type contender struct {
 }
 
 func (c *compare) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) error {
-	var table []contender
-	enter := func(part string, row contender, collect func(*contender) error, disk func() (float64, error)) (err error) {
+	var table []resultRow
+	addRow := func(part string, row resultRow, collect func(*resultRow) error, disk func() (float64, error)) (err error) {
 		if slices.Contains(c.Parts, part) {
 			err = collect(&row)
 			report(row.name, "%v", row.cost)
@@ -43,29 +43,30 @@ func (c *compare) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) e
 			row.disk, err = disk()
 			report(row.name, "%.2f bytes a sample", row.disk)
 		}
-		if table = append(table, row); err != nil {
+		table = append(table, row)
+		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
 		return nil
 	}
 	err := errors.Join(
-		enter("bare", contender{name: "A bare GET and parse", machines: c.Machines}, func(row *contender) error { return c.bare(ctx, dir, row) }, nil),
-		enter("node", contender{name: "Muster, one node", machines: c.Machines}, func(row *contender) error { return c.node(ctx, binary, dir, row) },
+		addRow("bare", resultRow{name: "A bare GET and parse", machines: c.Machines}, func(row *resultRow) error { return c.bare(ctx, dir, row) }, nil),
+		addRow("node", resultRow{name: "Muster, one node", machines: c.Machines}, func(row *resultRow) error { return c.node(ctx, binary, dir, row) },
 			func() (float64, error) { return musterDisk(ctx, binary, dir) }),
 	)
 	for _, p := range peers {
-		err = errors.Join(err, enter("peers", contender{name: p.name, machines: c.Machines}, func(row *contender) error { return c.peer(ctx, p, dir, row) },
+		err = errors.Join(err, addRow("peers", resultRow{name: p.name, machines: c.Machines}, func(row *resultRow) error { return c.peer(ctx, p, dir, row) },
 			func() (float64, error) { return p.disk(ctx, dir) }))
 	}
-	err = errors.Join(err, enter("cluster", contender{name: "Muster, three nodes, ZooKeeper and " + string(searchserver.Default()), machines: c.ClusterMachines},
-		func(row *contender) error { return c.cluster(ctx, binary, dir, row) }, nil))
+	err = errors.Join(err, addRow("cluster", resultRow{name: "Muster, three nodes, ZooKeeper and " + string(searchserver.Default()), machines: c.ClusterMachines},
+		func(row *resultRow) error { return c.cluster(ctx, binary, dir, row) }, nil))
 	if err == nil {
 		printTable(table)
 	}
 	return err
 }
 
-func printTable(table []contender) {
+func printTable(table []resultRow) {
 	cell := func(format string, value float64) string {
 		if value > 0 {
 			return fmt.Sprintf(format, value)
@@ -79,7 +80,7 @@ func printTable(table []contender) {
 	}
 }
 
-func (c *compare) bare(ctx context.Context, dir tool.Dir, row *contender) error {
+func (c *compare) bare(ctx context.Context, dir tool.Dir, row *resultRow) error {
 	s := &site{}
 	defer func() { s.machines.Close() }()
 	program := filepath.Join(string(dir), "bare")
@@ -106,7 +107,7 @@ func (c *compare) bare(ctx context.Context, dir tool.Dir, row *contender) error 
 	return nil
 }
 
-func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, row *contender) error {
+func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, row *resultRow) error {
 	return withSite(ctx, binary, dir, busy.traffic(c.Machines), 0, func(s *site, beat func()) (err error) {
 		beat()
 		row.cost, err = s.measure(ctx, c.For)
@@ -117,7 +118,7 @@ func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, 
 // scraperWarmUp lets a peer find its targets and make its series.
 const scraperWarmUp = 20 * time.Second
 
-func (c *compare) peer(ctx context.Context, p peer, dir tool.Dir, row *contender) error {
+func (c *compare) peer(ctx context.Context, p peer, dir tool.Dir, row *resultRow) error {
 	traffic := busy.traffic(c.Machines)
 	return withExposition(ctx, traffic, func(addresses []string) error {
 		return p.with(ctx, dir, addresses, func(r *runningPeer) (err error) {
@@ -128,12 +129,12 @@ func (c *compare) peer(ctx context.Context, p peer, dir tool.Dir, row *contender
 			if row.cost, err = measure(ctx, traffic, c.For, r.Pid()); err != nil {
 				return err
 			}
-			return r.holds(ctx, traffic, row.cost.seconds)
+			return r.verifyStored(ctx, traffic, row.cost.seconds)
 		})
 	})
 }
 
-func (c *compare) cluster(ctx context.Context, binary muster.Binary, dir tool.Dir, row *contender) error {
+func (c *compare) cluster(ctx context.Context, binary muster.Binary, dir tool.Dir, row *resultRow) error {
 	traffic := busy.traffic(c.ClusterMachines)
 	return runCluster(ctx, binary, dir, traffic, func(r *rig.Rig) (err error) {
 		if err := daemon.Pause(ctx, c.For); err != nil { // for the JVMs to compile

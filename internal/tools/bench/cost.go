@@ -59,8 +59,8 @@ func usage(pid int) (cpuSeconds, megabytes float64, err error) {
 	return cpuSeconds, megabytes, err
 }
 
-// measure takes whole windows, from one lull between firings to another.
-// A span of whole minutes has its share of roll-ups.
+// measure takes whole windows, starting and ending in the idle time between two firings. A span of whole minutes has
+// its share of roll-ups.
 func measure(ctx context.Context, traffic []simulator.Traffic, span time.Duration, pids ...int) (cost, error) {
 	first := metric.WindowAt(time.Now()) + 1
 	end := first + metric.Window(max(1, span/metric.WindowLength))

@@ -34,7 +34,7 @@ func musterDisk(ctx context.Context, binary muster.Binary, dir tool.Dir) (perSam
 		if err := daemon.Pause(ctx, time.Until(rolledUp.Add(20*time.Second))); err != nil {
 			return err
 		}
-		if err := s.holds(ctx, oracle.Range{First: rolledUp.Add(5*time.Minute - diskSpan).Unix(), Last: rolledUp.Unix()}); err != nil {
+		if err := s.verifyStored(ctx, oracle.Range{First: rolledUp.Add(5*time.Minute - diskSpan).Unix(), Last: rolledUp.Unix()}); err != nil {
 			return err
 		}
 		names, err := muster.JSON[struct{ Epoch uint32 }](ctx, s.Client, "/api/v1/inventory?kind=service")
@@ -59,7 +59,8 @@ func compact(ctx context.Context, dir string, epoch uint32, rolledUp metric.Wind
 	defer tool.Close(&err, data.Close)
 	var unrolled int64
 	blocksErr := data.Scan(ctx, store.BlockFilter{Epoch: epoch, To: rolledUp + metric.Hour}, func(block metric.Block) error {
-		if samples += int64(block.Lines); block.Window < rolledUp {
+		samples += int64(block.Lines)
+		if block.Window < rolledUp {
 			unrolled += block.Weight()
 		}
 		return nil
@@ -83,7 +84,7 @@ func (p peer) disk(ctx context.Context, dir tool.Dir) (perSample float64, err er
 				return err
 			}
 		}
-		if err := r.holds(ctx, traffic, seconds); err != nil {
+		if err := r.verifyStored(ctx, traffic, seconds); err != nil {
 			return err
 		}
 		bytes, err := p.compacted(ctx, r)

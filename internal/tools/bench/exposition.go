@@ -36,7 +36,7 @@ var gauges = []struct {
 // returns. It keeps connections and compresses nothing, which is cheapest for a scraper.
 func withExposition(ctx context.Context, traffic []simulator.Traffic, use func(addresses []string) error) error {
 	var (
-		pages     sync.Map // by a second's first line, since machines draw their seconds from one stock
+		pages     sync.Map // by a second's first line, since machines draw their seconds from one Shape
 		addresses []string
 		serving   sync.WaitGroup
 	)
@@ -81,7 +81,8 @@ func remoteWrite(machine int, traffic simulator.Traffic, seconds oracle.Range) (
 	}
 	var all [][]simulator.Line
 	for second := seconds.First; second <= seconds.Last; second++ {
-		if all = append(all, traffic(second)); len(all[len(all)-1]) != len(all[0]) {
+		all = append(all, traffic(second))
+		if len(all[len(all)-1]) != len(all[0]) {
 			return nil, errors.New("a resource is idle")
 		}
 	}

@@ -61,11 +61,12 @@ func (b *inventory) rate(ctx context.Context, r *rig.Rig, round int) error {
 }
 
 func awaitIDs(ctx context.Context, node muster.Client, endpoints []muster.Endpoint, interval time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for {
 		ids, err := node.Discover(ctx, endpoints)
-		if endpoints = slices.DeleteFunc(endpoints, func(e muster.Endpoint) bool { return ids[e] > 0 }); err != nil || len(endpoints) == 0 {
+		endpoints = slices.DeleteFunc(endpoints, func(e muster.Endpoint) bool { return ids[e] > 0 })
+		if err != nil || len(endpoints) == 0 {
 			return err
 		}
 		if err := daemon.Pause(ctx, interval); err != nil {

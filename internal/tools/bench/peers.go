@@ -102,9 +102,9 @@ func (r *runningPeer) total(ctx context.Context, function, gauge string, seconds
 	return strconv.ParseFloat(reply.Data.Result[0].Value[1].String(), 64)
 }
 
-// holds checks the count and the sum of each gauge. A scraper may read a second twice
+// verifyStored checks the count and the sum of each gauge. A scraper may read a second twice
 // or miss it, so they need only be within a hundredth.
-func (r *runningPeer) holds(ctx context.Context, traffic []simulator.Traffic, seconds oracle.Range) error {
+func (r *runningPeer) verifyStored(ctx context.Context, traffic []simulator.Traffic, seconds oracle.Range) error {
 	for _, gauge := range gauges {
 		want := map[string]float64{}
 		for _, machine := range traffic {
@@ -148,7 +148,7 @@ func mergedParts(ctx context.Context, r *runningPeer) (bytes int64, err error) {
 	if err := daemon.Pause(ctx, 2*time.Second); err != nil { // the merge starts in the background
 		return 0, err
 	}
-	err = daemon.Poll(ctx, patience, func() error {
+	err = daemon.Poll(ctx, waitTimeout, func() error {
 		series, err := r.Metrics(ctx)
 		if err == nil && series["vm_active_force_merges"] > 0 {
 			err = errors.New("it is still merging")

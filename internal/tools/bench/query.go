@@ -56,7 +56,7 @@ func (q *query) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) (er
 			return elastic.Open(elastic.Config{URLs: []string{search.URL}, Prefix: "muster"}, zap.NewNop())
 		}
 	}
-	p := past{app: "shop", machines: shopMachines, end: metric.WindowAt(time.Now().Add(-liveHistory)).Floor(metric.Minute)}
+	p := seededHistory{app: "shop", machines: shopMachines, end: metric.WindowAt(time.Now().Add(-liveHistory)).Floor(metric.Minute)}
 	p.blocksFrom = p.end - metric.Window(q.History)*65*metric.Minute
 	p.hoursFrom = p.end.Floor(metric.Hour) - metric.Window(q.History)*30*metric.Day
 	seeded, err := open()

@@ -27,7 +27,8 @@ var questions = []question{
 
 var heavyQuestions = []string{"/api/v1/machines?app=shop&from=1h", "/api/v1/resources?from=31d"}
 
-// chartOf wants so many series, with traffic in so many points of the first.
+// chartOf returns a check that a chart has the given number of series, and that the first has traffic in the given
+// number of points.
 func chartOf(series, points int) func([]byte) error {
 	return func(body []byte) error {
 		var chart struct{ Series []json.RawMessage }

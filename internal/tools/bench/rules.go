@@ -47,7 +47,7 @@ func (b *rules) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) err
 		return repeat(ctx, "From a restart until the machine has its rules", func(round int) error {
 			machine := r.Services[round].Rules
 			machine.Restart()
-			return often(ctx, func() (bool, error) { return machine.Get("flow") != "[]", nil })
+			return pollUntil(ctx, func() (bool, error) { return machine.Get("flow") != "[]", nil })
 		})
 	})
 }
@@ -70,8 +70,8 @@ func repeat(ctx context.Context, figure string, round func(int) error) error {
 	return nil
 }
 
-func often(ctx context.Context, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func pollUntil(ctx context.Context, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for {
 		if is, err := done(); is || err != nil {
@@ -83,7 +83,7 @@ func often(ctx context.Context, done func() (bool, error)) error {
 	}
 }
 
-// publish changes a list of 50 rules, and holds the node's word against the machines.
+// publish changes a list of 50 rules, and checks that the machines have it once the node calls it verified.
 func publish(ctx context.Context, r *rig.Rig, version int) error {
 	list := make([]string, 50)
 	for i := range list {
@@ -92,7 +92,7 @@ func publish(ctx context.Context, r *rig.Rig, version int) error {
 	if _, err := r.Nodes[0].Do(ctx, "PUT", "/api/v1/rules"+shopsFlow, fmt.Sprintf(`{"ifVersion":%d,"rules":[%s]}`, version, strings.Join(list, ","))); err != nil {
 		return err
 	}
-	err := often(ctx, func() (bool, error) {
+	err := pollUntil(ctx, func() (bool, error) {
 		status, err := muster.JSON[api.RuleStatus](ctx, r.Nodes[0].Client, "/api/v1/rules/status"+shopsFlow)
 		return err == nil && status.Kinds[0].Verified == len(r.Services), err
 	})

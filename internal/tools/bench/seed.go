@@ -16,8 +16,8 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// A past is what an earlier deployment of one app left in the store.
-type past struct {
+// A seededHistory is the data that an earlier deployment of one app left in the store.
+type seededHistory struct {
 	app      string
 	machines int
 	// Hours begin at hoursFrom, and blocks and minutes at blocksFrom.
@@ -27,7 +27,7 @@ type past struct {
 }
 
 // seed writes blocks, rolls them up as the job does, and repeats their first hour further back.
-func (p *past) seed(ctx context.Context, s store.Store) error {
+func (p *seededHistory) seed(ctx context.Context, s store.Store) error {
 	return seed.WithRegistry(ctx, s, func(names *registry.Registry) error {
 		if err := p.register(ctx, s, names); err != nil {
 			return err
@@ -42,7 +42,7 @@ func (p *past) seed(ctx context.Context, s store.Store) error {
 	})
 }
 
-func (p *past) register(ctx context.Context, s store.Store, names *registry.Registry) (err error) {
+func (p *seededHistory) register(ctx context.Context, s store.Store, names *registry.Registry) (err error) {
 	var machines []string
 	var stays []store.Stay
 	for i := range p.machines {
@@ -68,16 +68,16 @@ func (p *past) register(ctx context.Context, s store.Store, names *registry.Regi
 	return store.SaveListening(ctx, s, store.Listening{From: p.hoursFrom.Time(), To: time.Now()})
 }
 
-func (p *past) putBlocks(ctx context.Context, s store.Store) error {
+func (p *seededHistory) putBlocks(ctx context.Context, s store.Store) error {
 	// Packing each block anew would take longer than storing it.
-	stock := make([]metric.Block, 1021)
-	for i := range stock {
-		stock[i] = p.ids.Block(shape.Traffic(uint64(i)), 0)
+	prepacked := make([]metric.Block, 1021)
+	for i := range prepacked {
+		prepacked[i] = p.ids.Block(shape.Traffic(uint64(i)), 0)
 	}
 	var blocks []metric.Block
 	for w := p.blocksFrom; w < p.end; w++ {
 		for i, series := range p.ids.Series {
-			block := stock[(int(w)*len(p.ids.Series)+i)%len(stock)]
+			block := prepacked[(int(w)*len(p.ids.Series)+i)%len(prepacked)]
 			block.Series, block.Window = series, w
 			blocks = append(blocks, block)
 		}
@@ -91,7 +91,7 @@ func (p *past) putBlocks(ctx context.Context, s store.Store) error {
 	return nil
 }
 
-func (p *past) repeatFirstHour(ctx context.Context, s store.Store) error {
+func (p *seededHistory) repeatFirstHour(ctx context.Context, s store.Store) error {
 	first := p.blocksFrom.Floor(metric.Hour)
 	var whole []metric.Run
 	for _, series := range p.ids.Series {
@@ -100,7 +100,8 @@ func (p *past) repeatFirstHour(ctx context.Context, s store.Store) error {
 	var rows, copies []store.Rollup
 	filter := store.RollupFilter{Tier: store.Hours, Epoch: p.ids.Series[0].Epoch, From: first, To: first + metric.Hour}
 	err := s.ScanRollups(ctx, filter, func(r store.Rollup) error {
-		if r.Data, r.Version = bytes.Clone(r.Data), r.Version+1; r.Row == store.CoverageRow {
+		r.Data, r.Version = bytes.Clone(r.Data), r.Version+1
+		if r.Row == store.CoverageRow {
 			r.Data = metric.AppendRuns(nil, first, metric.JoinRuns(whole))
 		}
 		rows = append(rows, r)

@@ -17,7 +17,7 @@ import (
 
 const (
 	machinesPerApp = 50
-	patience       = 5 * time.Minute
+	waitTimeout    = 5 * time.Minute
 )
 
 type trafficShape struct{ simulator.Shape }
@@ -25,7 +25,7 @@ type trafficShape struct{ simulator.Shape }
 var (
 	// shape has 30 of its 50 resources busy in an average second. The first always is.
 	shape = trafficShape{simulator.NewShape(50, 0)}
-	// busy has all 50 in every second, so that a scraper pays for no idle one.
+	// busy has all 50 in every second, so that the comparison does not charge a scraper for idle resources.
 	busy = trafficShape{simulator.NewShape(50, 1)}
 )
 
@@ -103,7 +103,7 @@ func (s *site) add(app string, traffic simulator.Traffic, begin time.Time) error
 
 // awaitLive waits until every machine has been read up to the present.
 func (s *site) awaitLive(ctx context.Context) error {
-	return daemon.Poll(ctx, patience, func() error {
+	return daemon.Poll(ctx, waitTimeout, func() error {
 		targets, err := s.Targets(ctx, "")
 		live := 0
 		for _, target := range targets {
@@ -131,10 +131,10 @@ func (s *site) measure(ctx context.Context, span time.Duration) (cost, error) {
 	if lag := series["muster_fetch_max_lag_seconds"]; err == nil && lag > 15 {
 		err = fmt.Errorf("the node does not keep up: a machine is %.0f s behind", lag)
 	}
-	return c, errors.Join(err, daemon.Poll(ctx, time.Minute, func() error { return s.holds(ctx, c.seconds) }))
+	return c, errors.Join(err, daemon.Poll(ctx, time.Minute, func() error { return s.verifyStored(ctx, c.seconds) }))
 }
 
-// holds compares the first app with the oracle, so that a fast wrong result is no result.
-func (s *site) holds(ctx context.Context, r oracle.Range) error {
+// verifyStored compares the first app with the oracle, so that a wrong result fails the benchmark, however fast it is.
+func (s *site) verifyStored(ctx context.Context, r oracle.Range) error {
 	return s.Holds(ctx, appOf(0), r, oracle.OfTraffic(r, s.traffic[:min(len(s.traffic), machinesPerApp)]...))
 }

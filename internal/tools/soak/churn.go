@@ -73,7 +73,8 @@ func (s *soak) watchGauges(ctx context.Context, r *rig.Rig) (grown error) {
 		}
 	}
 	for i, gauge := range gauges {
-		if r.Logf("%s, median of each third: %.0f", gauge.name, medians[i]); medians[i][2] > 1.1*medians[i][1] {
+		r.Logf("%s, median of each third: %.0f", gauge.name, medians[i])
+		if medians[i][2] > 1.1*medians[i][1] {
 			grown = errors.Join(grown, fmt.Errorf("%s grew: %.0f", gauge.name, medians[i]))
 		}
 	}

@@ -1,4 +1,5 @@
-// Package tool is the frame of the commands that run muster for its developers.
+// Package tool holds the code that the developers' commands share: it parses their flags, builds muster, and starts a
+// cluster.
 package tool
 
 import (

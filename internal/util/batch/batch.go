@@ -63,7 +63,9 @@ func (b *Batcher[In, Out]) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case c := <-b.calls:
-			if items, callers = append(items, c.items...), append(callers, c.done); due == nil {
+			items = append(items, c.items...)
+			callers = append(callers, c.done)
+			if due == nil {
 				due = time.After(b.linger)
 			}
 			if len(items) < b.limit {

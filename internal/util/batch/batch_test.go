@@ -37,7 +37,8 @@ func results(t *testing.T, b *batch.Batcher[int, string], calls ...[]int) []stri
 	for i, items := range calls {
 		callers.Go(func() {
 			out, err := b.Do(t.Context(), items...)
-			if got[i] = out; err != nil {
+			got[i] = out
+			if err != nil {
 				got[i] = err.Error()
 			}
 		})

@@ -52,7 +52,8 @@ func TestALargeBodyIsRefusedWhileOthersHoldTheBudget(t *testing.T) {
 	want(t, budget, rules, longText, http.StatusServiceUnavailable)
 	want(t, budget, rules, ordinaryList, http.StatusOK)()
 	release()
-	if want(t, budget, rules, longText, http.StatusOK)(); budget.used != 0 {
+	want(t, budget, rules, longText, http.StatusOK)()
+	if budget.used != 0 {
 		t.Errorf("%d bytes stay charged", budget.used)
 	}
 }
@@ -61,7 +62,8 @@ func TestABodyThatCouldNeverBeServedIsToldSo(t *testing.T) {
 	budget := new(Budget)
 	want(t, budget, rules, strings.Repeat(`{},`, 1<<20), http.StatusRequestEntityTooLarge)
 	want(t, budget, rules, strings.Repeat(" ", 8<<20+1), http.StatusRequestEntityTooLarge)
-	if want(t, budget, rules, "{}", http.StatusUnsupportedMediaType, "Content-Encoding: gzip"); budget.used != 0 {
+	want(t, budget, rules, "{}", http.StatusUnsupportedMediaType, "Content-Encoding: gzip")
+	if budget.used != 0 {
 		t.Errorf("%d bytes stay charged", budget.used)
 	}
 }

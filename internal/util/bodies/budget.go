@@ -8,10 +8,10 @@ import (
 	"sync"
 )
 
-// A body may take memory only while all bodies together stay under the ceiling of its class.
-// So whatever a lower class does, the room between its ceiling and the next is left to the higher.
+// A body may take memory only while all bodies together stay under the ceiling of its class. So the bodies of a lower
+// class can never use the room between its ceiling and that of the next class.
 const (
-	// anonymousCeiling is for senders that have not shown who they are.
+	// anonymousCeiling is for senders that are not authenticated.
 	anonymousCeiling = 16 << 20
 	// largeCeiling is for bodies that are still arriving, or cost more than ordinaryCost.
 	largeCeiling = 416 << 20
@@ -27,8 +27,8 @@ const (
 	knownAllowance     = 256 << 10
 )
 
-// A Budget counts the memory of the bodies that are being served. The zero Budget is
-// unused. It is safe for concurrent use.
+// A Budget counts the memory of the bodies that are being served. The zero value is an empty budget. It is safe for
+// concurrent use.
 type Budget struct {
 	mu   sync.Mutex
 	used int64
@@ -43,7 +43,7 @@ func (b *Budget) Share(next http.Handler) http.Handler {
 	})
 }
 
-// budgetOf gives a request that shares none a budget of its own.
+// budgetOf returns the budget that Share has set, or else a new one for this request alone.
 func budgetOf(ctx context.Context) *Budget {
 	if budget, shared := ctx.Value(budgetKey{}).(*Budget); shared {
 		return budget
@@ -57,8 +57,9 @@ type charge struct {
 	allowance, held int64
 }
 
-// raise never waits, since bodies that each hold a part and wait for more would deadlock. If it
-// fails it gives up the part in the same step, so that one of several contenders gets through.
+// raise increases the charge to cost, and reports whether that fits under the ceiling. It never waits, since bodies
+// that each hold a part and wait for more would deadlock. On failure it releases what it held in the same step, so
+// that one of several competing bodies succeeds.
 func (c *charge) raise(cost, ceiling int64) bool {
 	if cost <= max(c.allowance, c.held) {
 		return true

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// The costs below are how far a node's resident memory rises while it serves one body of the
-// costliest kind, rounded up. They include the copies that are made, and the collector's slack.
+// The costs below are how far a node's resident memory rises while it serves one body of the costliest kind, rounded
+// up. They include the copies that are made, and the memory that the garbage collector has not freed yet.
 
 // JSON is the cost of a body that is decoded into maps, as rules are.
 func JSON(body []byte) int64 {

@@ -47,7 +47,8 @@ func Read(w http.ResponseWriter, r *http.Request, limit Limit) (body []byte, rel
 		refusal = limit.admit(body, c)
 	}
 	if refusal != nil {
-		if c.release(); refusal == busy {
+		c.release()
+		if refusal == busy {
 			// Many clients read no reply until they have sent all.
 			_, _ = io.CopyN(io.Discard, r.Body, limit.MaxBytes)
 			w.Header().Set("Retry-After", "1")
@@ -69,7 +70,8 @@ func (l Limit) receive(r *http.Request, c *charge) (body []byte, _ *Refusal) {
 			body = append(make([]byte, 0, size), body...)
 		}
 		n, err := r.Body.Read(body[len(body):cap(body)])
-		switch body = body[:len(body)+n]; {
+		body = body[:len(body)+n]
+		switch {
 		case err == nil, int64(len(body)) > l.MaxBytes:
 		case errors.Is(err, io.EOF):
 			return body, nil

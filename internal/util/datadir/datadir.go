@@ -43,7 +43,7 @@ func Open(dir string, options *pebble.Options, log *zap.Logger) (*DB, error) {
 		return nil, Explain(err)
 	}
 	files, err := os.ReadDir(dir)
-	// Without its manifest Pebble would start afresh, and delete these.
+	// If the manifest is missing, Pebble would create an empty database and delete these files.
 	options.ErrorIfNotExists = err != nil || slices.ContainsFunc(files, func(file fs.DirEntry) bool {
 		return strings.HasSuffix(file.Name(), ".sst") || strings.HasSuffix(file.Name(), ".log")
 	})
@@ -65,7 +65,7 @@ func Open(dir string, options *pebble.Options, log *zap.Logger) (*DB, error) {
 	return &DB{db, dir, lock}, nil
 }
 
-// flushTimeout is for a full disk, on which a flush never ends.
+// flushTimeout bounds the wait on a full disk, on which a flush never ends.
 const flushTimeout = 5 * time.Second
 
 // Close frees the directory. It first empties the log into a table, since damage to
@@ -112,7 +112,8 @@ func Explain(err error) error {
 	return err
 }
 
-// explainOpening blames the files for whatever the system did not refuse.
+// explainOpening explains an error of pebble.Open. Any error that is not from the operating system means damaged or
+// newer files.
 func explainOpening(err error) error {
 	if _, refused := errors.AsType[syscall.Errno](err); refused {
 		return Explain(err)
@@ -128,7 +129,7 @@ type logger struct {
 	dir string
 }
 
-// Infof demotes Pebble's routine messages, which mean nothing to an operator.
+// Infof logs Pebble's routine messages at debug level, which mean nothing to an operator.
 func (l logger) Infof(format string, args ...any) { l.Debugf(format, args...) }
 
 // Fatalf must not return: Pebble would go on as if a failed write had succeeded.

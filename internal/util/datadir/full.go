@@ -11,8 +11,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// checkRoomToOpen refuses a disk that may not hold the logs once more. Pebble
-// copies them into tables as it opens, and would try for ever.
+// checkRoomToOpen refuses a disk that has no room for a second copy of the logs. Pebble copies them into tables as it
+// opens, and would try for ever.
 func checkRoomToOpen(disk vfs.FS, dir string, files []fs.DirEntry) error {
 	if disk == nil {
 		disk = vfs.Default
@@ -32,9 +32,9 @@ func checkRoomToOpen(disk vfs.FS, dir string, files []fs.DirEntry) error {
 // backOff handles a failed flush or compaction, which Pebble repeats at once.
 // The pause is short, because Pebble holds its lock meanwhile.
 func backOff(log *zap.Logger) func(error) {
-	seldom := rate.Sometimes{Interval: 10 * time.Second}
+	logLimit := rate.Sometimes{Interval: 10 * time.Second}
 	return func(err error) {
-		seldom.Do(func() { log.Error("cannot write a table; trying again", zap.Error(Explain(err))) })
+		logLimit.Do(func() { log.Error("cannot write a table; trying again", zap.Error(Explain(err))) })
 		time.Sleep(100 * time.Millisecond)
 	}
 }

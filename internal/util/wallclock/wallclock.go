@@ -14,9 +14,11 @@ const (
 	Tolerance = time.Minute
 	// readingLifetime is how long a service that no longer answers keeps its vote.
 	readingLifetime = 10 * time.Minute
-	// hearingTime lets every service be heard before any is believed. The first may share the node's clock.
-	hearingTime = 10 * time.Second
-	// countInterval spares a fleet's readings from being counted for each one that arrives.
+	// warmUpTime is how long readings are collected before any counts. The first service to answer may share the
+	// node's wrong clock.
+	warmUpTime = 10 * time.Second
+	// countInterval is the least time between two counts of the votes, so that a large fleet does not cause one for
+	// each reading.
 	countInterval = time.Second
 )
 
@@ -25,11 +27,11 @@ type State int
 
 // The states.
 const (
-	// Unproven has not agreed with most services since the node started.
+	// Unproven means that the clock has not agreed with most services since the node started.
 	Unproven State = iota
-	// Steady has agreed with most services, and has not been set since.
+	// Steady means that the clock has agreed with most services, and has not been set since.
 	Steady
-	// Stepped has been set since it last agreed with them.
+	// Stepped means that the clock has been set since it last agreed with them.
 	Stepped
 )
 
@@ -42,18 +44,21 @@ type Reading struct {
 	Placed bool
 }
 
-// A Judge is safe for concurrent use. A nil one believes the wall clock.
+// A Judge compares the wall clock with the services' clocks, each of which has one vote. It is safe for concurrent
+// use. A nil Judge trusts the wall clock.
 type Judge struct {
 	wall    func() time.Time
 	running func() time.Duration
 
-	// Every time below is kept less the running time at which it was known, so it never ages.
-	mu                  sync.Mutex
-	readings            map[string]vote
-	counted, firstHeard time.Duration
+	// Each time.Time below is stored minus the running time at which it was known. Adding the current running time
+	// gives its value now.
+	mu                        sync.Mutex
+	readings                  map[string]vote
+	countedAt, firstReadingAt time.Duration
 	// services is the latest time that most services have reached.
 	services time.Time
-	// confirmed is a time that has surely come, and agreed what the wall clock showed when most services last agreed.
+	// confirmed is a time that has certainly been reached. agreed is what the wall clock showed when most services
+	// last agreed with it.
 	confirmed, agreed time.Time
 	contradicted      bool
 }
@@ -69,9 +74,9 @@ func New() *Judge {
 	return Of(time.Now, func() time.Duration { return time.Since(started) })
 }
 
-// Of returns a judge of any wall clock. Running measures time, and is never set.
+// Of returns a judge of any wall clock. Running must be monotonic.
 func Of(wall func() time.Time, running func() time.Duration) *Judge {
-	return &Judge{wall: func() time.Time { return wall().Round(0) }, running: running, readings: map[string]vote{}, counted: -countInterval}
+	return &Judge{wall: func() time.Time { return wall().Round(0) }, running: running, readings: map[string]vote{}, countedAt: -countInterval}
 }
 
 // Observe takes a reading in place of that service's last one.
@@ -84,7 +89,7 @@ func (j *Judge) Observe(service string, r Reading) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if len(j.readings) == 0 {
-		j.firstHeard = at
+		j.firstReadingAt = at
 	}
 	j.readings[service] = vote{r, at}
 	j.count(at)
@@ -92,33 +97,35 @@ func (j *Judge) Observe(service string, r Reading) {
 
 // count is called with the mutex held.
 func (j *Judge) count(at time.Duration) {
-	if at-j.counted < countInterval {
+	if at-j.countedAt < countInterval {
 		return
 	}
 	maps.DeleteFunc(j.readings, func(_ string, v vote) bool { return at-v.at > readingLifetime })
 	wall, times := j.wall().Add(-at), make([]time.Time, 0, len(j.readings))
 	var agreeing, disagreeing int
 	for _, v := range j.readings {
-		switch times = append(times, v.Time); {
+		times = append(times, v.Time)
+		switch {
 		case agree(v.Time, wall), v.Placed && agree(v.Time.Add(-v.Offset), wall):
 			agreeing++
 		case v.Placed:
 			disagreeing++
 		}
 	}
-	j.counted, j.services, j.contradicted = at, time.Time{}, disagreeing > agreeing
+	j.countedAt, j.services, j.contradicted = at, time.Time{}, disagreeing > agreeing
 	if len(times) == 0 {
 		return
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	if j.services = times[(len(times)-1)/2]; at-j.firstHeard < hearingTime {
+	j.services = times[(len(times)-1)/2]
+	if at-j.firstReadingAt < warmUpTime {
 		return
 	}
 	if agreeing > disagreeing {
 		j.agreed = wall
 	}
 	if agree(j.services, wall) {
-		j.confirmed = wall // also back, if the node and the services were wrong together
+		j.confirmed = wall // this may move it back, if the node and the services were wrong together
 	} else {
 		j.confirmed = later(j.confirmed, earlier(j.services, wall))
 	}
@@ -132,8 +139,8 @@ type Verdict struct {
 	Contradicted bool
 	// Services is the latest time that most services' clocks have reached, or zero if none is heard.
 	Services time.Time
-	// Confirmed has surely come: the services' clocks or measured running time bear it
-	// out. It is never after Wall, and is zero while nothing is known.
+	// Confirmed is a time that has certainly been reached, according to the services' clocks or to measured running
+	// time. It is never after Wall, and is zero while nothing is known.
 	Confirmed time.Time
 }
 
@@ -177,7 +184,7 @@ func (j *Judge) Recall(confirmed time.Time) {
 // Wrong reports whether the services show that the fault is the wall clock's, and not their own.
 func (v Verdict) Wrong() bool { return v.Contradicted && v.State != Steady }
 
-// Likeliest returns the wall clock's time, or the services' if that is wrong.
+// Likeliest returns the wall clock's time, or the services' time if the wall clock is wrong.
 func (v Verdict) Likeliest() time.Time {
 	if v.Wrong() {
 		return v.Services

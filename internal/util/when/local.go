@@ -37,7 +37,8 @@ func Midnight(t time.Time) time.Time {
 
 // Day reads "today", "yesterday" or a date, and returns its start in the zone of now.
 func Day(text string, now time.Time) (time.Time, error) {
-	switch text = strings.ToLower(strings.TrimSpace(text)); text {
+	text = strings.ToLower(strings.TrimSpace(text))
+	switch text {
 	case "today":
 		return Midnight(now), nil
 	case "yesterday":

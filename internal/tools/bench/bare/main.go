@@ -1,5 +1,5 @@
-// Command bare is the floor under a collector's cost. It asks each address on its
-// standard input for what a node would, with net/http, parses the reply, and keeps nothing.
+// Command bare measures the least that any collector must cost. It asks each address on its standard input for what a
+// node would, with net/http, parses the reply, and keeps nothing.
 package main
 
 import (

@@ -54,13 +54,13 @@ func (r Record) Counts() (pass, block, success, exception int64) {
 func readRecords(reader *bufio.Reader, take func(Record) bool) error {
 	var (
 		second int64
-		// begun is a line that a line break in its name has cut.
-		begun strings.Builder
+		// partial holds the start of a record whose resource name has a line break.
+		partial strings.Builder
 	)
 	emit := func(line string) bool {
 		record := parse(line, second)
 		second = record.Second
-		begun.Reset()
+		partial.Reset()
 		return take(record)
 	}
 	for {
@@ -72,14 +72,14 @@ func readRecords(reader *bufio.Reader, take func(Record) bool) error {
 		}
 		bars, more := strings.Count(line, "|"), true
 		switch {
-		case begun.Len() == 0 && bars == barsBeforeName, begun.Len() > 0 && bars == 0:
-			begun.WriteString(line)
-		case begun.Len() == 0:
+		case partial.Len() == 0 && bars == barsBeforeName, partial.Len() > 0 && bars == 0:
+			partial.WriteString(line)
+		case partial.Len() == 0:
 			more = emit(line)
 		case bars == barsInLine-barsBeforeName:
-			more = emit(begun.String() + line)
+			more = emit(partial.String() + line)
 		default:
-			more = emit(begun.String()) && emit(line)
+			more = emit(partial.String()) && emit(line)
 		}
 		if !more {
 			return nil
@@ -87,7 +87,7 @@ func readRecords(reader *bufio.Reader, take func(Record) bool) error {
 	}
 }
 
-// parse gives a line without a time the second of the one before it.
+// parse reads one line. If it has no valid time, it gets the second of the line before it.
 func parse(line string, before int64) Record {
 	stamp, rest, _ := strings.Cut(line[:len(line)-1], "|")
 	millis, err := strconv.ParseInt(stamp, 10, 64)

@@ -8,8 +8,8 @@ import (
 	"github.com/alibaba/sentinel-golang/core/circuitbreaker"
 )
 
-// Java opens a breaker above its threshold, and Go at it, give or take 1e-8. So
-// a count is one more in Go, and a ratio half a step more.
+// Java opens a breaker when the value is above the threshold, and Go when it reaches the threshold (within 1e-8). To
+// match Java, Go's threshold is higher by 1 for a count, and by half of 1/ratioSteps for a ratio.
 const ratioSteps = 1e7
 
 type degradeRule struct {
@@ -24,7 +24,7 @@ type degradeRule struct {
 
 func setDegrade(data []byte) error {
 	var rules []*circuitbreaker.Rule
-	err := each(data, degradeRule{MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}, func(r degradeRule) error {
+	err := decodeEach(data, degradeRule{MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}, func(r degradeRule) error {
 		rule, err := r.toGo()
 		rules = append(rules, rule)
 		return err
@@ -46,17 +46,17 @@ func (r degradeRule) toGo() (rule *circuitbreaker.Rule, err error) {
 		if r.SlowRatioThreshold != 1 {
 			rule.Threshold, err = ratioToGo("slowRatioThreshold", r.SlowRatioThreshold)
 		}
-		err = cmp.Or(err, whole("count", r.Count, 0, math.MaxInt32))
+		err = cmp.Or(err, checkWholeNumber("count", r.Count, 0, math.MaxInt32))
 	case circuitbreaker.ErrorRatio:
 		rule.Threshold, err = ratioToGo("count", r.Count)
 	default:
-		rule.Threshold, err = r.Count+1, whole("count", r.Count, 0, math.MaxInt32)
+		rule.Threshold, err = r.Count+1, checkWholeNumber("count", r.Count, 0, math.MaxInt32)
 	}
 	return rule, cmp.Or(
-		r.check(), whole("grade", r.Grade, 0, int64(circuitbreaker.ErrorCount)), err,
-		whole("timeWindow", r.TimeWindow, 1, math.MaxUint32/1000),
-		whole("minRequestAmount", r.MinRequestAmount, 0, math.MaxInt32),
-		whole("statIntervalMs", r.StatIntervalMs, 1, math.MaxInt32),
+		r.check(), checkWholeNumber("grade", r.Grade, 0, int64(circuitbreaker.ErrorCount)), err,
+		checkWholeNumber("timeWindow", r.TimeWindow, 1, math.MaxUint32/1000),
+		checkWholeNumber("minRequestAmount", r.MinRequestAmount, 0, math.MaxInt32),
+		checkWholeNumber("statIntervalMs", r.StatIntervalMs, 1, math.MaxInt32),
 		circuitbreaker.IsValidRule(rule),
 	)
 }
@@ -89,7 +89,8 @@ func fromBreaker(rule circuitbreaker.Rule) (degradeRule, error) {
 	}
 	switch rule.Strategy {
 	case circuitbreaker.SlowRequestRatio:
-		if r.Count = float64(rule.MaxAllowedRtMs); rule.Threshold != 1 {
+		r.Count = float64(rule.MaxAllowedRtMs)
+		if rule.Threshold != 1 {
 			r.SlowRatioThreshold = ratioFromGo(rule.Threshold)
 		}
 	case circuitbreaker.ErrorRatio:

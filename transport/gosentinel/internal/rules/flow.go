@@ -17,7 +17,7 @@ const (
 	warmUp = 1
 	queue  = 2
 
-	// What Java does not let a rule choose.
+	// Java has fixed values for these, where Go has a setting in each rule.
 	flowIntervalMs = 1000
 	coldFactor     = 3
 )
@@ -40,8 +40,8 @@ var flowDefaults = flowRule{Grade: gradeQPS, WarmUpPeriodSec: 10, MaxQueueingTim
 func setFlow(data []byte) error {
 	var rates []*flow.Rule
 	var isolations []*isolation.Rule
-	err := each(data, flowDefaults, func(r flowRule) error {
-		if err := cmp.Or(r.check(), refuseIf(r.ClusterMode, "%w", errClusterMode), whole("grade", r.Grade, gradeConcurrency, gradeQPS)); err != nil {
+	err := decodeEach(data, flowDefaults, func(r flowRule) error {
+		if err := cmp.Or(r.check(), refuseIf(r.ClusterMode, "%w", errClusterMode), checkWholeNumber("grade", r.Grade, gradeConcurrency, gradeQPS)); err != nil {
 			return err
 		}
 		if r.Grade == gradeConcurrency {
@@ -62,7 +62,7 @@ func setFlow(data []byte) error {
 func (r flowRule) toIsolation() (*isolation.Rule, error) {
 	return &isolation.Rule{ID: r.id(), Resource: r.Resource, Threshold: uint32(r.Count)}, cmp.Or(
 		refuseIf(r.Strategy != 0, "strategy %d: sentinel-golang limits concurrent calls by the resource's own only", r.Strategy),
-		whole("count", r.Count, 1, math.MaxUint32),
+		checkWholeNumber("count", r.Count, 1, math.MaxUint32),
 	)
 }
 
@@ -83,10 +83,10 @@ func (r flowRule) toRate() (*flow.Rule, error) {
 		// Its warm-up would divide by zero, and then let everything pass.
 		refuseIf(r.ControlBehavior&warmUp != 0 && r.Count*float64(r.WarmUpPeriodSec) < 2, "count times warmUpPeriodSec is under 2, which sentinel-golang cannot warm up to"),
 		refuseIf(r.Strategy == 2, "strategy 2: sentinel-golang has no call chains"),
-		whole("strategy", r.Strategy, 0, 1),
-		whole("controlBehavior", r.ControlBehavior, 0, warmUp+queue),
-		whole("warmUpPeriodSec", r.WarmUpPeriodSec, 0, math.MaxUint32),
-		whole("maxQueueingTimeMs", r.MaxQueueingTimeMs, 0, math.MaxUint32),
+		checkWholeNumber("strategy", r.Strategy, 0, 1),
+		checkWholeNumber("controlBehavior", r.ControlBehavior, 0, warmUp+queue),
+		checkWholeNumber("warmUpPeriodSec", r.WarmUpPeriodSec, 0, math.MaxUint32),
+		checkWholeNumber("maxQueueingTimeMs", r.MaxQueueingTimeMs, 0, math.MaxUint32),
 		flow.IsValidRule(rule),
 	)
 }

@@ -34,7 +34,7 @@ type parameterItem struct {
 
 func setParameter(data []byte) error {
 	var rules []*hotspot.Rule
-	err := each(data, parameterRule{Grade: gradeQPS, DurationInSec: 1}, func(r parameterRule) error {
+	err := decodeEach(data, parameterRule{Grade: gradeQPS, DurationInSec: 1}, func(r parameterRule) error {
 		rule, err := r.toGo()
 		rules = append(rules, rule)
 		return err
@@ -66,11 +66,11 @@ func (r parameterRule) toGo() (*hotspot.Rule, error) {
 	return rule, cmp.Or(
 		r.check(), refuseIf(r.ClusterMode, "%w", errClusterMode),
 		refuseIf(r.ControlBehavior != 0 && r.ControlBehavior != queue, "controlBehavior %d is neither 0 nor 2", r.ControlBehavior),
-		whole("grade", r.Grade, gradeConcurrency, gradeQPS),
-		whole("count", r.Count, 0, math.MaxInt32),
-		whole("durationInSec", r.DurationInSec, 0, math.MaxInt32),
-		whole("burstCount", r.BurstCount, 0, math.MaxInt32),
-		whole("maxQueueingTimeMs", r.MaxQueueingTimeMs, 0, math.MaxInt32),
+		checkWholeNumber("grade", r.Grade, gradeConcurrency, gradeQPS),
+		checkWholeNumber("count", r.Count, 0, math.MaxInt32),
+		checkWholeNumber("durationInSec", r.DurationInSec, 0, math.MaxInt32),
+		checkWholeNumber("burstCount", r.BurstCount, 0, math.MaxInt32),
+		checkWholeNumber("maxQueueingTimeMs", r.MaxQueueingTimeMs, 0, math.MaxInt32),
 		hotspot.IsValidRule(rule),
 	)
 }

@@ -1,6 +1,5 @@
-// Package rules translates between Java Sentinel's rules, as JSON, and those
-// in force in sentinel-golang. A rule that the other side cannot express is
-// refused by name, never approximated.
+// Package rules translates between Java Sentinel's rules, as JSON, and those in force in sentinel-golang. A rule that
+// the other side cannot express is refused with an error that names it, and is never approximated.
 package rules
 
 import (
@@ -30,7 +29,7 @@ var (
 	Authority = Kind{
 		Get: func() ([]byte, error) { return []byte("[]"), nil },
 		Set: func(data []byte) error {
-			return each(data, subject{}, func(subject) error { return errors.New("sentinel-golang has no authority rules") })
+			return decodeEach(data, subject{}, func(subject) error { return errors.New("sentinel-golang has no authority rules") })
 		},
 	}
 )
@@ -38,7 +37,7 @@ var (
 // maxRefusals bounds the length of an error.
 const maxRefusals = 20
 
-// A subject is what most of Java's rules begin with.
+// A subject holds the fields that most of Java's rules share.
 type subject struct {
 	ID       *int64 `json:"id,omitempty"`
 	Resource string `json:"resource"`
@@ -46,7 +45,7 @@ type subject struct {
 	Regex    bool   `json:"regex"`
 }
 
-// newSubject leaves out an id that is no number, as Java's are.
+// newSubject leaves out an id that is not a number, since Java's ids are numbers.
 func newSubject(id, resource string) subject {
 	s := subject{Resource: resource, LimitApp: "default"}
 	if number, err := strconv.ParseInt(id, 10, 64); err == nil {
@@ -80,8 +79,8 @@ var errClusterMode = errors.New("clusterMode: sentinel-golang has no token serve
 
 type javaRule interface{ name() string }
 
-// each decodes every rule over the defaults, and names those that take refuses.
-func each[R javaRule](data []byte, defaults R, take func(R) error) error {
+// decodeEach decodes every rule over the defaults, and names those that take refuses.
+func decodeEach[R javaRule](data []byte, defaults R, take func(R) error) error {
 	var list []json.RawMessage
 	if err := json.Unmarshal(data, &list); err != nil {
 		return fmt.Errorf("data is not a JSON array of rules: %w", err)
@@ -124,8 +123,8 @@ func (l *listing[R]) json() ([]byte, error) {
 	return json.Marshal(append([]R{}, l.rules...))
 }
 
-// whole checks a value that sentinel-golang keeps in, or compares with, an integer.
-func whole[N int32 | int64 | float64](field string, value N, least, most int64) error {
+// checkWholeNumber checks a value that sentinel-golang keeps in, or compares with, an integer.
+func checkWholeNumber[N int32 | int64 | float64](field string, value N, least, most int64) error {
 	if v := float64(value); v != math.Trunc(v) || v < float64(least) || v > float64(most) {
 		return fmt.Errorf("%s %v: sentinel-golang takes a whole number from %d to %d", field, value, least, most)
 	}
@@ -139,7 +138,7 @@ func refuseIf(refused bool, format string, args ...any) error {
 	return nil
 }
 
-// load hides whether anything changed, which no caller is told.
+// load calls one of sentinel-golang's LoadRules functions, and returns only its error.
 func load[R any](loadRules func([]*R) (bool, error), rules []*R) error {
 	_, err := loadRules(rules)
 	return err

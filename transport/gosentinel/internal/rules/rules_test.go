@@ -61,7 +61,8 @@ func TestRulesReadBackAsTheyWereWritten(t *testing.T) {
 				}
 			}
 		}
-		if set(t, kind, back); get(t, kind) != back {
+		set(t, kind, back)
+		if get(t, kind) != back {
 			t.Errorf("%s changes when it is written again: %s", back, get(t, kind))
 		}
 	}
@@ -174,7 +175,8 @@ func TestTranslatedRulesLetThroughWhatJavaWould(t *testing.T) {
 			if blocked != nil {
 				continue
 			}
-			switch got++; call {
+			got++
+			switch call {
 			case 'h':
 				defer entry.Exit()
 			case 'x':

@@ -29,7 +29,7 @@ var errCPU = errors.New("highestCpuUsage: sentinel-golang would read 0.8 as 0.8 
 
 func setSystem(data []byte) error {
 	var rules []*system.Rule
-	err := each(data, noLimits, func(r systemRule) error {
+	err := decodeEach(data, noLimits, func(r systemRule) error {
 		before := len(rules)
 		add := func(metric system.MetricType, limit, shift float64, strategy system.AdaptiveStrategy) {
 			if limit >= 0 {
@@ -43,9 +43,9 @@ func setSystem(data []byte) error {
 		return cmp.Or(
 			refuseIf(r.HighestCPUUsage >= 0, "%w", errCPU),
 			refuseIf(len(rules) == before, "it sets no limit"),
-			whole("qps", max(r.QPS, 0), 0, math.MaxInt32),
-			whole("avgRt", max(r.AvgRT, 0), 0, math.MaxInt32),
-			whole("maxThread", max(r.MaxThread, 0), 0, math.MaxInt32),
+			checkWholeNumber("qps", max(r.QPS, 0), 0, math.MaxInt32),
+			checkWholeNumber("avgRt", max(r.AvgRT, 0), 0, math.MaxInt32),
+			checkWholeNumber("maxThread", max(r.MaxThread, 0), 0, math.MaxInt32),
 		)
 	})
 	if err != nil {

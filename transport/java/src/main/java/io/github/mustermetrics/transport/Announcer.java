@@ -25,7 +25,7 @@ import org.apache.zookeeper.data.Stat;
  * change of the connection and each of Sentinel's heartbeats. Only one thread uses it.
  */
 final class Announcer {
-    /** The least time between two checks, so that nobody can make us spin. */
+    /** The least time between two checks, so that a stream of events cannot cause a busy loop. */
     private static final long PAUSE_MILLIS = 200;
     private static final long RETRY_MILLIS = 2000;
     private static final long RECHECK_MILLIS = 60_000;
@@ -115,7 +115,7 @@ final class Announcer {
         }
         long owner = stat == null ? 0 : stat.getEphemeralOwner();
         if (owner != 0 && owner != session && heldIn == session) {
-            // Taking it back would start a tug of war.
+            // If we took it back, the two processes would keep taking it from each other.
             return failed("another live process has taken " + item.path + ": give each its own address");
         }
         if (owner != session || !Arrays.equals(data, item.data)) {
@@ -129,7 +129,7 @@ final class Announcer {
         return true;
     }
 
-    /** Replaces an earlier session's item, or a heartbeat's, in one step: the machine never leaves. */
+    /** Replaces an earlier session's item, or a heartbeat's, in one step, so that the machine is never seen to leave. */
     private void write(CuratorFramework client, Stat old) throws Exception {
         List<CuratorOp> steps = new ArrayList<>();
         if (old != null) {
@@ -147,7 +147,7 @@ final class Announcer {
         }
     }
 
-    /** Curator's own way would look at each parent first, which Muster's access lists forbid. */
+    /** Curator's creatingParentsIfNeeded would read each parent first, which Muster's access lists forbid. */
     private void createParents(CuratorFramework client) throws Exception {
         for (int slash = item.path.indexOf('/', 1); slash > 0; slash = item.path.indexOf('/', slash + 1)) {
             try {

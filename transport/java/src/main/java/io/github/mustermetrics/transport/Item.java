@@ -13,7 +13,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
-/** This process as Muster sees it. It says what the HTTP heartbeat says, so both mean one machine. */
+/** This process as Muster sees it. It has the same values as the HTTP heartbeat, so that both name the same machine. */
 final class Item {
     private static final long PORT_POLL_MILLIS = 100;
     private static final int POLLS_BEFORE_WARNING = 300;
@@ -50,7 +50,7 @@ final class Item {
     }
 
     private static int commandPort() {
-        // This one binds nothing, and reports no port if the web server's was given to it.
+        // The spring-mvc command centre opens no port of its own and reports none, so use the configured port.
         Object centre = CommandCenterProvider.getCommandCenter();
         if (centre != null && centre.getClass().getSimpleName().startsWith("SpringMvc") && TransportConfig.getPort() != null) {
             return Integer.parseInt(TransportConfig.getPort().trim());

@@ -29,7 +29,7 @@ public final class MusterHeartbeatSender implements HeartbeatSender {
         return Displaced.SENDER == null ? DEFAULT_INTERVAL_MILLIS : Displaced.SENDER.intervalMs();
     }
 
-    /** Loads at first use, when Sentinel's loader has finished making us. */
+    /** Holds the displaced sender. It loads at first use, after Sentinel's loader has created ours. */
     private static final class Displaced {
         static final HeartbeatSender SENDER = find();
 

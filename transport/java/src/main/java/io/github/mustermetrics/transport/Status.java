@@ -4,7 +4,7 @@ import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.TimeUnit;
 
-/** What other threads share with the announcer's. Nothing here makes them wait. */
+/** The state that other threads share with the announcer's thread. No method blocks those other threads. */
 final class Status {
     static volatile boolean announced;
     static volatile boolean connected;
@@ -12,7 +12,7 @@ final class Status {
 
     private static final BlockingQueue<Boolean> WAKES = new ArrayBlockingQueue<>(1);
 
-    /** Has the item checked soon. */
+    /** Asks the announcer to check the item soon. */
     static void wake() {
         WAKES.offer(true);
     }

@@ -16,23 +16,24 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// Question is the flags of every command about stored time.
-type Question struct {
+// QueryFlags holds the flags of every command that reads history.
+type QueryFlags struct {
 	Node
 	Range
 	Format
 	Quiet bool `short:"q" help:"Show no progress."`
 }
 
-// conclude prints the coverage under an answer of so many rows, and returns its verdict.
-func (q Question) conclude(command *kong.Context, zone *time.Location, rows int, periods ...api.Period) error {
+// printCoverage prints the coverage below an answer, and returns its coverageError.
+func (q QueryFlags) printCoverage(command *kong.Context, zone *time.Location, rows int, periods ...api.Period) error {
 	var lines []string
 	for _, period := range periods {
 		lines = append(lines, coverageLines(period, zone)...)
 	}
-	result := verdict(rows, periods...)
+	result := coverageError(rows, periods...)
 	if !q.CSV && rows > 0 {
-		if lines = slices.Insert(lines, 0, ""); StatusOf(result) == Incomplete {
+		lines = slices.Insert(lines, 0, "")
+		if StatusOf(result) == Incomplete {
 			lines = append(lines, legend)
 		}
 	}
@@ -52,10 +53,12 @@ func measureNames() (names []string) {
 // measuresNamed checks a flag's list, and returns it as the API spells it.
 func measuresNamed(flag string, typed ...string) (columns measureColumns, err error) {
 	for _, name := range typed {
-		if name = strings.ToLower(strings.TrimSpace(name)); name == "" || slices.Contains(columns, name) {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if name == "" || slices.Contains(columns, name) {
 			continue
 		}
-		if columns = append(columns, name); !slices.Contains(measureNames(), name) {
+		columns = append(columns, name)
+		if !slices.Contains(measureNames(), name) {
 			return nil, BadUsage.Errorf("%s: there is no measure %.64q%s", flag, name,
 				cmp.Or(suggest.Instead(name, measureNames()), "; use one of "+strings.Join(measureNames(), ", ")))
 		}
@@ -66,9 +69,9 @@ func measuresNamed(flag string, typed ...string) (columns measureColumns, err er
 	return columns, nil
 }
 
-// pointAt puts a caret under the mistake, if the error is one in this expression.
-func pointAt(expression string, err error) error {
-	problem, _ := errors.AsType[refusal](err)
+// withCaret adds the expression to a syntax error, with a caret under the mistake. It returns other errors unchanged.
+func withCaret(expression string, err error) error {
+	problem, _ := errors.AsType[apiError](err)
 	if problem.Position < 1 {
 		return err
 	}

@@ -65,7 +65,7 @@ func TestEveryPrefixOfAnUpdateKeepsUnmovedShards(t *testing.T) {
 	eachSeed(t, 4, func(t *testing.T, random *rand.Rand) {
 		t.Parallel()
 		session, stored := newSession(t), reader{}
-		book, err := dir.readLedger(t.Context(), session)
+		leaderCopy, err := dir.readAssignment(t.Context(), session)
 		must(t, err)
 		var shards []Shard
 		for step := range 10 {
@@ -79,9 +79,9 @@ func TestEveryPrefixOfAnUpdateKeepsUnmovedShards(t *testing.T) {
 				shards = append(shards, Shard{Name: fmt.Sprint(step, "\x00/", i)})
 			}
 			workers := []Worker{{ID: "a"}, {ID: "b"}, {ID: "c"}}[random.IntN(2) : 1+random.IntN(3)]
-			_, before := book.held()
+			_, before := leaderCopy.held()
 			owners := Assign(shards, workers, before)
-			ops, err := book.update(shards, owners)
+			ops, err := leaderCopy.update(shards, owners)
 			must(t, err)
 			dies := len(ops) > 0 && random.IntN(3) == 0
 			if dies {
@@ -97,14 +97,14 @@ func TestEveryPrefixOfAnUpdateKeepsUnmovedShards(t *testing.T) {
 				}
 			}
 			if dies {
-				book, err = dir.readLedger(t.Context(), session)
+				leaderCopy, err = dir.readAssignment(t.Context(), session)
 				must(t, err)
-				held, _ := book.held()
+				held, _ := leaderCopy.held()
 				must(t, check(held))
 				continue
 			}
 			wantStored(t, stored.read(t, session), shards, owners)
-			if again, _ := book.update(shards, owners); len(again) > 0 {
+			if again, _ := leaderCopy.update(shards, owners); len(again) > 0 {
 				t.Fatalf("step %d: no change takes %d operations", step, len(again))
 			}
 		}
@@ -129,13 +129,13 @@ func wantStored(t *testing.T, stored map[string][]Shard, shards []Shard, owners 
 
 func TestChunksFitInACommit(t *testing.T) {
 	session := newSession(t)
-	book, err := dir.readLedger(t.Context(), session)
+	leaderCopy, err := dir.readAssignment(t.Context(), session)
 	must(t, err)
 	write := func(shards []Shard) []cluster.Op {
 		t.Helper()
 		must(t, check(shards))
 		owners := Assign(shards, nil, nil)
-		ops, err := book.update(shards, owners)
+		ops, err := leaderCopy.update(shards, owners)
 		must(t, err)
 		must(t, cluster.CommitAll(t.Context(), session, ops))
 		wantStored(t, reader{}.read(t, session), shards, owners)

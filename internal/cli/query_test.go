@@ -110,18 +110,18 @@ func TestExitStatuses(t *testing.T) {
 	runAt(t, s.url+"/elsewhere", "apps").has(Unreachable, "base path")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	s.want("interrupted", execute(ended, &Questions{}, io.Discard, io.Discard, s.url, "apps"), "130")
+	s.want("interrupted", execute(ended, &QueryCommands{}, io.Discard, io.Discard, s.url, "apps"), "130")
 	s.failFrom.Store(1)
 	s.run("apps").has(Unreachable, "no answer from the node")
 }
 
-const hostile = "\x1b[2J\a\r\n\u009b31m\u202e\x7f"
+const controlCharacters = "\x1b[2J\a\r\n\u009b31m\u202e\x7f"
 
 func TestNamesStayText(t *testing.T) {
 	s := newSite(t)
 	s.machine("=app", 1, noon, noon+180)
 	s.Log("=app", 1, noon, "=cmd()", calls(2, 0, 1))
-	s.Log("=app", 1, noon, hostile, calls(1, 0, 1))
+	s.Log("=app", 1, noon, controlCharacters, calls(1, 0, 1))
 	for _, line := range []string{"search", "query =app --top 2 --step 1h", "compare --offset 1h"} {
 		records, err := csv.NewReader(strings.NewReader(s.ask(line + " --csv").out)).ReadAll()
 		if row := "," + strings.Join(records[1], ",") + ","; err != nil || !strings.Contains(row, ",'=app,'=cmd(),") {
@@ -129,13 +129,13 @@ func TestNamesStayText(t *testing.T) {
 		}
 		for _, format := range []string{"", " --json", " --csv"} {
 			terminal := openTerminal(t, 200)
-			execute(t.Context(), &Questions{}, terminal.device, terminal.device, s.url, strings.Fields(line+format+" -z utc --from 2020-06-01T12:00 --to 2020-06-01T12:03")...)
+			execute(t.Context(), &QueryCommands{}, terminal.device, terminal.device, s.url, strings.Fields(line+format+" -z utc --from 2020-06-01T12:00 --to 2020-06-01T12:03")...)
 			if shown := terminal.finish(); !strings.Contains(shown, `\u009b31m\u202e`) || strings.ContainsFunc(strings.ReplaceAll(shown, "\r\n", ""), unprintable) {
 				t.Errorf("%s: the terminal got %q", line+format, shown)
 			}
 		}
 	}
-	if name := decode[api.ResourcePage](s.ask("search --json")).Resources[1].Resource; name != hostile || !strings.Contains(s.ask("search --csv").out, hostile) {
+	if name := decode[api.ResourcePage](s.ask("search --json")).Resources[1].Resource; name != controlCharacters || !strings.Contains(s.ask("search --csv").out, controlCharacters) {
 		t.Errorf("a script does not get the exact name: %q", name)
 	}
 }

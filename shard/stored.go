@@ -15,10 +15,9 @@ import (
 // chunkBytes keeps the write for one changed shard small.
 const chunkBytes = 64 << 10
 
-// A ledger is the leader's copy of the stored assignment. A shard stays in its
-// chunk while it stays with its owner, so every prefix of an update leaves the
-// shards that did not move in place.
-type ledger struct {
+// A storedAssignment is the leader's copy of the assignment in the coordinator. A shard stays in its chunk while its
+// owner is unchanged, so an update that stops halfway loses no shard that did not move.
+type storedAssignment struct {
 	dir    Dir
 	owners map[string][]*chunk
 }
@@ -32,12 +31,12 @@ type chunk struct {
 	overflowed bool
 }
 
-func (d Dir) readLedger(ctx context.Context, session cluster.Session) (*ledger, error) {
+func (d Dir) readAssignment(ctx context.Context, session cluster.Session) (*storedAssignment, error) {
 	owners, err := session.List(ctx, d.sharding())
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", d.sharding(), err)
 	}
-	l := &ledger{dir: d, owners: map[string][]*chunk{}}
+	l := &storedAssignment{dir: d, owners: map[string][]*chunk{}}
 	for _, owner := range owners {
 		entries, err := cluster.Children(ctx, session, d.chunksOf(owner), nil)
 		if err != nil {
@@ -55,7 +54,7 @@ func (d Dir) readLedger(ctx context.Context, session cluster.Session) (*ledger, 
 
 // held returns the shards, and the owner of each. An update that was cut short
 // may have left a shard in two places; it counts once.
-func (l *ledger) held() ([]Shard, map[string]string) {
+func (l *storedAssignment) held() ([]Shard, map[string]string) {
 	var shards []Shard
 	owners := map[string]string{}
 	for owner, chunks := range l.owners {
@@ -70,9 +69,9 @@ func (l *ledger) held() ([]Shard, map[string]string) {
 	return shards, owners
 }
 
-// update makes the ledger hold these shards with these owners, and returns the
-// operations that do the same to the coordinator.
-func (l *ledger) update(shards []Shard, owners map[string]string) ([]cluster.Op, error) {
+// update makes the copy hold these shards with these owners, and returns the operations that do the same to the
+// coordinator.
+func (l *storedAssignment) update(shards []Shard, owners map[string]string) ([]cluster.Op, error) {
 	unplaced := make(map[string]Shard, len(shards))
 	for _, shard := range shards {
 		unplaced[shard.Name] = shard
@@ -153,7 +152,7 @@ func (c *chunk) encode() ([]byte, error) {
 	return nil, err
 }
 
-func (l *ledger) chunkWithRoom(owner string, bytes int) *chunk {
+func (l *storedAssignment) chunkWithRoom(owner string, bytes int) *chunk {
 	chunks := l.owners[owner]
 	for _, c := range slices.Backward(chunks) {
 		if c.bytes+bytes <= chunkBytes {
@@ -170,8 +169,8 @@ func (l *ledger) chunkWithRoom(owner string, bytes int) *chunk {
 	return fresh
 }
 
-func (l *ledger) flush(owner string) ([]cluster.Op, error) {
-	// A chunk lets go of its overflow only after the others have taken it.
+func (l *storedAssignment) flush(owner string) ([]cluster.Op, error) {
+	// A chunk that has overflowed is written last, so that the shards it passes on are in another chunk by then.
 	var ops, last []cluster.Op
 	for _, c := range l.owners[owner] {
 		path := l.dir.chunksOf(owner) + "/" + c.name

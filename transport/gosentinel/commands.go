@@ -31,8 +31,8 @@ const (
 // A command writes its answer, or else returns why the request is refused.
 type command func(w http.ResponseWriter, r *http.Request) error
 
-// A centre is the handler of all commands.
-type centre struct {
+// A commandHandler serves all commands of the command port.
+type commandHandler struct {
 	machine  transport.Machine
 	token    string
 	log      metriclog.Log
@@ -42,8 +42,8 @@ type centre struct {
 	ruleMu            sync.Mutex // no read sees half of a write
 }
 
-func newCentre(machine transport.Machine, token string) *centre {
-	c := &centre{
+func newCommandHandler(machine transport.Machine, token string) *commandHandler {
+	c := &commandHandler{
 		machine: machine, token: token, admitted: make(chan struct{}, maxRunning+maxWaiting), running: make(chan struct{}, maxRunning),
 		log: metriclog.Log{Dir: cmp.Or(config.LogBaseDir(), config.GetDefaultLogDir()), Name: metric.FormMetricFileName(machine.App, config.LogUsePid())},
 	}
@@ -51,13 +51,14 @@ func newCentre(machine transport.Machine, token string) *centre {
 		metricPath: c.metric, "/jsonTree": c.tree, "/clusterNode": c.resources,
 		"/getRules": byType(c.getRules), "/getParamFlowRules": c.getRules(rules.Parameter),
 		"/setRules": byType(c.setRules), "/setParamFlowRules": c.setRules(rules.Parameter),
-		"/version": func(w http.ResponseWriter, _ *http.Request) error { return say(w, machine.Version) },
+		"/version": func(w http.ResponseWriter, _ *http.Request) error { return writeText(w, machine.Version) },
 	}
 	return c
 }
 
-// mount leaves to the service any path that it has already, but for the metrics'.
-func (c *centre) mount(mux Mux, log *zap.Logger) error {
+// mount registers the commands on mux. It skips a path that the service already uses, but fails if that is the path
+// for metrics.
+func (c *commandHandler) mount(mux Mux, log *zap.Logger) error {
 	handle := func(path string) (err error) {
 		defer func() {
 			if clash := recover(); clash != nil {
@@ -81,7 +82,7 @@ func (c *centre) mount(mux Mux, log *zap.Logger) error {
 	return nil
 }
 
-func (c *centre) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (c *commandHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if c.token != "" && !commandtoken.Accepts(c.token, c.machine.Address(), r.Header.Get("Authorization")) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, commandtoken.Refusal, http.StatusUnauthorized)
@@ -99,13 +100,13 @@ func (c *centre) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Command server error: too many calls at once", http.StatusServiceUnavailable)
 		return
 	}
-	// A service's own server may have no time-outs, and a stalled caller holds a place.
+	// A service's own server may have no time-outs, and a stalled caller would block other callers.
 	deadline, control := time.Now().Add(callTimeout), http.NewResponseController(w)
 	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 	err := r.ParseForm()
 	if err == nil {
-		err = c.inTurn(w, r, run)
+		err = c.runLimited(w, r, run)
 	}
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		http.Error(w, fmt.Sprintf("the body is over %d MiB", maxBodyBytes>>20), http.StatusRequestEntityTooLarge)
@@ -114,7 +115,7 @@ func (c *centre) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (c *centre) inTurn(w http.ResponseWriter, r *http.Request, run command) error {
+func (c *commandHandler) runLimited(w http.ResponseWriter, r *http.Request, run command) error {
 	select {
 	case c.running <- struct{}{}:
 		defer func() { <-c.running }()
@@ -126,8 +127,8 @@ func (c *centre) inTurn(w http.ResponseWriter, r *http.Request, run command) err
 	return run(w, r)
 }
 
-// say answers. That a caller has gone is no refusal.
-func say(w io.Writer, text string) error {
+// writeText writes a command's reply. It ignores a failed write, which only means that the caller has gone.
+func writeText(w io.Writer, text string) error {
 	_, _ = io.WriteString(w, text)
 	return nil
 }
@@ -144,7 +145,7 @@ func byType(forKind func(rules.Kind) command) command {
 	}
 }
 
-func (c *centre) getRules(kind rules.Kind) command {
+func (c *commandHandler) getRules(kind rules.Kind) command {
 	get := func() ([]byte, error) {
 		c.ruleMu.Lock()
 		defer c.ruleMu.Unlock()
@@ -155,17 +156,17 @@ func (c *centre) getRules(kind rules.Kind) command {
 		if err != nil {
 			return err
 		}
-		return say(w, string(list))
+		return writeText(w, string(list))
 	}
 }
 
-func (c *centre) setRules(kind rules.Kind) command {
+func (c *commandHandler) setRules(kind rules.Kind) command {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		c.ruleMu.Lock()
 		defer c.ruleMu.Unlock()
 		if err := kind.Set([]byte(r.Form.Get("data"))); err != nil {
 			return err
 		}
-		return say(w, "success")
+		return writeText(w, "success")
 	}
 }

@@ -10,37 +10,37 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 )
 
-// A Life is the lifetime of one session with a server, and owns its goroutines.
-type Life struct {
+// A Lifetime tracks whether one session with a server is lost, and owns the session's goroutines.
+type Lifetime struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	mu    sync.Mutex // orders Go before Wait
+	mu    sync.Mutex // makes Wait see every task that Go has started
 	tasks sync.WaitGroup
 }
 
-// NewLife returns the life of a session that is not lost yet.
-func NewLife() *Life {
-	l := &Life{}
+// NewLifetime returns the Lifetime of a session that is not lost yet.
+func NewLifetime() *Lifetime {
+	l := &Lifetime{}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	return l
 }
 
 // Lost implements cluster.Session.
-func (l *Life) Lost() <-chan struct{} { return l.ctx.Done() }
+func (l *Lifetime) Lost() <-chan struct{} { return l.ctx.Done() }
 
-// Lose ends the life, and returns Err. The first cause is kept. It never blocks.
-func (l *Life) Lose(cause error) error {
-	// The cause stays text: a time-out in it must not read as the caller's own.
+// Lose marks the session as lost, and returns Err. The first cause is kept. It never blocks.
+func (l *Lifetime) Lose(cause error) error {
+	// The cause is not wrapped, or callers would mistake a time-out in it for their own context's deadline.
 	l.cancel(fmt.Errorf("%w: %s", cluster.ErrLost, cause.Error()))
 	return l.Err()
 }
 
 // Err is nil until the session is lost, and then wraps cluster.ErrLost.
-func (l *Life) Err() error { return context.Cause(l.ctx) }
+func (l *Lifetime) Err() error { return context.Cause(l.ctx) }
 
 // Go starts a task and reports true, unless the session is lost.
-func (l *Life) Go(task func()) bool {
+func (l *Lifetime) Go(task func()) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.Err() != nil {
@@ -51,7 +51,7 @@ func (l *Life) Go(task func()) bool {
 }
 
 // Wait blocks until the session is lost and its tasks have returned.
-func (l *Life) Wait() {
+func (l *Lifetime) Wait() {
 	<-l.Lost()
 	l.mu.Lock()
 	l.mu.Unlock() //nolint:staticcheck // a Go that saw the session alive has finished by now
@@ -60,7 +60,7 @@ func (l *Life) Wait() {
 
 // Call runs a request that cannot be cancelled, and stops waiting for it when
 // ctx ends or the session is lost. Closing the connection must unblock it.
-func Call[T any](ctx context.Context, l *Life, request func() (T, error)) (T, error) {
+func Call[T any](ctx context.Context, l *Lifetime, request func() (T, error)) (T, error) {
 	var none, value T
 	if err := ctx.Err(); err != nil {
 		return none, err
@@ -82,25 +82,24 @@ func Call[T any](ctx context.Context, l *Life, request func() (T, error)) (T, er
 }
 
 // Do is Call for a request without a result.
-func (l *Life) Do(ctx context.Context, request func() error) error {
+func (l *Lifetime) Do(ctx context.Context, request func() error) error {
 	_, err := Call(ctx, l, func() (struct{}, error) { return struct{}{}, request() })
 	return err
 }
 
-// KeepAlive renews a lease of length timeout, last asked for at the given time.
-// It loses the session a third of the time-out before the server could end it.
-// That is counted from when a renewal was sent, so neither slow replies nor
-// other traffic from the server can put it off.
-func (l *Life) KeepAlive(asked time.Time, timeout time.Duration, renew func() error) {
+// KeepAlive renews a lease of length timeout, whose last renewal was sent at sentAt. Without a reply it marks the
+// session as lost after two thirds of the time-out, before the server can end it. That time counts from when a renewal
+// was sent, so neither slow replies nor other traffic from the server can extend it.
+func (l *Lifetime) KeepAlive(sentAt time.Time, timeout time.Duration, renew func() error) {
 	margin := timeout * 2 / 3
 	l.Go(func() {
 		for l.Err() == nil {
-			ctx, cancel := context.WithDeadline(context.Background(), asked.Add(margin))
+			ctx, cancel := context.WithDeadline(context.Background(), sentAt.Add(margin))
 			select {
-			case <-time.After(time.Until(asked.Add(timeout / 4))):
+			case <-time.After(time.Until(sentAt.Add(timeout / 4))):
 			case <-l.Lost():
 			}
-			asked = time.Now()
+			sentAt = time.Now()
 			err := l.Do(ctx, renew)
 			cancel()
 			if errors.Is(err, context.DeadlineExceeded) {

@@ -10,28 +10,29 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// longestRange is the one limit that is not worked round. Nothing is kept as long.
+// longestRange is the longest range that a command accepts, even in pieces. No data is kept that long.
 const longestRange = query.MaxDays * day
 
-// A cutter asks for a long range in pieces, the oldest first.
-type cutter struct {
+// A rangeSplitter queries a long range in pieces, the oldest first.
+type rangeSplitter struct {
 	// Pieces end a whole number of units after origin.
 	origin time.Time
 	unit   time.Duration
-	// units is the length of the first piece. It is halved at each refusal for a limit.
+	// units is the length of the first piece. It is halved whenever the node refuses a piece as too large.
 	units    int64
 	progress *progress
 }
 
-func (c cutter) each(whole span, ask func(span) error) error {
+func (c rangeSplitter) each(whole span, ask func(span) error) error {
 	defer c.progress.clear()
 	for piece := (span{from: whole.from}); piece.from.Before(whole.to); {
 		first, end := int64(piece.from.Sub(c.origin)/c.unit), int64((whole.to.Sub(c.origin)+c.unit-1)/c.unit)
-		if piece.to = whole.to; first+c.units < end {
+		piece.to = whole.to
+		if first+c.units < end {
 			piece.to = c.origin.Add(time.Duration(first+c.units) * c.unit)
 		}
 		err := ask(piece)
-		if asked := min(c.units, end-first); pastLimit(err) && asked > 1 {
+		if asked := min(c.units, end-first); exceedsLimit(err) && asked > 1 {
 			c.units = asked / 2
 			continue
 		}
@@ -46,7 +47,7 @@ func (c cutter) each(whole span, ask func(span) error) error {
 	return nil
 }
 
-// worseTally returns the one that can be trusted less.
+// worseTally returns the tally with the worse state, or else with more machines missing.
 func worseTally(a, b api.Tally) api.Tally {
 	if cmp.Or(severity(b.State)-severity(a.State), (b.Expected-b.Collected)-(a.Expected-a.Collected), b.Expected-a.Expected) > 0 {
 		return b
@@ -62,7 +63,7 @@ func worseState(a, b api.CoverageState) api.CoverageState {
 	return worseTally(api.Tally{State: a}, api.Tally{State: b}).State
 }
 
-// extend adds the next piece to a period, which then has the tally of the worse.
+// extend adds the next piece to a period, which then has the worse of the two tallies.
 func extend(period *api.Period, next api.Period) {
 	if period.To.IsZero() {
 		*period = next
@@ -73,7 +74,7 @@ func extend(period *api.Period, next api.Period) {
 		coverage.Tally, coverage.Summary = later.Tally, later.Summary
 	}
 	coverage.ProvisionalFrom, coverage.MissingOmitted = cmp.Or(coverage.ProvisionalFrom, later.ProvisionalFrom), coverage.MissingOmitted+later.MissingOmitted
-	open := map[api.Missing]int{} // those that reach the cut, without their times
+	open := map[api.Missing]int{} // the missing ranges that end where next begins, keyed without their times
 	for i, m := range coverage.Missing {
 		if m.To.Equal(next.From) {
 			open[api.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}] = i

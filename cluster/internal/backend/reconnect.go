@@ -13,46 +13,46 @@ import (
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
-// The pause between attempts to connect doubles from the first to the second.
+// The pause between attempts to connect doubles from minPause up to maxPause.
 const (
 	minPause = 50 * time.Millisecond
 	maxPause = time.Second
 )
 
-// A Contact is a session with a server, as its Keeper sees it.
-type Contact interface {
+// A ServerSession is a cluster.Session with the methods that a Reconnector needs to end it.
+type ServerSession interface {
 	cluster.Session
 	// Err is why the session was lost, or nil.
 	Err() error
 	// Abandon frees a lost session's resources, and leaves its ephemeral keys.
 	Abandon()
-	// End loses the session, tries to remove its ephemeral keys, and abandons it.
+	// End marks the session as lost, tries to remove its ephemeral keys, and abandons it.
 	End()
 }
 
-// A Keeper implements cluster.Coordinator by connecting again after each loss.
-type Keeper struct {
+// A Reconnector implements cluster.Coordinator by connecting again after each loss.
+type Reconnector struct {
 	log   *zap.Logger
 	stop  context.CancelFunc
 	done  <-chan struct{}
 	tasks sync.WaitGroup
 
 	mu      sync.Mutex
-	current Contact
+	current ServerSession
 	failure error         // why there is no session
 	changed chan struct{} // closes when current is replaced
 }
 
-// Keep starts connecting in the background. Calls of connect never overlap.
-func Keep(log *zap.Logger, connect func(context.Context) (Contact, error)) *Keeper {
+// Reconnect starts connecting in the background. Calls of connect never overlap.
+func Reconnect(log *zap.Logger, connect func(context.Context) (ServerSession, error)) *Reconnector {
 	ctx, stop := context.WithCancel(context.Background())
-	k := &Keeper{log: log, stop: stop, done: ctx.Done(), changed: make(chan struct{})}
+	k := &Reconnector{log: log, stop: stop, done: ctx.Done(), changed: make(chan struct{})}
 	k.tasks.Go(func() { k.run(ctx, connect) })
 	return k
 }
 
 // Session implements cluster.Coordinator.
-func (k *Keeper) Session(ctx context.Context) (cluster.Session, error) {
+func (k *Reconnector) Session(ctx context.Context) (cluster.Session, error) {
 	for {
 		k.mu.Lock()
 		current, changed := k.current, k.changed
@@ -71,13 +71,13 @@ func (k *Keeper) Session(ctx context.Context) (cluster.Session, error) {
 }
 
 // Close implements cluster.Coordinator.
-func (k *Keeper) Close() error {
+func (k *Reconnector) Close() error {
 	k.stop()
 	k.tasks.Wait()
 	return nil
 }
 
-func (k *Keeper) explain(err error) error {
+func (k *Reconnector) explain(err error) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.failure == nil {
@@ -86,14 +86,14 @@ func (k *Keeper) explain(err error) error {
 	return fmt.Errorf("wait for the coordinator: %w: %s", err, k.failure.Error())
 }
 
-func (k *Keeper) run(ctx context.Context, connect func(context.Context) (Contact, error)) {
+func (k *Reconnector) run(ctx context.Context, connect func(context.Context) (ServerSession, error)) {
 	var warned time.Time
 	for pause := minPause; ctx.Err() == nil; pause = min(2*pause, maxPause) {
-		contact, err := connect(ctx)
-		k.publish(contact, err)
+		session, err := connect(ctx)
+		k.publish(session, err)
 		if err == nil {
 			began := time.Now()
-			k.hold(ctx, contact)
+			k.hold(ctx, session)
 			// A server that drops each session at once is not asked in a tight loop.
 			if time.Since(began) > maxPause {
 				pause, warned = minPause, time.Time{}
@@ -106,21 +106,21 @@ func (k *Keeper) run(ctx context.Context, connect func(context.Context) (Contact
 	}
 }
 
-func (k *Keeper) publish(contact Contact, failure error) {
+func (k *Reconnector) publish(session ServerSession, failure error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.current, k.failure = contact, failure
+	k.current, k.failure = session, failure
 	close(k.changed)
 	k.changed = make(chan struct{})
 }
 
 // hold returns when the session is lost, or has been ended because ctx did.
-func (k *Keeper) hold(ctx context.Context, contact Contact) {
+func (k *Reconnector) hold(ctx context.Context, session ServerSession) {
 	select {
-	case <-contact.Lost():
-		k.log.Warn("reconnecting to the coordinator", zap.Error(contact.Err()))
-		k.tasks.Go(contact.Abandon)
+	case <-session.Lost():
+		k.log.Warn("reconnecting to the coordinator", zap.Error(session.Err()))
+		k.tasks.Go(session.Abandon)
 	case <-ctx.Done():
-		contact.End()
+		session.End()
 	}
 }
