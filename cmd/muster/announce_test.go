@@ -27,10 +27,9 @@ import (
 
 func parseAnnounce(t *testing.T, args ...string) *announceCommand {
 	t.Helper()
-	var cli commands
-	_, err := newParser(&cli).Parse(append([]string{"announce"}, args...))
+	parsed, err := parseArgs(append([]string{"announce"}, args...)...)
 	daemon.Require(t, err)
-	return &cli.Announce
+	return &parsed.Announce
 }
 
 func TestBadSidecarFlagsNameTheirCause(t *testing.T) {

@@ -10,10 +10,18 @@ import (
 )
 
 type dashboardFlags struct {
-	ImportDashboard       string `group:"Moving in" placeholder:"URL" help:"Also collect from the machines that this stock dashboard lists."`
+	ImportDashboard string `group:"Moving in" placeholder:"URL" help:"Also collect from the machines that this stock dashboard lists."`
+	dashboardLoginFlags
+}
+
+type dashboardLoginFlags struct {
 	DashboardUser         string `group:"Moving in" placeholder:"NAME" help:"Its account (default: sentinel)."`
 	DashboardPassword     string `group:"Moving in" placeholder:"TEXT" help:"That account's password."`
 	DashboardPasswordFile string `group:"Moving in" placeholder:"FILE" help:"File that holds the password."`
+}
+
+func (f dashboardLoginFlags) dashboardClient(url string) (*stockdashboard.Client, error) {
+	return stockdashboard.New(stockdashboard.Config{URL: url, User: f.DashboardUser, Password: f.DashboardPassword, PasswordFile: f.DashboardPasswordFile})
 }
 
 // dashboard returns nil if none is to be followed.
@@ -21,9 +29,7 @@ func (f dashboardFlags) dashboard() (func(context.Context) (stockdashboard.Listi
 	if strings.TrimSpace(f.ImportDashboard) == "" {
 		return nil, nil
 	}
-	client, err := stockdashboard.New(stockdashboard.Config{
-		URL: f.ImportDashboard, User: f.DashboardUser, Password: f.DashboardPassword, PasswordFile: f.DashboardPasswordFile,
-	})
+	client, err := f.dashboardClient(f.ImportDashboard)
 	if err != nil {
 		return nil, fmt.Errorf("--import-dashboard: %w", err)
 	}

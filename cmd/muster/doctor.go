@@ -19,7 +19,6 @@ import (
 	"github.com/muster-metrics/muster/internal/cli"
 	"github.com/muster-metrics/muster/internal/cli/doctor"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
 )
 
 // doctorCommand takes the back ends' flags as serve does, so that both can run with the same environment variables.
@@ -34,10 +33,8 @@ type doctorCommand struct {
 	Timeout          time.Duration `default:"2m" help:"Time for all checks together."`
 	JSON             bool          `name:"json" help:"Print the findings as JSON."`
 
-	Dashboard             string `group:"Moving in" placeholder:"URL" help:"Read the fleet from this stock dashboard, in place of a node."`
-	DashboardUser         string `group:"Moving in" placeholder:"NAME" help:"Its account (default: sentinel)."`
-	DashboardPassword     string `group:"Moving in" placeholder:"TEXT" help:"That account's password."`
-	DashboardPasswordFile string `group:"Moving in" placeholder:"FILE" help:"File that holds the password."`
+	Dashboard string `group:"Moving in" placeholder:"URL" help:"Read the fleet from this stock dashboard, in place of a node."`
+	dashboardLoginFlags
 	routeFlags
 	backendFlags
 }
@@ -66,9 +63,7 @@ func (c *doctorCommand) Run(ctx context.Context, command *kong.Context) error {
 
 func (c *doctorCommand) fleetChecks() ([]doctor.Check, error) {
 	if strings.TrimSpace(c.Dashboard) != "" {
-		dashboard, err := stockdashboard.New(stockdashboard.Config{
-			URL: c.Dashboard, User: c.DashboardUser, Password: c.DashboardPassword, PasswordFile: c.DashboardPasswordFile,
-		})
+		dashboard, err := c.dashboardClient(c.Dashboard)
 		if err != nil {
 			return nil, fmt.Errorf("--dashboard: %w", err)
 		}

@@ -9,20 +9,36 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
+// sharedParser is built once, since that takes far longer than parsing. Each Parse resets every flag.
+var sharedParser = sync.OnceValues(func() (*kong.Kong, *commands) {
+	parsed := &commands{}
+	return newParser(parsed), parsed
+})
+
+// parseArgs must not be called from parallel tests.
+func parseArgs(args ...string) (commands, error) {
+	parser, parsed := sharedParser()
+	_, err := parser.Parse(args)
+	return *parsed, err
+}
+
 func parse(t *testing.T, args string) *serveCommand {
 	t.Helper()
-	var cli commands
-	if _, err := newParser(&cli).Parse(strings.Fields("serve " + args)); err != nil {
+	parsed, err := parseArgs(strings.Fields("serve " + args)...)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return &cli.Serve
+	return &parsed.Serve
 }
 
 func TestBadFlagsNameTheirCause(t *testing.T) {
@@ -124,7 +140,7 @@ func TestSecretsComeFromFilesHoweverTheyWereSaved(t *testing.T) {
 	}
 	for text, cause := range map[string]string{"\n": "is empty", "s3cret\nmore": "several lines", "s3cret": "not both"} {
 		save(text)
-		_, err := newParser(&commands{}).Parse([]string{"serve", "--agent-token", "t", "--agent-token-file", file})
+		_, err := parseArgs("serve", "--agent-token", "t", "--agent-token-file", file)
 		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: got %v, want %q", text, err, cause)
 		}

@@ -97,11 +97,7 @@ func coverageLines(period api.Period, zone *time.Location) []string {
 	for _, m := range coverage.Missing[hidden:] {
 		rows.add(span{m.From, m.To}.in(zone).String(), cmp.Or(m.App, "all"), cmp.Or(m.Machine, "all"), m.Cause)
 	}
-	if len(rows) > 1 {
-		for _, line := range rows.lines() {
-			lines = append(lines, "  "+line)
-		}
-	}
+	lines = append(lines, rows.indented()...)
 	hidden += coverage.MissingOmitted
 	if hidden > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d earlier ones: see --json", hidden))

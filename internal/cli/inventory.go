@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 
@@ -62,7 +61,7 @@ func (c *Inventory) read(ctx context.Context) (api.InventoryPage, error) {
 		if c.Limit != 0 {
 			query.Set("limit", strconv.Itoa(min(pageSize, c.Limit-len(all.Records))))
 		}
-		page, err := call[api.InventoryPage](ctx, c.Node, http.MethodGet, "inventory", query)
+		page, err := get[api.InventoryPage](ctx, c.Node, "inventory", query)
 		all.Epoch, all.Records, all.Next = page.Epoch, append(all.Records, page.Records...), page.Next
 		if err != nil || page.Next == registry.None || c.Limit != 0 && len(all.Records) == c.Limit {
 			return all, err

@@ -35,7 +35,7 @@ func jobPath(job string) string { return "jobs/" + url.PathEscape(job) }
 type listJobs struct{}
 
 func (listJobs) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	list, err := call[api.JobList](ctx, jobs.Node, http.MethodGet, "jobs", nil)
+	list, err := get[api.JobList](ctx, jobs.Node, "jobs", nil)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ type listWorkers struct {
 }
 
 func (l listWorkers) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
-	job, err := call[api.Job](ctx, jobs.Node, http.MethodGet, jobPath(l.Job), nil)
+	job, err := get[api.Job](ctx, jobs.Node, jobPath(l.Job), nil)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ type listShards struct {
 
 func (l listShards) Run(ctx context.Context, command *kong.Context, jobs *Jobs) error {
 	query := url.Values{"failed": {strconv.FormatBool(l.Failed)}, "from": {l.From}, "limit": {strconv.Itoa(l.Limit)}}
-	page, err := call[api.ShardPage](ctx, jobs.Node, http.MethodGet, jobPath(l.Job)+"/shards", query)
+	page, err := get[api.ShardPage](ctx, jobs.Node, jobPath(l.Job)+"/shards", query)
 	if err != nil {
 		return err
 	}

@@ -68,11 +68,7 @@ func printPublication(out io.Writer, app string, p publish.Publication) error {
 			rows.add(m.Machine, string(m.State), m.Detail)
 		}
 	}
-	if len(rows) > 1 {
-		for _, line := range rows.lines() {
-			lines = append(lines, "  "+line)
-		}
-	}
+	lines = append(lines, rows.indented()...)
 	return cmp.Or(printLines(out, lines), unverified(app, p))
 }
 

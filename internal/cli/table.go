@@ -53,6 +53,16 @@ func (t table) lines() []string {
 	return lines
 }
 
+// indented returns the lines indented, or none if the table has only its header.
+func (t table) indented() (lines []string) {
+	if len(t) > 1 {
+		for _, line := range t.lines() {
+			lines = append(lines, "  "+line)
+		}
+	}
+	return lines
+}
+
 func (t table) print(out io.Writer) error { return printLines(out, t.lines()) }
 
 func printLines(out io.Writer, lines []string) error {

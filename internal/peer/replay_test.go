@@ -103,17 +103,25 @@ func TestALongCallFetchesItsTicketOverHTTPAndObeysTheBudget(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
 	address := server.Listener.Addr().String()
 	caller, called := New("127.0.0.1:1", nil, zap.NewNop()), New(address, nil, zap.NewNop())
-	caller.secret, called.secret, server.Config.Handler = []byte("secret"), []byte("secret"), called
+	caller.secret, called.secret = []byte("secret"), []byte("secret")
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Expect") != "100-continue" {
+			t.Error("a long body was sent before the node had accepted the call")
+		}
+		called.ServeHTTP(w, r)
+	})
 	server.Start()
 	defer server.Close()
 	defer caller.client.CloseIdleConnections()
 	count := func(_ context.Context, names []string) (int, error) { return len(names), nil }
 	Define(called, "count", count)
 	call := Define(caller, "count", count)
-	if got, err := call.Call(t.Context(), address, []string{strings.Repeat("x", 4<<20)}); got != 1 || err != nil {
+	if got, err := call.Call(t.Context(), address, []string{strings.Repeat("x", 512<<10)}); got != 1 || err != nil {
 		t.Errorf("got %d, %v", got, err)
 	}
-	if _, err := call.Call(t.Context(), address, make([]string, 4<<20)); err == nil || !strings.Contains(err.Error(), "so many values") {
+	ignore := func(context.Context, []struct{}) (int, error) { return 0, nil }
+	Define(called, "ignore", ignore)
+	if _, err := Define(caller, "ignore", ignore).Call(t.Context(), address, make([]struct{}, 1_400_000)); err == nil || !strings.Contains(err.Error(), "so many values") {
 		t.Errorf("got %v", err)
 	}
 }

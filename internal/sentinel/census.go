@@ -33,17 +33,22 @@ type Census struct {
 
 // Census reads the machine's call tree. Errors are as for Metrics.
 func (c *Client) Census(ctx context.Context, target Endpoint) (Census, error) {
-	response, err := get(c.request(ctx, target), target.url("jsonTree"))
+	return getNodes(ctx, c, target, "jsonTree", readCensus)
+}
+
+// getNodes runs a command whose reply is a list of nodes, and has read decode it.
+func getNodes[T any](ctx context.Context, c *Client, target Endpoint, command string, read func(io.Reader) (T, error)) (none T, _ error) {
+	response, err := get(c.request(ctx, target), target.url(command))
 	if err != nil {
-		return Census{}, cmp.Or(ctx.Err(), err)
+		return none, cmp.Or(ctx.Err(), err)
 	}
 	defer response.Body.Close()
 	body := &io.LimitedReader{R: response.Body, N: maxTreeBytes}
-	census, err := readCensus(json.NewDecoder(body))
+	result, err := read(body)
 	if err != nil {
-		return Census{}, cmp.Or(ctx.Err(), nodesError(err, body))
+		return none, cmp.Or(ctx.Err(), nodesError(err, body))
 	}
-	return census, nil
+	return result, nil
 }
 
 // nodesError explains why a list of nodes could not be read from the body.
@@ -60,7 +65,8 @@ func nodesError(err error, body *io.LimitedReader) error {
 }
 
 // readNodes visits the elements of a JSON array one by one.
-func readNodes[Node any](nodes *json.Decoder, visit func(Node) error) error {
+func readNodes[Node any](body io.Reader, visit func(Node) error) error {
+	nodes := json.NewDecoder(body)
 	if start, err := nodes.Token(); start != json.Delim('[') {
 		return cmp.Or(err, ErrNotSentinel)
 	}
@@ -81,9 +87,9 @@ func readNodes[Node any](nodes *json.Decoder, visit func(Node) error) error {
 }
 
 // readCensus relies on the root being first. Its children are the contexts.
-func readCensus(nodes *json.Decoder) (census Census, err error) {
+func readCensus(body io.Reader) (census Census, err error) {
 	root, seen := "", map[string]bool{}
-	err = readNodes(nodes, func(node struct{ ID, ParentID, Resource string }) error {
+	err = readNodes(body, func(node struct{ ID, ParentID, Resource string }) error {
 		switch {
 		case node.ID == "":
 			return ErrNotSentinel

@@ -26,5 +26,6 @@ func TestCensus(t *testing.T) {
 	check(sends(ok+root+`{"id":"1`), "", ErrCutShort)
 	check(sends(ok+`{"secret":1}`), "", ErrNotSentinel)
 	check(sends(ok+`[{"secret":1}]`), "", ErrNotSentinel)
-	check(floods(ok+root, strings.Repeat(" ", 1000)+`{"id":"1"},`), "", ErrTooLarge)
+	// Spaces before a comma are the cheapest bytes to decode.
+	check(floods(ok+root, `{"id":"1"}`+strings.Repeat(" ", 4000)+","), "", ErrTooLarge)
 }

@@ -40,10 +40,8 @@ func declaresUTF8(response *http.Response) bool {
 // ErrGarbled if the name comes back changed, or if the machine cannot echo it and names has a "?".
 func (c *Client) checkCharset(ctx context.Context, target Endpoint, suspect *http.Response, names []byte) error {
 	_ = suspect.Body.Close() // a machine has one request at a time
-	response, err := c.request(ctx, target).Get(target.url("origin?id=" + url.QueryEscape(probeName)))
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	} else if err != nil {
+	response, err := send(c.request(ctx, target), http.MethodGet, target.url("origin?id="+url.QueryEscape(probeName)))
+	if err != nil {
 		return err
 	}
 	defer response.RawBody().Close()

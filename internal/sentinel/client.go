@@ -63,11 +63,7 @@ func (c *Client) request(ctx context.Context, target Endpoint) *resty.Request {
 // machine's clock. The caller must Release the reply. The error is the
 // context's, or wraps one of this package's, or names a known HTTP status.
 func (c *Client) Metrics(ctx context.Context, target Endpoint, first, last int64) (*Reply, error) {
-	reply, err := c.metrics(ctx, target, target.url(fmt.Sprintf("metric?startTime=%d&endTime=%d", first*1000, last*1000)))
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	return reply, nil
+	return c.metrics(ctx, target, fmt.Sprintf("metric?startTime=%d&endTime=%d", first*1000, last*1000))
 }
 
 var versionText = regexp.MustCompile(`^[\w.+-]{1,64}$`)
@@ -90,12 +86,18 @@ func (c *Client) Version(ctx context.Context, target Endpoint) (string, error) {
 	return string(text), nil
 }
 
-// get returns a response only if its status is 200.
-func get(request *resty.Request, address string) (*http.Response, error) {
-	response, err := request.Get(address)
+// send makes a request. Its error does not repeat the URL.
+func send(request *resty.Request, method, address string) (*resty.Response, error) {
+	response, err := request.Execute(method, address)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
+	return response, err
+}
+
+// get returns a response only if its status is 200.
+func get(request *resty.Request, address string) (*http.Response, error) {
+	response, err := send(request, http.MethodGet, address)
 	if err != nil {
 		return nil, err
 	}
@@ -107,11 +109,11 @@ func get(request *resty.Request, address string) (*http.Response, error) {
 	return response.RawResponse, nil
 }
 
-func (c *Client) metrics(ctx context.Context, target Endpoint, address string) (*Reply, error) {
+func (c *Client) metrics(ctx context.Context, target Endpoint, command string) (*Reply, error) {
 	sent := time.Now()
-	response, err := get(c.request(ctx, target), address)
+	response, err := get(c.request(ctx, target), target.url(command))
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	received, body := time.Now(), response.Body
 	defer body.Close()
@@ -124,7 +126,7 @@ func (c *Client) metrics(ctx context.Context, target Endpoint, address string) (
 	}
 	if err != nil {
 		reply.Release()
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	// A JVM with the wrong charset sends valid UTF-8, but more of it than it declares.
 	if declared := response.ContentLength; 0 <= declared && declared < int64(len(buffer.bytes)) {

@@ -56,10 +56,7 @@ func (c *Client) Call(ctx context.Context, target Endpoint, version string, comm
 	case form != "":
 		address += "?" + form
 	}
-	response, err := request.Execute(method, address)
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
+	response, err := send(request, method, address)
 	var reply []byte
 	if err == nil {
 		reply, err = c.commandReply(response.RawResponse)

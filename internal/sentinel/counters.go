@@ -3,7 +3,6 @@ package sentinel
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -48,17 +47,7 @@ type Counters struct {
 
 // Counters reads the machine's live counters. Errors are as for Metrics.
 func (c *Client) Counters(ctx context.Context, target Endpoint) (Counters, error) {
-	response, err := get(c.request(ctx, target), target.url("clusterNode?type=notZero"))
-	if err != nil {
-		return Counters{}, cmp.Or(ctx.Err(), err)
-	}
-	defer response.Body.Close()
-	body := &io.LimitedReader{R: response.Body, N: maxTreeBytes}
-	counters, err := ReadCounters(body)
-	if err != nil {
-		return Counters{}, cmp.Or(ctx.Err(), nodesError(err, body))
-	}
-	return counters, nil
+	return getNodes(ctx, c, target, "clusterNode?type=notZero", ReadCounters)
 }
 
 type counterNode struct {
@@ -71,7 +60,7 @@ type counterNode struct {
 // ReadCounters reads the reply of the command clusterNode.
 func ReadCounters(body io.Reader) (Counters, error) {
 	counters, first := Counters{Earlier: Calls{}}, time.Time{}
-	err := readNodes(json.NewDecoder(body), func(node counterNode) error {
+	err := readNodes(body, func(node counterNode) error {
 		if node.Timestamp <= 0 || node.Timestamp > maxClockMillis {
 			return ErrNotSentinel
 		}
@@ -107,9 +96,5 @@ func (r *Reply) Calls(first, last int64) Calls {
 
 // FirstSecond reads the first second with lines from the given one on. Otherwise it is as Metrics.
 func (c *Client) FirstSecond(ctx context.Context, target Endpoint, from int64) (*Reply, error) {
-	reply, err := c.metrics(ctx, target, target.url(fmt.Sprintf("metric?startTime=%d&maxLines=1", from*1000)))
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	return reply, nil
+	return c.metrics(ctx, target, fmt.Sprintf("metric?startTime=%d&maxLines=1", from*1000))
 }

@@ -27,7 +27,7 @@ func (b *rules) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) err
 	options := rig.Options{Binary: binary, Dir: string(dir), SessionTimeout: 10 * time.Second, HeartbeatTimeout: time.Minute}
 	return tool.WithRig(ctx, options, 1, func(r *rig.Rig) error {
 		for i := range b.Machines {
-			if _, err := r.Add("shop", fmt.Sprintf("127.1.%d.%d:0", i/250, 1+i%250), shape.Traffic(uint64(i))); err != nil {
+			if _, err := r.Add("shop", addressOf(i), shape.Traffic(uint64(i))); err != nil {
 				return err
 			}
 		}

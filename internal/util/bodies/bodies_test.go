@@ -70,9 +70,10 @@ func TestABodyThatCouldNeverBeServedIsToldSo(t *testing.T) {
 
 func TestStalledSendersStarveNeitherHeartbeatsNorOrdinaryChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget := new(Budget)
+		// The budget starts nearly full, and has room for just one sender of each size.
+		budget := &Budget{used: largeCeiling - 16<<20 + 256<<10}
 		for size := 4 << 20; size >= 256<<10; size /= 2 {
-			for range 60 {
+			for range 2 {
 				stalled, sender := io.Pipe()
 				defer sender.CloseWithError(io.ErrUnexpectedEOF)
 				go send(budget, rules, io.MultiReader(strings.NewReader(longText[:size]), stalled))

@@ -23,16 +23,7 @@ type degradeRule struct {
 }
 
 func setDegrade(data []byte) error {
-	var rules []*circuitbreaker.Rule
-	err := decodeEach(data, degradeRule{MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}, func(r degradeRule) error {
-		rule, err := r.toGo()
-		rules = append(rules, rule)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return load(circuitbreaker.LoadRules, rules)
+	return setEach(data, degradeRule{MinRequestAmount: 5, SlowRatioThreshold: 1, StatIntervalMs: 1000}, degradeRule.toGo, circuitbreaker.LoadRules)
 }
 
 func (r degradeRule) toGo() (rule *circuitbreaker.Rule, err error) {

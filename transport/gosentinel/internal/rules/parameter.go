@@ -33,16 +33,7 @@ type parameterItem struct {
 }
 
 func setParameter(data []byte) error {
-	var rules []*hotspot.Rule
-	err := decodeEach(data, parameterRule{Grade: gradeQPS, DurationInSec: 1}, func(r parameterRule) error {
-		rule, err := r.toGo()
-		rules = append(rules, rule)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return load(hotspot.LoadRules, rules)
+	return setEach(data, parameterRule{Grade: gradeQPS, DurationInSec: 1}, parameterRule.toGo, hotspot.LoadRules)
 }
 
 func (r parameterRule) toGo() (*hotspot.Rule, error) {

@@ -101,6 +101,20 @@ func decodeEach[R javaRule](data []byte, defaults R, take func(R) error) error {
 	return errors.Join(refusals...)
 }
 
+// setEach loads a list in which each of Java's rules becomes one of Go's, unless any is refused.
+func setEach[R javaRule, G any](data []byte, defaults R, toGo func(R) (*G, error), loadRules func([]*G) (bool, error)) error {
+	var rules []*G
+	err := decodeEach(data, defaults, func(r R) error {
+		rule, err := toGo(r)
+		rules = append(rules, rule)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return load(loadRules, rules)
+}
+
 // A listing collects the rules in force, in Java's form.
 type listing[R javaRule] struct {
 	rules    []R
