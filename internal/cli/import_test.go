@@ -96,7 +96,7 @@ Added 5 lines; 1 were stored already.
 func TestImportSendsALargeFileInPieces(t *testing.T) {
 	d := newLogDir(t)
 	// A cut inside a second would make its lines of one name look like copies.
-	name, text := strings.Repeat("n", 30_000), ""
+	name, text := strings.Repeat("n", 18_200), "" // pieceBytes is reached after line 115, the first of its second
 	for second := range int64(40) {
 		text += logLines(name, second, second, second)
 	}

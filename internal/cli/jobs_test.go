@@ -74,9 +74,9 @@ func (s shell) await(pattern string, args ...string) {
 	s.want(pattern, args...)
 }
 
-// startNodes starts a console and two fetchers, and returns the console's URL.
+// startNodes starts a node for each list of roles, and returns the last one's URL.
 // Of the three machines, two answer with an error and one may not be reached.
-func startNodes(t *testing.T) string {
+func startNodes(t *testing.T, nodeRoles ...[]peer.Role) string {
 	tree, err := standalone.Open("")
 	must(t, err)
 	t.Cleanup(func() { clustertest.Close(t, tree) })
@@ -95,7 +95,7 @@ func startNodes(t *testing.T) string {
 	var nodes sync.WaitGroup
 	t.Cleanup(nodes.Wait)
 	store, address := memstore.New(), ""
-	for i, roles := range [][]peer.Role{{peer.Fetcher}, {peer.Fetcher}, {peer.Console, peer.Registry}} {
+	for i, roles := range nodeRoles {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
 		address = listener.Addr().String()
@@ -114,8 +114,9 @@ func startNodes(t *testing.T) string {
 	return "http://" + address + "/base/"
 }
 
-func TestJobsShowsAndSteersACluster(t *testing.T) {
-	s := shell{t, startNodes(t)}
+func TestJobsShowsAndControlsACluster(t *testing.T) {
+	t.Parallel()
+	s := shell{t, startNodes(t, []peer.Role{peer.Fetcher}, []peer.Role{peer.Fetcher}, []peer.Role{peer.Console, peer.Registry})}
 	s.await(`^JOB +CRON +STRATEGY +NEXT +WORKERS +SHARDS +STRANDED\n(.*\n)*fetch +2/5 \* \* \* \* \* +eager +20\S+Z +2 +3 +1\n`)
 	s.await(`\n127.0.0.1@-@0 +active\S* +1 +127.0.0.1/32\n127.0.0.1@-@1 +active\S* +1 `, "workers", "fetch")
 	s.want(`active,leader`, "workers", "fetch")

@@ -10,6 +10,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/peer"
 )
 
 func TestTablesAlignChineseAndShowCoverage(t *testing.T) {
@@ -156,7 +157,7 @@ The item "x\x1b" is ignored: no JSON
 	runAt(t, server.URL, "targets", "--csv").has(Unhealthy, "\n订单,[::1]:1,'=h,,ok,true,,4.2,-1200,skew,late,Use NTP.\n", ",ignored,no JSON,")
 	runAt(t, serving(t, `{"targets":[{"ip":"127.0.0.1","state":"ok"}]}`).URL, "targets", "--json").has(OK, `"targets": [`)
 
-	nodes := startNodes(t)
+	nodes := startNodes(t, peer.Roles())
 	runAt(t, nodes, "targets", "nobody").has(NotFound, "no machine is announced")
 	eventually(t, func() bool { return strings.Contains(runAt(t, nodes, "targets", "unreachable").out, "forbidden") })
 	runAt(t, nodes, "targets", "unreachable").has(Unhealthy, "failing", "outside --allow-targets\n  Fix: Add its network")

@@ -16,8 +16,8 @@ const (
 )
 
 const (
-	// maxTreeBytes holds about 100,000 nodes. A resource has one for each context that calls it.
-	maxTreeBytes = 32 << 20
+	// defaultMaxTreeBytes holds about 100,000 nodes. A resource has one for each context that calls it.
+	defaultMaxTreeBytes = 32 << 20
 	// defaultContext is in every Java Sentinel's tree.
 	defaultContext = "sentinel_default_context"
 )
@@ -43,19 +43,19 @@ func getNodes[T any](ctx context.Context, c *Client, target Endpoint, command st
 		return none, cmp.Or(ctx.Err(), err)
 	}
 	defer response.Body.Close()
-	body := &io.LimitedReader{R: response.Body, N: maxTreeBytes}
+	body := &io.LimitedReader{R: response.Body, N: c.maxTreeBytes}
 	result, err := read(body)
 	if err != nil {
-		return none, cmp.Or(ctx.Err(), nodesError(err, body))
+		return none, cmp.Or(ctx.Err(), c.nodesError(err, body))
 	}
 	return result, nil
 }
 
 // nodesError explains why a list of nodes could not be read from the body.
-func nodesError(err error, body *io.LimitedReader) error {
+func (c *Client) nodesError(err error, body *io.LimitedReader) error {
 	switch {
 	case body.N == 0:
-		return fmt.Errorf("%w: its call tree is over %d MiB", ErrTooLarge, maxTreeBytes>>20)
+		return fmt.Errorf("%w: its call tree is over %d MiB", ErrTooLarge, c.maxTreeBytes>>20)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return ErrCutShort
 	case errors.Is(err, ErrTimeout), errors.Is(err, ErrCutShort):

@@ -14,7 +14,9 @@ func TestCensus(t *testing.T) {
 	)
 	check := func(answer behaviour, want string, wantErr error) {
 		t.Helper()
-		census, err := newClient().Census(t.Context(), At(serve(t, "127.0.0.1", answer).address))
+		client := newClient()
+		client.maxTreeBytes = 256 << 10
+		census, err := client.Census(t.Context(), At(serve(t, "127.0.0.1", answer).address))
 		if !errors.Is(err, wantErr) || err == nil && fmt.Sprint(census) != want || err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v (%v), want %s (%v)", census, err, want, wantErr)
 		}
@@ -26,6 +28,5 @@ func TestCensus(t *testing.T) {
 	check(sends(ok+root+`{"id":"1`), "", ErrCutShort)
 	check(sends(ok+`{"secret":1}`), "", ErrNotSentinel)
 	check(sends(ok+`[{"secret":1}]`), "", ErrNotSentinel)
-	// Spaces before a comma are the cheapest bytes to decode.
-	check(floods(ok+root, `{"id":"1"}`+strings.Repeat(" ", 4000)+","), "", ErrTooLarge)
+	check(floods(ok+root, strings.Repeat(" ", 1000)+`{"id":"1"},`), "", ErrTooLarge)
 }

@@ -29,6 +29,8 @@ type Client struct {
 	memory   *semaphore.Weighted
 	token    string
 	charsets *charsetChecks
+	// maxTreeBytes bounds a reply that lists nodes.
+	maxTreeBytes int64
 }
 
 // NewClient returns a client that dials only what guard allows, and gives each
@@ -42,13 +44,18 @@ func NewClientOn(dial Dialer, guard Guard, timeout time.Duration) *Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	client.SetDoNotParseResponse(true).SetHeader("User-Agent", "muster")
-	return &Client{http: client, memory: semaphore.NewWeighted(sharedReplyBytes), charsets: &charsetChecks{byEndpoint: map[Endpoint]charsetCheck{}}}
+	return &Client{
+		http: client, memory: semaphore.NewWeighted(sharedReplyBytes), maxTreeBytes: defaultMaxTreeBytes,
+		charsets: &charsetChecks{byEndpoint: map[Endpoint]charsetCheck{}},
+	}
 }
 
 // WithToken returns a client that proves to each command port that it knows the
 // token, unless that is empty. The two clients share their bound on memory.
 func (c *Client) WithToken(token string) *Client {
-	return &Client{http: c.http, memory: c.memory, token: token, charsets: c.charsets}
+	withToken := *c
+	withToken.token = token
+	return &withToken
 }
 
 func (c *Client) request(ctx context.Context, target Endpoint) *resty.Request {

@@ -14,7 +14,7 @@ import (
 // waitTimeout bounds every wait. Only a failing test waits that long.
 const waitTimeout = time.Minute
 
-// Context returns a context that ends with the test, or when patience runs out.
+// Context returns a context that ends with the test, or after waitTimeout.
 func Context(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
