@@ -40,7 +40,7 @@ func TestASecretIsOneLineThatNoErrorQuotes(t *testing.T) {
 	if got, err := Secret(save(t, "\ufeff open sesame \r\n\r\n")); got != "open sesame" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	for content, want := range map[string]string{" \n": "is empty", "user\nsesame": "several lines", "user\rsesame": "several lines"} {
+	for content, want := range map[string]string{"\r\n": "is empty", "user\nsesame": "several lines", "user\rsesame": "several lines"} {
 		if _, err := Secret(save(t, content)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
