@@ -122,3 +122,15 @@ func TestAProcessThatLosesItsLogBeforeItsFirstReadLeavesAGap(t *testing.T) {
 		})
 	}
 }
+
+func TestTheCallsBeforeTheFirstHeartbeatAreReadWithoutABackfill(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.worker.config.Backfill = 0
+		started := time.Now().Unix() - 5
+		s := w.announce("shop", 8719, between(busy(1), -5, forever))
+		w.run(4, s)
+		if gapped := w.checkPromise(metric.WindowOf(started), s); len(gapped) > 0 {
+			t.Errorf("the gaps are %v", w.gaps(s))
+		}
+	})
+}

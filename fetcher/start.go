@@ -78,7 +78,7 @@ func (m *machine) startWithoutCursor(ctx context.Context, arrived, imported metr
 	if m.clock.unusable() {
 		return skewError(m.clock.skew)
 	}
-	from := metric.WindowAt(m.target.Since.Add(-m.fetcher.config.Backfill))
+	from := min(m.began(), metric.WindowAt(m.target.Since.Add(-m.fetcher.config.Backfill)))
 	own, siblings, err := m.hostStays(ctx, from)
 	if err != nil {
 		return err
