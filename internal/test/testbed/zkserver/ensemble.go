@@ -3,6 +3,7 @@
 package zkserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 )
@@ -130,7 +132,20 @@ func (e *Ensemble) Snapshot() (putBack func() error, err error) {
 
 // Leader waits until the running servers serve, and returns the one that
 // leads. A single server is its own leader.
-func (e *Ensemble) Leader(ctx context.Context) (*Server, error) {
+func (e *Ensemble) Leader(ctx context.Context) (leader *Server, err error) {
+	// For a moment after a leader's death, the others still call themselves its followers.
+	pollErr := daemon.Poll(ctx, time.Minute, func() error {
+		if leader, err = e.currentLeader(ctx); errors.Is(err, errNoLeader) {
+			return err
+		}
+		return nil
+	})
+	return leader, cmp.Or(pollErr, err)
+}
+
+var errNoLeader = errors.New("no running ZooKeeper server leads")
+
+func (e *Ensemble) currentLeader(ctx context.Context) (*Server, error) {
 	var leader *Server
 	for _, s := range e.Servers {
 		if s.killed {
@@ -148,7 +163,7 @@ func (e *Ensemble) Leader(ctx context.Context) (*Server, error) {
 		}
 	}
 	if leader == nil {
-		return nil, errors.New("no running ZooKeeper server leads")
+		return nil, errNoLeader
 	}
 	return leader, nil
 }
