@@ -60,7 +60,7 @@ func TestAnOIDCLoginWorksUnderABasePath(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = provider.Shutdown() })
-	s := serve(t, "--base-path", "/ops", "--oidc-issuer", provider.Issuer(), "--oidc-client-id", provider.ClientID, "--oidc-client-secret", provider.ClientSecret,
+	s := serve(t, "--base-path", "/ops", "--oidc-issuer", provider.Issuer(), "--oidc-client-id="+provider.ClientID, "--oidc-client-secret="+provider.ClientSecret,
 		"--oidc-role", "shop-team=editor:shop,sre=viewer")
 	browser := &http.Client{}
 	visit := func(status int, target string, texts ...string) *url.URL {
