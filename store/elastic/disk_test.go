@@ -1,6 +1,8 @@
 package elastic
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/internal/test/testbed/searchserver"
 	"github.com/muster-metrics/muster/metric"
@@ -27,11 +30,22 @@ func (f fixture) flood(s *Store) {
 		settings("null", "null")
 		f.admin(http.MethodPut, "/_cluster/settings", `{"persistent":{"cluster.blocks.create_*":null}}`, nil)
 	})
-	for deadline := time.Now().Add(time.Minute); s.Delete(f.Context(), notes, []string{"none"}) == nil; time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatal("the server has not reached its flood stage")
+	f.check(daemon.Poll(f.Context(), time.Minute, func() error {
+		if s.Delete(f.Context(), notes, []string{"none"}) == nil {
+			return errors.New("the server has not reached its flood stage")
 		}
-	}
+		// OpenSearch also forbids new indices, in a step of its own.
+		var blocks json.RawMessage
+		f.admin(http.MethodGet, "/_cluster/state/blocks", "", &blocks)
+		if f.onOpenSearch() && !bytes.Contains(blocks, []byte("create-index blocked")) {
+			return fmt.Errorf("the server's blocks are %s", blocks)
+		}
+		return nil
+	}))
+}
+
+func (f fixture) onOpenSearch() bool {
+	return strings.Contains(f.Name(), string(searchserver.OpenSearch))
 }
 
 func shorterRetentionFreesAFloodedDisk(f fixture) {
@@ -54,7 +68,7 @@ func shorterRetentionFreesAFloodedDisk(f fixture) {
 
 	const full = "a disk of the cluster is nearly full"
 	f.wantError(s.Put(f.Context(), []metric.Block{{Series: shop, Window: metric.WindowOf(daysAgo(5))}}), full)
-	if strings.Contains(f.Name(), string(searchserver.OpenSearch)) {
+	if f.onOpenSearch() {
 		err := s.Put(f.Context(), oneBlock)
 		f.wantError(err, full)
 		if !strings.Contains(fmt.Sprint(err), "create-index blocked") || strings.Contains(fmt.Sprint(err), "privileges") {
