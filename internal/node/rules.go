@@ -8,6 +8,7 @@ import (
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/relay"
+	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
 	"github.com/muster-metrics/muster/internal/rules/publish"
@@ -17,6 +18,9 @@ import (
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
 )
+
+// rulesInForce is published by nodes that keep token roles in an app's key. An older node would erase them.
+const rulesInForce peer.Feature = "rules-in-force"
 
 // rules are the parts that keep rules and publish them.
 type rules struct {
@@ -30,11 +34,15 @@ type rules struct {
 
 // wireRules builds the rules' parts. A worker publishes to the machines that the fetch job gives it.
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
+	n.network.Publish(rulesInForce)
 	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
 	sources := datasource.Sources{"": znode.New(n.Appname, n.OpenRuleZnodes)}
 	n.rules = rules{
-		kept:      kept,
-		book:      rulebook.Book{Coordinator: kept, Copy: kept, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Sources: sources, Clock: n.clock},
+		kept: kept,
+		book: rulebook.Book{
+			Coordinator: kept, Copy: kept, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Sources: sources, Clock: n.clock,
+			HasOlderNodes: func() bool { return !n.network.AllUnderstand(rulesInForce) },
+		},
 		writer:    &publish.SourceWriter{Coordinator: kept, Sources: sources, Node: self, Log: log},
 		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Log: log}),
 	}

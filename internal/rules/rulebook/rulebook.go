@@ -19,6 +19,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 	"github.com/muster-metrics/muster/internal/util/packed"
 	"github.com/muster-metrics/muster/internal/util/wallclock"
 )
@@ -50,6 +51,8 @@ type App struct {
 	Name string `json:"-"`
 	Settings
 	Kinds map[rule.Kind]Head `json:"kinds"`
+	// TokenRoles has, by ip:port, the role in cluster flow control that each machine is to keep.
+	TokenRoles map[string]tokenserver.Setup `json:"tokenRoles,omitempty"`
 
 	// revision is the key's version, if it exists.
 	revision int32
@@ -158,6 +161,9 @@ type Book struct {
 	Sources datasource.Sources
 	// Clock checks the node's clock before a change expires by it. If it is nil, the node's clock is trusted.
 	Clock *wallclock.Judge
+	// HasOlderNodes, if set, reports whether a node is running that would erase or misread what this release adds
+	// to an app's keys.
+	HasOlderNodes func() bool
 }
 
 func appKey(app string) string { return Dir + "/" + cluster.Escape(app) }
