@@ -8,8 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -36,22 +34,16 @@ const (
 )
 
 var (
-	workDir      string
 	transportJar = sync.OnceValues(func() (javaservice.Jar, error) {
-		return javaservice.BuildTransport(context.Background(), filepath.Join(workDir, "transport"))
+		return javaservice.BuildTransport(context.Background())
 	})
 	exampleJar = sync.OnceValues(func() (javaservice.Jar, error) {
-		return javaservice.Build(context.Background(), filepath.Join(workDir, "example"))
+		return javaservice.Build(context.Background())
 	})
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "4") // the tests mostly wait for time-outs to pass
-	var err error
-	if workDir, err = os.MkdirTemp("", "muster-java-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(workDir)
 	m.Run()
 }
 

@@ -85,7 +85,7 @@ func TestTheItemNamesTheBoundPortAsTheHeartbeatDoes(t *testing.T) {
 			s.config.ServiceDigest = ""
 			s.session()
 			if variant != "" {
-				example, err := javaservice.Build(t.Context(), filepath.Join(workDir, strings.ReplaceAll(variant, "=", "-")), variant)
+				example, err := javaservice.Build(t.Context(), variant)
 				s.must(err)
 				// An old Sentinel runs the first sender on the class path.
 				s.classPath = built(t, transportJar).With(example)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +16,7 @@ import (
 const forceResponse = "server.servlet.encoding.force-response=true"
 
 var jarWithSpring = sync.OnceValues(func() (javaservice.Jar, error) {
-	return javaservice.BuildWithSpring(context.Background(), filepath.Join(workDir, "spring"))
+	return javaservice.BuildWithSpring(context.Background())
 })
 
 // springShop announces a Spring Boot service that calls the resources, each under a flow rule.

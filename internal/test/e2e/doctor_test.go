@@ -9,7 +9,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -61,7 +60,7 @@ func (s *site) awaitFindings(status int, want string, args ...string) {
 
 func TestTheDoctorWarnsOfSentinelsLimits(t *testing.T) {
 	s := serve(t)
-	jar, err := javaservice.Build(s.ctx, filepath.Join(workDir, "doctor"))
+	jar, err := javaservice.Build(s.ctx)
 	daemon.Require(t, err)
 	dashboard := mockdashboard.Start(t, mockdashboard.Config{Password: "secret"})
 	start := func(app, console string, properties ...string) *javaservice.Service {

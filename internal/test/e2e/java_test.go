@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -20,7 +19,7 @@ func TestRealSentinel(t *testing.T) {
 	for _, version := range []string{"1.8.9", "1.6.3"} {
 		t.Run(version, func(t *testing.T) {
 			s := serve(t)
-			jar, err := javaservice.Build(s.ctx, filepath.Join(workDir, version), "sentinel.version="+version)
+			jar, err := javaservice.Build(s.ctx, "sentinel.version="+version)
 			daemon.Require(t, err)
 			shop, err := jar.Start(t.TempDir(), "shop", "csp.sentinel.dashboard.server="+s.Addr)
 			daemon.Require(t, err)

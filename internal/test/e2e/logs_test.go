@@ -19,7 +19,7 @@ import (
 )
 
 var shopJar = sync.OnceValues(func() (javaservice.Jar, error) {
-	return javaservice.Build(context.Background(), filepath.Join(workDir, "shop"))
+	return javaservice.Build(context.Background())
 })
 
 // startShop runs the Java example with its files in dir.

@@ -18,7 +18,7 @@ import (
 )
 
 var jarWithModules = sync.OnceValues(func() (javaservice.Jar, error) {
-	return javaservice.BuildWithModules(context.Background(), filepath.Join(workDir, "modules"))
+	return javaservice.BuildWithModules(context.Background())
 })
 
 // startJavaShop runs a service that has every module.

@@ -151,7 +151,7 @@ func TestAnOldSentinelAndAGoServiceTakeALimit(t *testing.T) {
 		return process
 	}
 	first := startGo()
-	jar, err := javaservice.Build(s.ctx, filepath.Join(workDir, "old-for-rules"), "sentinel.version=1.6.3")
+	jar, err := javaservice.Build(s.ctx, "sentinel.version=1.6.3")
 	daemon.Require(t, err)
 	old, err := jar.Start(t.TempDir(), "old", "csp.sentinel.dashboard.server="+s.Addr)
 	s.must(err)

@@ -20,8 +20,7 @@ import (
 )
 
 var (
-	binary  muster.Binary
-	workDir string
+	binary muster.Binary
 	// The shared servers start at first use. closers stop them.
 	search = sync.OnceValues(func() (*searchserver.Server, error) {
 		return searchserver.Start(context.Background(), searchserver.Default())
@@ -30,17 +29,14 @@ var (
 	closers   sync.Map
 )
 
-// With the race detector, the nodes of the parallel tests need more than two cores to meet their time-outs reliably.
-var raceNodes = flag.Bool("race-nodes", false, "build the nodes with the race detector too")
-
 var lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "8") // the tests mostly wait for time-outs to pass
 	logging.Disable()                  // the rig's own client would report each failed dial
 	flag.Parse()
-	err := muster.With(context.Background(), func(b muster.Binary, dir string) (err error) {
-		binary, workDir = b, dir
+	err := muster.With(context.Background(), func(b muster.Binary, _ string) (err error) {
+		binary = b
 		if *lastRelease {
 			if binary, err = muster.LastRelease(context.Background()); err != nil {
 				return err
@@ -51,7 +47,7 @@ func TestMain(m *testing.M) {
 			err = errors.Join(err, closer.(func() error)())
 		}
 		return err
-	}, fmt.Sprint("-race=", *raceNodes))
+	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -29,11 +29,11 @@ import (
 
 // shopWithOurJar is the Java example's class path, with the transport added.
 var shopWithOurJar = sync.OnceValues(func() (javaservice.Jar, error) {
-	shop, err := javaservice.Build(context.Background(), filepath.Join(workDir, "java-service"))
+	shop, err := javaservice.Build(context.Background())
 	if err != nil {
 		return "", err
 	}
-	ours, err := javaservice.BuildTransport(context.Background(), filepath.Join(workDir, "transport"))
+	ours, err := javaservice.BuildTransport(context.Background())
 	return shop.With(ours), err
 })
 

@@ -98,7 +98,7 @@ func TestARelease(t *testing.T) {
 	commit := shell(t, ".", `git clone --quiet "file://$(git rev-parse --show-toplevel)" "$1/clone" && git rev-parse HEAD`, dir)
 	t.Log(shell(t, dir, `clone/scripts/release dist && cd dist && sha256sum --check --quiet SHA256SUMS`))
 	shell(t, dir, `ls dist/muster-*-{linux-arm64,darwin-amd64,darwin-arm64}.tar.gz && unzip -l dist/muster-*-windows-amd64.zip '*/muster.exe'`)
-	example, err := javaservice.Build(t.Context(), filepath.Join(dir, "example"))
+	example, err := javaservice.Build(t.Context())
 	must(t, err)
 
 	for form, script := range map[string]string{

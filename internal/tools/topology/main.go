@@ -37,7 +37,7 @@ func (topology) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) err
 
 // run calls use once everything has started, and stops it all afterwards.
 func run(ctx context.Context, binary muster.Binary, dir string, use func(*rig.Rig, []*javaservice.Service) error) error {
-	jar, err := javaservice.Build(ctx, filepath.Join(dir, "java-service"))
+	jar, err := javaservice.Build(ctx)
 	if err != nil {
 		return err
 	}

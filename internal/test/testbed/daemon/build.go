@@ -6,14 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 )
 
-// BuildGo compiles a command of this module, such as "cmd/muster", to path:
-// with the race detector if this program has it. Flags for "go build" override that.
-func BuildGo(ctx context.Context, command, path string, flags ...string) error {
-	return buildGoIn(ctx, "", command, path, flags)
+// BuildGo compiles a command of this module, such as "cmd/muster", to path. It has the race detector only if
+// MUSTER_TEST_RACE is set: with it, the many processes of a suite need more than two cores to meet their time-outs.
+func BuildGo(ctx context.Context, command, path string) error {
+	return buildGoIn(ctx, "", command, path, os.Getenv("MUSTER_TEST_RACE") != "")
 }
 
 // LastRelease is the commit of the release that users upgrade from.
@@ -36,19 +34,19 @@ func BuildLastRelease(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("read commit %s, which a shallow clone lacks: %w\n%s", LastRelease, err, output)
 	}
 	built := filepath.Join(dir, "muster")
-	if err := buildGoIn(ctx, dir, "cmd/muster", built, []string{"-race=false"}); err != nil {
+	if err := buildGoIn(ctx, dir, "cmd/muster", built, false); err != nil {
 		return "", err
 	}
 	return path, os.Rename(built, path)
 }
 
-func buildGoIn(ctx context.Context, dir, command, path string, flags []string) error {
-	args := []string{"build", "-buildvcs=false", "-o", path}
+func buildGoIn(ctx context.Context, dir, command, path string, race bool) error {
+	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", path}
 	cgo := "CGO_ENABLED=0" // as in a release
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if race {
 		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
-	build := exec.CommandContext(ctx, "go", slices.Concat(args, flags, []string{"github.com/muster-metrics/muster/" + command})...)
+	build := exec.CommandContext(ctx, "go", append(args, "github.com/muster-metrics/muster/"+command)...)
 	build.Dir = dir
 	build.Env = append(build.Environ(), cgo)
 	if output, err := build.CombinedOutput(); err != nil {

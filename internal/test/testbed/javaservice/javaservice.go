@@ -26,54 +26,6 @@ type Jar string
 // With returns the class path that has the other jar last.
 func (j Jar) With(other Jar) Jar { return j + Jar(filepath.ListSeparator) + other }
 
-// Build makes the example in a copy under dir. Properties are Maven's, such as
-// "sentinel.version=1.6.3".
-func Build(ctx context.Context, dir string, properties ...string) (Jar, error) {
-	return build(ctx, "examples/java-service", dir, "java-service.jar", properties)
-}
-
-// BuildWithModules makes a service that has every kind of rules, in a copy under dir.
-func BuildWithModules(ctx context.Context, dir string) (Jar, error) {
-	return build(ctx, "internal/test/testbed/javaservice/modules", dir, "java-service.jar", nil)
-}
-
-// BuildWithSpring makes a Spring Boot service whose web server is its command port, in a
-// copy under dir. The commands are Sentinel's, but its spring-mvc transport is a stand-in.
-// It sends no heartbeats.
-func BuildWithSpring(ctx context.Context, dir string) (Jar, error) {
-	return build(ctx, "internal/test/testbed/javaservice/spring", dir, "java-service.jar", nil)
-}
-
-// BuildTransport makes Muster's jar in a copy under dir.
-func BuildTransport(ctx context.Context, dir string) (Jar, error) {
-	return build(ctx, "transport/java", dir, "muster-transport.jar", nil)
-}
-
-func build(ctx context.Context, project, dir, jar string, properties []string) (Jar, error) {
-	if err := daemon.RefuseIfShort(); err != nil {
-		return "", err
-	}
-	if _, err := exec.LookPath("mvn"); err != nil {
-		return "", fmt.Errorf("mvn is %w", daemon.ErrNotInstalled)
-	}
-	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
-	if err != nil {
-		return "", fmt.Errorf("find the checkout: %w", err)
-	}
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join(filepath.Dir(strings.TrimSpace(string(goMod))), project))); err != nil {
-		return "", err
-	}
-	if err := os.RemoveAll(filepath.Join(dir, "target")); err != nil {
-		return "", err
-	}
-	maven := exec.CommandContext(ctx, "mvn", append(defines(properties), "--batch-mode", "--quiet", "package")...)
-	maven.Dir, maven.Env = dir, append(os.Environ(), "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "+os.Getenv("MAVEN_OPTS"))
-	if output, err := maven.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", project, err, output)
-	}
-	return Jar(filepath.Join(dir, "target", jar)), nil
-}
-
 func defines(properties []string) []string {
 	args := make([]string, len(properties))
 	for i, property := range properties {

@@ -16,16 +16,15 @@ import (
 // A Binary is the path of a built muster.
 type Binary string
 
-// With compiles muster, with the race detector if this program has it. The
-// binary and its directory, which use may write to, last until use returns.
-func With(ctx context.Context, use func(binary Binary, dir string) error, buildFlags ...string) error {
+// With compiles muster. The binary and its directory, which use may write to, last until use returns.
+func With(ctx context.Context, use func(binary Binary, dir string) error) error {
 	dir, err := os.MkdirTemp("", "muster-testbed-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "muster")
-	if err := daemon.BuildGo(ctx, "cmd/muster", path, buildFlags...); err != nil {
+	if err := daemon.BuildGo(ctx, "cmd/muster", path); err != nil {
 		return err
 	}
 	return use(Binary(path), dir)
