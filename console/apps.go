@@ -45,7 +45,7 @@ func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err 
 	apps, paging := pageOf(p, slices.Collect(maps.Keys(sums)), func(app string) rank { return p.rank(sums[app], reading.Seconds(), app) })
 	page = api.AppPage{Period: period, Paging: paging, Apps: make([]api.App, len(apps))}
 	for i, app := range apps {
-		page.Apps[i] = api.App{App: app, Tally: tallyOf(tallies[app]), Measures: measuresOf(sums[app], reading.Seconds())}
+		page.Apps[i] = api.App{App: app, Tally: tallyOf(tallies[app]), Measures: api.MeasuresOf(sums[app], reading.Seconds())}
 	}
 	return page, nil
 }
@@ -88,7 +88,7 @@ func (c console) machines(ctx context.Context, q *machinesQuery) (page api.Machi
 	page = api.MachinePage{Period: period, Paging: paging, Machines: make([]api.Machine, len(addresses))}
 	for i, address := range addresses {
 		page.Machines[i] = api.Machine{
-			Machine: address, Hostname: latest[address].Hostname, Measures: measuresOf(new(series[address].Total()), reading.Seconds()),
+			Machine: address, Hostname: latest[address].Hostname, Measures: api.MeasuresOf(new(series[address].Total()), reading.Seconds()),
 			State: tallyOf(coverage.MachinePoints(reading.Whole(), q.App, address)[0]).State,
 		}
 	}

@@ -128,7 +128,7 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page api.Compari
 		change, ratio := changeOf(r)
 		page.Resources[i] = api.Comparison{
 			App: r.app, Resource: r.resource, Change: change, Ratio: ratio,
-			Measures: measuresOf(r.later, later.scope.Seconds()), Earlier: measuresOf(r.earlier, earlier.scope.Seconds()),
+			Measures: api.MeasuresOf(r.later, later.scope.Seconds()), Earlier: api.MeasuresOf(r.earlier, earlier.scope.Seconds()),
 		}
 	}
 	return page, nil

@@ -96,19 +96,8 @@ func measureNamed(parameter, name string) (metric.Measure, error) {
 	if known {
 		return measure, nil
 	}
-	var all []string
-	for _, m := range metric.Measures() {
-		all = append(all, m.Name)
-	}
+	all := api.MeasureNames()
 	return measure, badRequest("%s: there is no measure %.64q%s", parameter, name, cmp.Or(suggest.Instead(name, all), fmt.Sprintf("; use one of %v", all)))
-}
-
-func measuresOf(s *metric.Summary, seconds int64) api.Measures {
-	measures := api.Measures{}
-	for _, m := range metric.Measures() {
-		measures[m.Name] = m.Of(s, seconds)
-	}
-	return measures
 }
 
 func instant(second int64) time.Time { return time.Unix(second, 0).UTC() }

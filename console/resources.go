@@ -43,7 +43,7 @@ func (c console) resources(ctx context.Context, q *resourcesQuery) (page api.Res
 	}
 	page.Paging, page.Resources = paging, make([]api.Resource, len(totals))
 	for i, t := range totals {
-		page.Resources[i] = api.Resource{App: t.App, Resource: t.Resource, Measures: measuresOf(t.Summary, reading.Seconds()), BusiestMachine: machines[t.Busiest]}
+		page.Resources[i] = api.Resource{App: t.App, Resource: t.Resource, Measures: api.MeasuresOf(t.Summary, reading.Seconds()), BusiestMachine: machines[t.Busiest]}
 	}
 	page.Period, _, err = periodOf(ctx, reading)
 	return page, err

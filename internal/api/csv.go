@@ -41,10 +41,7 @@ func optional(n *float64) string {
 func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func withMeasureNames(header ...string) [][]string {
-	for _, m := range metric.Measures() {
-		header = append(header, m.Name)
-	}
-	return [][]string{header}
+	return [][]string{append(header, MeasureNames()...)}
 }
 
 func (m Measures) after(cells ...string) []string {

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/muster-metrics/muster/metric"
+)
 
 // ProblemDetails are the body of an error, in the format of RFC 9457.
 type ProblemDetails struct {
@@ -75,6 +79,23 @@ func (p Paging) Paged() Paging { return p }
 
 // Measures has each of metric.Measures by name.
 type Measures map[string]float64
+
+// MeasuresOf returns the measures of a range with that summary and length.
+func MeasuresOf(s *metric.Summary, seconds int64) Measures {
+	measures := Measures{}
+	for _, m := range metric.Measures() {
+		measures[m.Name] = m.Of(s, seconds)
+	}
+	return measures
+}
+
+// MeasureNames returns the names of all measures, in the order of CSV's columns.
+func MeasureNames() (names []string) {
+	for _, m := range metric.Measures() {
+		names = append(names, m.Name)
+	}
+	return names
+}
 
 // An AppPage is one page of apps.
 type AppPage struct {

@@ -84,6 +84,8 @@ func warnIfNotCopied(command *kong.Context, reply api.Copying) {
 	}
 }
 
+func userPath(name string) string { return "users/" + url.PathEscape(name) }
+
 func printUsers(command *kong.Context, users ...access.User) error {
 	rows := table{{"USER", "CREATED", "ROLES"}}
 	for _, u := range users {
@@ -121,16 +123,12 @@ func (a addUser) Run(ctx context.Context, command *kong.Context, users *Users) (
 	if body.Password, err = a.read(command); err != nil {
 		return err
 	}
-	user, err := submit[api.ChangedUser](ctx, users.Node, http.MethodPost, "users", nil, body)
-	if err != nil {
-		return err
-	}
-	warnIfNotCopied(command, user.Copying)
-	return printUsers(command, user.User)
+	return writeUser(ctx, command, users.Node, http.MethodPost, "users", body)
 }
 
-func (u *Users) change(ctx context.Context, command *kong.Context, name string, change api.UserChange) error {
-	user, err := submit[api.ChangedUser](ctx, u.Node, http.MethodPut, "users/"+url.PathEscape(name), nil, change)
+// writeUser sends a new user or a change, and prints the user that results.
+func writeUser[Body any](ctx context.Context, command *kong.Context, node Node, method, path string, body Body) error {
+	user, err := submit[api.ChangedUser](ctx, node, method, path, nil, body)
 	if err != nil {
 		return err
 	}
@@ -148,7 +146,7 @@ func (s setRoles) Run(ctx context.Context, command *kong.Context, users *Users) 
 	if err != nil {
 		return err
 	}
-	return users.change(ctx, command, s.Name, api.UserChange{Grants: grants, Reason: s.Reason})
+	return writeUser(ctx, command, users.Node, http.MethodPut, userPath(s.Name), api.UserChange{Grants: grants, Reason: s.Reason})
 }
 
 type setPassword struct {
@@ -166,13 +164,13 @@ func (s setPassword) Run(ctx context.Context, command *kong.Context, users *User
 		warnIfNotCopied(command, reply)
 		return err
 	}
-	return users.change(ctx, command, s.Name, api.UserChange{Password: password, Reason: s.Reason})
+	return writeUser(ctx, command, users.Node, http.MethodPut, userPath(s.Name), api.UserChange{Password: password, Reason: s.Reason})
 }
 
 type removeUser struct{ NameArgument }
 
 func (r removeUser) Run(ctx context.Context, command *kong.Context, users *Users) error {
-	reply, err := call[api.Copying](ctx, users.Node, http.MethodDelete, "users/"+url.PathEscape(r.Name), parameters("reason", r.Reason))
+	reply, err := call[api.Copying](ctx, users.Node, http.MethodDelete, userPath(r.Name), parameters("reason", r.Reason))
 	warnIfNotCopied(command, reply)
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/posener/complete"
 	"github.com/willabides/kongplete"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
 
@@ -46,7 +47,7 @@ func Complete(parser *kong.Kong) {
 	kongplete.Complete(parser, kongplete.WithPredictors(map[string]complete.Predictor{
 		"app":     complete.PredictFunc(predictApps),
 		"measure": complete.PredictFunc(predictMeasures),
-		"sort":    complete.PredictSet(append(measureNames(), "name")...),
+		"sort":    complete.PredictSet(append(api.MeasureNames(), "name")...),
 		"kind":    complete.PredictSet("flow", "degrade", "system", "authority", "param-flow", "gateway-api", "gateway-flow"),
 		"time":    complete.PredictSet("now", "15m", "1h", "1d", "7d", "today", "yesterday"),
 		"day":     complete.PredictSet("today", "yesterday"),
@@ -57,7 +58,7 @@ func Complete(parser *kong.Kong) {
 
 // predictMeasures completes the last of a list.
 func predictMeasures(line complete.Args) []string {
-	names := measureNames()
+	names := api.MeasureNames()
 	for i, name := range names {
 		names[i] = line.Last[:strings.LastIndex(line.Last, ",")+1] + name
 	}

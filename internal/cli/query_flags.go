@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/suggest"
-	"github.com/muster-metrics/muster/metric"
 )
 
 // QueryFlags holds the flags of every command that reads history.
@@ -43,13 +42,6 @@ func (q QueryFlags) printCoverage(command *kong.Context, zone *time.Location, ro
 	return cmp.Or(printLines(q.notes(command), lines), result)
 }
 
-func measureNames() (names []string) {
-	for _, m := range metric.Measures() {
-		names = append(names, m.Name)
-	}
-	return names
-}
-
 // measuresNamed checks a flag's list, and returns it as the API spells it.
 func measuresNamed(flag string, typed ...string) (columns measureColumns, err error) {
 	for _, name := range typed {
@@ -58,9 +50,9 @@ func measuresNamed(flag string, typed ...string) (columns measureColumns, err er
 			continue
 		}
 		columns = append(columns, name)
-		if !slices.Contains(measureNames(), name) {
+		if !slices.Contains(api.MeasureNames(), name) {
 			return nil, BadUsage.Errorf("%s: there is no measure %.64q%s", flag, name,
-				cmp.Or(suggest.Instead(name, measureNames()), "; use one of "+strings.Join(measureNames(), ", ")))
+				cmp.Or(suggest.Instead(name, api.MeasureNames()), "; use one of "+strings.Join(api.MeasureNames(), ", ")))
 		}
 	}
 	if len(columns) == 0 {

@@ -114,9 +114,5 @@ func addMeasures(period api.Period, pieces ...api.Measures) api.Measures {
 	for _, piece := range pieces {
 		sum.Merge(summaryOf(piece))
 	}
-	measures := api.Measures{}
-	for _, m := range metric.Measures() {
-		measures[m.Name] = m.Of(&sum, secondsOf(period))
-	}
-	return measures
+	return api.MeasuresOf(&sum, secondsOf(period))
 }

@@ -13,14 +13,10 @@ import (
 
 // Get implements store.Documents.
 func (s *Store) Get(ctx context.Context, collection store.Collection, ids []string) ([]store.Document, error) {
-	documents := make([]store.Document, len(ids))
+	var documents []store.Document
 	err := s.read(ctx, func(iter *pebble.Iterator) (err error) {
-		for i, id := range ids {
-			if documents[i], err = seekDocument(iter, collection, id); err != nil {
-				return err
-			}
-		}
-		return nil
+		documents, err = seekDocuments(iter, collection, ids)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("get from %s: %w", collection, err)
@@ -64,13 +60,8 @@ func (s *Store) List(ctx context.Context, collection store.Collection, filter st
 			return err
 		}
 		iter.SetBounds(nil, nil)
-		documents = make([]store.Document, len(ids))
-		for i, id := range ids {
-			if documents[i], err = seekDocument(iter, collection, id); err != nil {
-				return err
-			}
-		}
-		return nil
+		documents, err = seekDocuments(iter, collection, ids)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", collection, err)
@@ -139,9 +130,15 @@ func getDocument(batch *pebble.Batch, collection store.Collection, id string) (s
 	return parseDocument(id, value, err)
 }
 
-func seekDocument(iter *pebble.Iterator, collection store.Collection, id string) (store.Document, error) {
-	value, err := seek(iter, documentKey(collection, id))
-	return parseDocument(id, value, err)
+func seekDocuments(iter *pebble.Iterator, collection store.Collection, ids []string) ([]store.Document, error) {
+	documents := make([]store.Document, len(ids))
+	for i, id := range ids {
+		value, err := seek(iter, documentKey(collection, id))
+		if documents[i], err = parseDocument(id, value, err); err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
 }
 
 // parseDocument turns the outcome of get or seek into a document.
