@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/util/latest"
 	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
@@ -28,7 +29,7 @@ type queue struct {
 	pause    time.Duration
 	priority Priority
 	metrics  *metrics
-	wake     chan struct{}
+	wake     latest.Value[struct{}] // set with mu held
 
 	mu      sync.Mutex
 	waiting []*pendingBatch
@@ -59,7 +60,7 @@ type ticket struct {
 }
 
 func newQueue(pause time.Duration, metrics *metrics) *queue {
-	return &queue{pause: pause, metrics: metrics, wake: make(chan struct{}, 1), tickets: map[scopedKey]ticket{}}
+	return &queue{pause: pause, metrics: metrics, wake: latest.New[struct{}](), tickets: map[scopedKey]ticket{}}
 }
 
 // add queues a key, or merges it with the same key in the queue. It never blocks.
@@ -88,10 +89,7 @@ func (q *queue) add(dictionary *Dictionary, key Key, details Details) (ticket, e
 	t.merge(details)
 	q.metrics.queued.Inc()
 	q.metrics.waiting.Inc()
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	q.wake.Set(struct{}{})
 	return t, nil
 }
 

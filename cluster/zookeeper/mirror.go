@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
@@ -140,16 +139,12 @@ type child struct {
 
 func (m *mirror) readAll(ctx context.Context, names []string) ([]child, error) {
 	children := make([]child, len(names))
-	var taken atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	for range min(len(names), pipelineDepth) {
+	group.SetLimit(pipelineDepth)
+	for i, name := range names {
 		group.Go(func() (err error) {
-			for err == nil {
-				i := int(taken.Add(1)) - 1
-				if i >= len(names) || ctx.Err() != nil {
-					return ctx.Err()
-				}
-				children[i], err = m.read(names[i])
+			if err = ctx.Err(); err == nil {
+				children[i], err = m.read(name)
 			}
 			return err
 		})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,9 +118,7 @@ func (f *importedFile) add(piece logimport.Report) {
 	f.App, f.Machine, f.Hostname = piece.App, piece.Machine, piece.Hostname
 	f.Add(piece.Counts)
 	f.BadLines = append(f.BadLines, piece.BadLines[:min(len(piece.BadLines), logimport.MaxLocated-len(f.BadLines))]...)
-	if piece.Twin != "" {
-		f.Twin = piece.Twin
-	}
+	f.Twin = cmp.Or(piece.Twin, f.Twin)
 	if !piece.First.IsZero() && (f.First.IsZero() || piece.First.Before(f.First)) {
 		f.First = piece.First
 	}

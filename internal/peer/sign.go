@@ -30,10 +30,7 @@ const (
 
 const singleUseCalls Feature = "single-use-calls"
 
-func digest(body []byte) string {
-	sum := sha256.Sum256(body)
-	return hex.EncodeToString(sum[:])
-}
+func digest(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
 
 // signatures returns both signatures of a call to the node.
 func (n *Network) signatures(r *http.Request, node string) (singleUse, reusable string, err error) {

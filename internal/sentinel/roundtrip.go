@@ -126,14 +126,12 @@ func (e *exchange) Close() error {
 // wireError maps err to one of this package's errors, since its text can quote the peer. It returns closed if the peer
 // only closed the connection.
 func wireError(err, closed error) error {
-	var (
-		network *net.OpError
-		errno   syscall.Errno
-	)
+	_, network := errors.AsType[*net.OpError](err)
+	_, system := errors.AsType[syscall.Errno](err)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return ErrTimeout
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.As(err, &network), errors.As(err, &errno):
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), network, system:
 		return closed
 	}
 	return ErrNotSentinel

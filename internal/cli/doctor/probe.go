@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,31 +31,27 @@ func (p Prober) probeAll(ctx context.Context, r *Report, targets []discovery.Tar
 	if p.Client == nil || len(targets) == 0 {
 		return
 	}
-	var (
-		group errgroup.Group
-		mu    sync.Mutex
-	)
-	done, parts := 0, make([]Report, len(targets))
+	var group errgroup.Group
+	parts := make([]*Report, len(targets))
 	group.SetLimit(probesAtOnce)
 	for i := 0; i < len(targets) && ctx.Err() == nil; i++ {
 		group.Go(func() error {
 			var own Report
 			probe(i, &own)
 			if ctx.Err() == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				done, parts[i] = done+1, own
+				parts[i] = &own
 			}
 			return nil
 		})
 	}
 	_ = group.Wait() // no probe returns an error
+	parts = slices.DeleteFunc(parts, func(part *Report) bool { return part == nil })
 	for _, part := range parts {
 		r.Findings = append(r.Findings, part.Findings...)
 	}
-	r.checked("Probed %d machines from here", done)
-	if done < len(targets) {
-		r.add(Warning, Fleet, "out_of_time", fmt.Sprintf("%d of %d machines were not probed in time", len(targets)-done, len(targets)), fixTime)
+	r.checked("Probed %d machines from here", len(parts))
+	if len(parts) < len(targets) {
+		r.add(Warning, Fleet, "out_of_time", fmt.Sprintf("%d of %d machines were not probed in time", len(targets)-len(parts), len(targets)), fixTime)
 	}
 }
 
