@@ -12,13 +12,9 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-type appsQuery struct {
-	api.Ranking
-}
-
 // apps lists the apps that had a machine in the range.
-func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err error) {
-	p, err := newRanker(q.Ranking, "name")
+func (c console) apps(ctx context.Context, q *api.Ranking) (page api.AppPage, err error) {
+	p, err := newRanker(*q, "name")
 	if err != nil {
 		return page, err
 	}

@@ -46,11 +46,3 @@ func newMetrics(registerer prometheus.Registerer, diagnoses func(app string) []D
 		}),
 	}
 }
-
-func (m metrics) countRequest(err error) {
-	result := "ok"
-	if err != nil {
-		result = explain(err).Code
-	}
-	m.requests.WithLabelValues(result).Inc()
-}

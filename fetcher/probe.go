@@ -121,7 +121,12 @@ func (p probe) read(ctx context.Context, first, last int64, use func(*sentinel.R
 }
 
 func (p probe) count(ctx context.Context, err error) {
-	if ctx.Err() == nil {
-		p.fetcher.metrics.countRequest(err)
+	if ctx.Err() != nil {
+		return
 	}
+	result := "ok"
+	if err != nil {
+		result = explain(err).Code
+	}
+	p.fetcher.metrics.requests.WithLabelValues(result).Inc()
 }

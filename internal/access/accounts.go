@@ -179,8 +179,8 @@ func read[T any](ctx context.Context, session cluster.Session, key string) (reco
 }
 
 // readAll skips keys that cannot be decoded.
-func readAll[T any](ctx context.Context, session cluster.Session, dir string, filter func(name string) bool) (all []record[T], err error) {
-	entries, err := cluster.Children(ctx, session, dir, filter)
+func readAll[T any](ctx context.Context, session cluster.Session, dir string) (all []record[T], err error) {
+	entries, err := cluster.Children(ctx, session, dir, nil)
 	for _, entry := range entries {
 		if found := (record[T]{key: dir + "/" + entry.Name, version: entry.Version}); json.Unmarshal(entry.Data, &found.value) == nil {
 			all = append(all, found)

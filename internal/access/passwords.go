@@ -113,5 +113,5 @@ func (a *Accounts) Identify(ctx context.Context, attempt Attempt) (Caller, error
 	if err != nil {
 		return Caller{}, err
 	}
-	return user.caller(), nil
+	return Caller{user.Name, ByPassword, user.Grants}, nil
 }

@@ -55,7 +55,7 @@ func (a *Accounts) Tokens(ctx context.Context) ([]Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := readAll[storedToken](ctx, session, TokensDir, nil)
+	records, err := readAll[storedToken](ctx, session, TokensDir)
 	tokens := []Token{}
 	for _, r := range records {
 		if CallerOf(ctx).Grants.isAdminOf(r.value.Grants) {

@@ -46,8 +46,6 @@ type storedUser struct {
 	Stamp string `json:"stamp"`
 }
 
-func (u storedUser) caller() Caller { return Caller{u.Name, ByPassword, u.Grants} }
-
 func userKey(name string) string { return UsersDir + "/" + cluster.Escape(name) }
 
 func (a *Accounts) user(ctx context.Context, name string) (record[storedUser], error) {
@@ -67,7 +65,7 @@ func (a *Accounts) Users(ctx context.Context) ([]User, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := readAll[storedUser](ctx, session, UsersDir, nil)
+	records, err := readAll[storedUser](ctx, session, UsersDir)
 	users := make([]User, len(records))
 	for i, r := range records {
 		users[i] = r.value.User
@@ -182,7 +180,7 @@ func (a *Accounts) changeUser(ctx context.Context, action string, change UserCha
 	session, err := a.session(ctx)
 	for err == nil {
 		var users []record[storedUser]
-		if users, err = readAll[storedUser](ctx, session, UsersDir, nil); err != nil {
+		if users, err = readAll[storedUser](ctx, session, UsersDir); err != nil {
 			break
 		}
 		edit := newUserEdit(users, name)

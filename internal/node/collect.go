@@ -43,7 +43,8 @@ func (n *node) wireJobs() (err error) {
 	n.wireRules(client, fetch.Idempotent)
 	var jobs []scheduler.Job
 	if n.has(peer.Fetcher) {
-		jobs = append([]scheduler.Job{fetch}, n.historyJobs()...)
+		roller := rollup.New(rollup.Config{Store: n.Store, Registry: n.names, Keep: n.Keep, Clock: n.clock})
+		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob()}
 	}
 	n.scheduler, err = scheduler.New(scheduler.Config{
 		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),

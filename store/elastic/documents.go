@@ -128,8 +128,8 @@ func (s *Store) List(ctx context.Context, collection store.Collection, filter st
 			})
 		}
 		request.Sort, request.Size = []map[string]string{{fieldNumber: "desc"}, {fieldID: "asc"}}, filter.Limit
-		hits, err := search[documentSource](ctx, s.client, []string{alias}, request)
-		for _, h := range hits {
+		answer, err := search[documentSource](ctx, s.client, []string{alias}, request)
+		for _, h := range answer.Hits.Hits {
 			documents = append(documents, documentOf(h))
 		}
 		return err

@@ -53,7 +53,7 @@ func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to
 	for i, one := range series {
 		keys[i] = seriesKey(one).String()
 	}
-	hits, err := search[blockSource](ctx, s.client, s.indices(blockIndices, from, to), searchRequest{
+	answer, err := search[blockSource](ctx, s.client, s.indices(blockIndices, from, to), searchRequest{
 		Query:      allOf(oneOf(fieldSeries, keys...), between(from, to)),
 		Sort:       []map[string]string{{fieldTime: "desc"}},
 		Collapse:   &collapse{fieldSeries},
@@ -63,7 +63,7 @@ func (s *Store) findNewest(ctx context.Context, series []metric.Series, from, to
 	if err != nil {
 		return err
 	}
-	for _, h := range hits {
+	for _, h := range answer.Hits.Hits {
 		block, err := h.Source.block()
 		if err != nil {
 			return err

@@ -104,13 +104,7 @@ func (r searchReply[Source]) check() error {
 }
 
 // search returns one whole page, or an error. A missing index has no hits.
-func search[Source any](ctx context.Context, c *client, indices []string, request searchRequest) ([]hit[Source], error) {
-	answer, err := searchWithReply[Source](ctx, c, indices, request)
-	return answer.Hits.Hits, err
-}
-
-// searchWithReply is search, but returns the whole reply.
-func searchWithReply[Source any](ctx context.Context, c *client, indices []string, request searchRequest) (searchReply[Source], error) {
+func search[Source any](ctx context.Context, c *client, indices []string, request searchRequest) (searchReply[Source], error) {
 	body, wildcards := encode(request), openAndClosed
 	if request.skipClosed {
 		wildcards = "open"
@@ -132,10 +126,11 @@ func searchWithReply[Source any](ctx context.Context, c *client, indices []strin
 func searchAll[Source any](ctx context.Context, c *client, indices []string, request searchRequest, visit func(hit[Source]) error) error {
 	request.Size = pageSize
 	for {
-		hits, err := search[Source](ctx, c, indices, request)
+		answer, err := search[Source](ctx, c, indices, request)
 		if err != nil {
 			return err
 		}
+		hits := answer.Hits.Hits
 		for _, h := range hits {
 			if err := ctx.Err(); err != nil {
 				return err

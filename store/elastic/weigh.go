@@ -58,7 +58,7 @@ func (s *Store) Weigh(ctx context.Context, filter store.BlockFilter) (map[store.
 			"minutes": {Composite: pages, Inner: map[string]aggregation{"weight": {Sum: &onField{Field: fieldWeight}}}},
 		}}
 		for {
-			answer, err := searchWithReply[struct{}](ctx, s.client, s.indices(blockIndices, filter.From, filter.To), request)
+			answer, err := search[struct{}](ctx, s.client, s.indices(blockIndices, filter.From, filter.To), request)
 			page := answer.Aggregations.Minutes
 			for _, bucket := range page.Buckets {
 				if bucket.Key.App.epoch == filter.Epoch {
