@@ -6,6 +6,7 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/backup"
 	"github.com/muster-metrics/muster/internal/history/exporter"
 	"github.com/muster-metrics/muster/internal/history/logimport"
@@ -13,6 +14,7 @@ import (
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/util/buildinfo"
+	"github.com/muster-metrics/muster/scheduler"
 )
 
 func (n *node) consoleConfig() console.Config {
@@ -45,5 +47,25 @@ func (n *node) consoleConfig() console.Config {
 		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
 		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store, Copy: safecopy.Stored{Documents: n.Store}}.Save,
 		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet,
+	}
+}
+
+// defineJobResults makes this node tell others its idempotent jobs' last runs,
+// and returns console.Config.JobResults.
+func (n *node) defineJobResults() func(context.Context, api.ShardQuery) (map[string][]scheduler.Result, error) {
+	type report struct {
+		Worker  string
+		Results []scheduler.Result
+	}
+	results := peer.Define(n.network, "results", func(_ context.Context, query api.ShardQuery) (report, error) {
+		return report{n.WorkerID, query.Select(n.scheduler.Results(query.Job))}, nil
+	})
+	return func(ctx context.Context, query api.ShardQuery) (map[string][]scheduler.Result, error) {
+		reports, err := results.CallAll(ctx, query, peer.Fetcher)
+		byWorker := map[string][]scheduler.Result{}
+		for _, r := range reports {
+			byWorker[r.Worker] = r.Results
+		}
+		return byWorker, err
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
+	"github.com/muster-metrics/muster/store"
 )
 
 // reserved has the names of the rows that are not in the dictionary. The sum of all resources has the empty name.
@@ -72,4 +73,16 @@ func FindResources(ctx context.Context, dictionary *registry.Dictionary, app uin
 		}
 	}
 	return found, err
+}
+
+// Collection is where the registry keeps the dictionary.
+const Collection store.Collection = "inventory"
+
+// StoredEpoch returns the dictionary's epoch, or 0. Unlike the registry, it never starts one.
+func StoredEpoch(ctx context.Context, documents store.Documents) (uint32, error) {
+	found, err := documents.Get(ctx, Collection, []string{"epoch"})
+	if err != nil {
+		return 0, err
+	}
+	return uint32(found[0].Number), nil
 }

@@ -2,8 +2,10 @@
 package textfile
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -23,4 +25,19 @@ func Read(path string) ([]byte, error) {
 // NewReader is Read for a file that is too large to hold.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// Secret returns a file's one line, without the spaces round it. No error quotes the file.
+func Secret(path string) (string, error) {
+	text, err := Read(path)
+	switch secret := strings.TrimSpace(string(text)); {
+	case err != nil:
+		return "", err
+	case secret == "":
+		return "", fmt.Errorf("%s is empty", path)
+	case strings.ContainsAny(secret, "\r\n"):
+		return "", fmt.Errorf("%s has several lines, and must hold only the secret", path)
+	default:
+		return secret, nil
+	}
 }

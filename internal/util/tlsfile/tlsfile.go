@@ -7,6 +7,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/util/textfile"
 )
@@ -67,4 +71,27 @@ func readPEM(path string) (pem []byte, err error) {
 		pem = append(append(pem, bytes.TrimSpace(line)...), '\n')
 	}
 	return pem, err
+}
+
+const reloadInterval = 10 * time.Second
+
+// Server returns the source of a server's certificate, which follows the files as they
+// are renewed. While they cannot be read, the last good one is served.
+func (f Files) Server(log *zap.Logger) (func() *tls.Certificate, error) {
+	current, err := f.pair()
+	var mu sync.Mutex
+	read := time.Now()
+	return func() *tls.Certificate {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(read) > reloadInterval {
+			read = time.Now()
+			if renewed, err := f.pair(); err != nil {
+				log.Warn("serving the last good certificate", zap.Error(err))
+			} else {
+				current = renewed
+			}
+		}
+		return current
+	}, err
 }
