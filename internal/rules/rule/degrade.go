@@ -8,6 +8,7 @@ import (
 const (
 	gradeSlowRatio = iota
 	gradeErrorRatio
+	gradeErrorCount
 )
 
 type degradeFields struct {

@@ -20,6 +20,12 @@ const (
 	queue  = 2
 )
 
+// The strategies of a flow rule, besides 0 for the resource's own calls.
+const (
+	strategyRelated = 1
+	strategyChain   = 2
+)
+
 // resourceFields are common to all rules that protect one resource.
 type resourceFields struct {
 	Resource string `json:"resource"`
@@ -28,6 +34,8 @@ type resourceFields struct {
 }
 
 func (g *resourceFields) subject() string { return g.Resource }
+
+func (g *resourceFields) protects() *resourceFields { return g }
 
 func (g *resourceFields) fillCaller() {
 	if blank(g.LimitApp) {

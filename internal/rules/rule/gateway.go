@@ -7,7 +7,19 @@ import (
 	"strings"
 )
 
-const matchRegex = 2
+// The values of matchStrategy.
+const (
+	matchExact = iota
+	matchPrefix
+	matchRegex
+)
+
+// Values of resourceMode and parseStrategy.
+const (
+	modeGroup   = 1
+	parseHost   = 1
+	parseCookie = 4
+)
 
 type gatewayFields struct {
 	Resource             string        `json:"resource"`
@@ -46,10 +58,9 @@ func (g *gatewayFields) check() *Mistake {
 	if mistake != nil || p == nil {
 		return mistake
 	}
-	const firstNamed = 2
 	mistake = cmp.Or(
 		oneOf("paramItem.parseStrategy", p.ParseStrategy, "client IP", "host", "header", "URL parameter", "cookie"),
-		require(p.ParseStrategy < firstNamed || !blank(p.FieldName), "paramItem.fieldName", "parseStrategy %d needs it", p.ParseStrategy),
+		require(p.ParseStrategy <= parseHost || !blank(p.FieldName), "paramItem.fieldName", "parseStrategy %d needs it", p.ParseStrategy),
 	)
 	if p.Pattern != "" {
 		mistake = cmp.Or(mistake, oneOf("paramItem.matchStrategy", p.MatchStrategy, "exact", "", "regex", "contains"))

@@ -1,7 +1,6 @@
 package rule
 
 import (
-	"cmp"
 	"strings"
 )
 
@@ -48,11 +47,9 @@ func (s *systemFields) subject() string {
 func (s *systemFields) identity() string { return s.subject() }
 func (s *systemFields) canonicalize()    { s.Resource, s.Regex, s.LimitApp = "", false, "" }
 
+// check leaves a rule without any valid limit to the table, which says that it spoils the others.
 func (s *systemFields) check() *Mistake {
-	return cmp.Or(
-		require(len(s.limits()) > 0, "", "it sets no limit, which can turn all others off: give highestSystemLoad, highestCpuUsage, qps, avgRt or maxThread"),
-		require(s.HighestCPUUsage <= 1, "highestCpuUsage", "it must be from 0 to 1"),
-	)
+	return require(s.HighestCPUUsage <= 1 || len(s.limits()) == 1, "highestCpuUsage", "it must be from 0 to 1")
 }
 
 // systemEffects returns the lowest value of each limit, which is all that a client keeps.
