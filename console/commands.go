@@ -52,20 +52,14 @@ type TokenStates struct {
 }
 
 // TokenFailures lists the machines that could not be given their roles.
-type TokenFailures struct {
-	Failures []tokenserver.Failure `json:"failures" nullable:"false"`
-}
-
-func (c console) tokenControl() tokenserver.Control {
-	return tokenserver.Control{Fleet: c.relay, Audit: c.Rules.Audit}
-}
+type TokenFailures struct{ tokenserver.Result }
 
 func (c console) tokenServers(ctx context.Context, q *AppParameter) (states TokenStates, err error) {
-	states.Machines, err = c.tokenControl().States(ctx, q.App)
+	states.Machines, err = c.Fleet.Tokens.States(ctx, q.App)
 	return states, err
 }
 
 func (c console) assignTokenServers(ctx context.Context, q *onApp[tokenserver.Assignment]) (result TokenFailures, err error) {
-	result.Failures, err = c.tokenControl().Assign(ctx, q.App, q.Body)
+	result.Result, err = c.Fleet.Tokens.Assign(ctx, q.App, q.Body)
 	return result, err
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/stockapi"
 	"github.com/muster-metrics/muster/registry"
@@ -99,12 +100,13 @@ func New(config Config) http.Handler { return newConsole(config).handler() }
 func newConsole(config Config) console {
 	config.Log, config.Gate.BasePath = cmp.Or(config.Log, zap.NewNop()), config.BasePath
 	c := console{Config: config, policies: map[string]access.Policy{}}
+	var tokens tokenserver.Control
 	if c.Fleet != nil {
-		c.relay = c.Fleet.Fleet
+		c.relay, tokens = c.Fleet.Fleet, c.Fleet.Tokens
 	}
 	c.stock = stockapi.New(stockapi.Config{
 		Discovery: c.Discovery, Query: c.Query, Version: c.Version, Gate: c.Gate, Vouchers: c.Vouchers,
-		Fleet: c.relay, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
+		Fleet: c.relay, Tokens: tokens, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
 	})
 	return c
 }

@@ -67,6 +67,9 @@ func (v *services) Call(_ context.Context, target sentinel.Endpoint, _ string, c
 	}
 }
 
+// vouch is for services whose heartbeats never pause.
+func (v *services) vouch(context.Context, discovery.Target, time.Time) bool { return true }
+
 func (v *services) setDown(port uint16, down bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -85,13 +88,13 @@ func (s *site) wireRules(config *console.Config) {
 	s.services = &services{znodes: znodes, rules: map[uint16]*simulator.Rules{}, down: map[uint16]bool{}}
 	const self = "127.0.0.1:8080"
 	log, ctx := zap.NewNop(), s.t.Context()
-	s.services.publisher = publish.New(publish.Config{Coordinator: s.tree, Client: s.services, Log: log})
+	s.services.publisher = publish.New(publish.Config{Coordinator: s.tree, Client: s.services, Vouch: s.services.vouch, Log: log})
 	sources := datasource.Sources{"": znode.New("muster", func(string) (cluster.Coordinator, error) { return unclosed{znodes}, nil })}
 	writer := &publish.SourceWriter{Coordinator: s.tree, Sources: sources, Node: self, Log: log}
 	config.Rules = rulebook.Book{Coordinator: s.tree, Audit: audit.Log{Coordinator: s.tree, Documents: s.Store}, Sources: sources}
 	network := peer.New(self, peer.Roles(), log)
 	machines := relay.New(relay.Config{Network: network, Self: self, Directory: s.discovery, Client: s.services, Owned: s.services.publisher.Target})
-	config.Fleet = publish.NewFleet(network, machines, s.services.publisher, writer)
+	config.Fleet = publish.NewFleet(network, machines, s.services.publisher, writer, config.Rules)
 	book := config.Rules
 	s.runRules = sync.OnceFunc(func() {
 		var parts sync.WaitGroup

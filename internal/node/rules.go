@@ -44,12 +44,12 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 			HasOlderNodes: func() bool { return !n.network.AllUnderstand(rulesInForce) },
 		},
 		writer:    &publish.SourceWriter{Coordinator: kept, Sources: sources, Node: self, Log: log},
-		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Log: log}),
+		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Ping: client.PingTokenServer, Vouch: n.discovery.Vouch, Log: log}),
 	}
 	machines := relay.New(relay.Config{
 		Network: n.network, Self: self, Directory: n.discovery, Client: client, Owned: n.rules.publisher.Target, Assignment: n.fetchAssignment,
 	})
-	n.rules.fleet = publish.NewFleet(n.network, machines, n.rules.publisher, n.rules.writer)
+	n.rules.fleet = publish.NewFleet(n.network, machines, n.rules.publisher, n.rules.writer, n.rules.book)
 	forget := fetch.Released
 	fetch.Owned, fetch.Released = n.rules.publisher.Own, func(name string) { forget(name); n.rules.publisher.Release(name) }
 }

@@ -26,6 +26,7 @@ const DefaultTimeout = 10 * time.Second
 // concurrent use.
 type Client struct {
 	http     *resty.Client
+	dialer   commandTransport
 	memory   *semaphore.Weighted
 	token    string
 	charsets *charsetChecks
@@ -39,13 +40,14 @@ func NewClient(guard Guard, timeout time.Duration) *Client { return NewClientOn(
 
 // NewClientOn is NewClient on another network than the system's, unless dial is nil.
 func NewClientOn(dial Dialer, guard Guard, timeout time.Duration) *Client {
+	dialer := commandTransport{guard: guard, timeout: cmp.Or(timeout, DefaultTimeout), dial: dial}
 	client := resty.NewWithClient(&http.Client{
-		Transport:     commandTransport{guard: guard, timeout: cmp.Or(timeout, DefaultTimeout), dial: dial},
+		Transport:     dialer,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	client.SetDoNotParseResponse(true).SetHeader("User-Agent", "muster")
 	return &Client{
-		http: client, memory: semaphore.NewWeighted(sharedReplyBytes), maxTreeBytes: defaultMaxTreeBytes,
+		http: client, dialer: dialer, memory: semaphore.NewWeighted(sharedReplyBytes), maxTreeBytes: defaultMaxTreeBytes,
 		charsets: &charsetChecks{byEndpoint: map[Endpoint]charsetCheck{}},
 	}
 }

@@ -31,10 +31,6 @@ func (s *Routes) clusterRoutes() []Route {
 	}
 }
 
-func (s *Routes) control() tokenserver.Control {
-	return tokenserver.Control{Fleet: s.Fleet, Audit: s.Audit}
-}
-
 // A machineID is written ip@port.
 type machineID netip.AddrPort
 
@@ -69,7 +65,7 @@ func (s *Routes) machineState(r *request) (state tokenserver.State, err error) {
 	if err != nil {
 		return state, err
 	}
-	return s.control().State(r.Context(), target)
+	return tokenserver.Read(r.Context(), s.Fleet.To(target))
 }
 
 type machineState[T any] struct {
@@ -84,7 +80,7 @@ func (s *Routes) appStates(r *request) ([]machineState[*tokenserver.State], erro
 	if err := r.require(access.Viewer, r.PathValue("app")); err != nil {
 		return nil, err
 	}
-	machines, err := s.control().States(r.Context(), r.PathValue("app"))
+	machines, err := s.Tokens.States(r.Context(), r.PathValue("app"))
 	states := []machineState[*tokenserver.State]{}
 	for _, m := range machines {
 		if m.State != nil {
@@ -166,7 +162,7 @@ func (s *Routes) modifyMachine(r *request, m modification) (bool, error) {
 	target, err := s.Fleet.Machine(r.Context(), m.App, address)
 	m.Setup.Mode = *m.Mode
 	if err == nil {
-		err = s.control().Configure(r.Context(), target, m.Setup)
+		err = s.Tokens.Configure(r.Context(), target, m.Setup)
 	}
 	return true, err
 }
@@ -215,9 +211,9 @@ func (s *Routes) assign(r *request, body assignment[[]group]) (assigned, error) 
 }
 
 func (s *Routes) applyAssignment(r *request, a tokenserver.Assignment) (assigned, error) {
-	failures, err := s.control().Assign(r.Context(), r.PathValue("app"), a)
+	outcome, err := s.Tokens.Assign(r.Context(), r.PathValue("app"), a)
 	result := assigned{FailedServers: []machineID{}, FailedClients: []machineID{}}
-	for _, f := range failures {
+	for _, f := range outcome.Failures {
 		if f.Mode == tokenserver.Server {
 			result.FailedServers = append(result.FailedServers, machineID(f.Machine))
 		} else {

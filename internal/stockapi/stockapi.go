@@ -18,6 +18,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 )
 
 // Config is what the routes need.
@@ -29,6 +30,7 @@ type Config struct {
 	Vouchers  Vouchers
 	Fleet     *relay.Fleet
 	Rules     *ruleedit.Editor
+	Tokens    tokenserver.Control
 	Audit     audit.Log
 	Metrics   prometheus.Registerer
 	Log       *zap.Logger

@@ -33,7 +33,7 @@ type Figures struct {
 
 // Tree returns the calls below the root, each after its parent.
 func Tree(ctx context.Context, fleet *relay.Fleet, target discovery.Target) ([]Call, error) {
-	calls, err := relay.Ask[[]Call](ctx, fleet, target, "jsonTree", nil)
+	calls, err := relay.Ask[[]Call](ctx, fleet.To(target), "jsonTree", nil)
 	if len(calls) == 0 {
 		return []Call{}, err
 	}
@@ -42,5 +42,5 @@ func Tree(ctx context.Context, fleet *relay.Fleet, target discovery.Target) ([]C
 
 // Flat returns each resource once, summed over its contexts.
 func Flat(ctx context.Context, fleet *relay.Fleet, target discovery.Target) ([]Call, error) {
-	return relay.Ask[[]Call](ctx, fleet, target, "clusterNode", url.Values{"type": {"zero"}})
+	return relay.Ask[[]Call](ctx, fleet.To(target), "clusterNode", url.Values{"type": {"zero"}})
 }

@@ -96,6 +96,8 @@ type Target struct {
 	Departed time.Time `json:"departed,omitzero"`
 	// Via is its endpoint, if that is not simply the announced address.
 	Via sentinel.Endpoint `json:"via,omitzero"`
+	// Rival is set only in a shard's config.
+	Rival Rival `json:"rival,omitzero"`
 }
 
 // Endpoint returns where every call to the machine goes.

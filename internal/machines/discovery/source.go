@@ -28,7 +28,8 @@ func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []
 	}
 	watch, admission := session.Watch(ctx, transport.ItemsDir), d.newAdmission()
 	var snap snapshot
-	var drained <-chan time.Time
+	var drained, rivalExpired <-chan time.Time
+	takeovers := newTakeovers(known, time.Now(), d.config.Timeout)
 	for {
 		select {
 		case entries, open := <-watch:
@@ -37,24 +38,30 @@ func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []
 			}
 			snap = admission.update(entries)
 		case <-drained:
+		case <-rivalExpired:
 		}
-		known, drained = draining(known, snap, time.Now(), d.config.Timeout), nil
+		now := time.Now()
+		takeovers.note(known, snap, now)
+		known, drained, rivalExpired = draining(known, snap, now, d.config.Timeout), nil, nil
+		if wait, found := takeovers.nextChange(now); found {
+			rivalExpired = time.After(max(time.Second, wait))
+		}
 		if len(known) > 0 {
 			first := slices.MinFunc(known, func(a, b Target) int { return a.Departed.Compare(b.Departed) })
 			drained = time.After(max(time.Second, time.Until(first.Departed.Add(d.config.Timeout))))
 		}
 		var shards []shard.Shard
-		shards, known = shardsOf(known, snap)
+		shards, known = shardsOf(known, snap, func(target Target) Rival { return takeovers.rivalOf(target, snap, now) })
 		publish(shards)
 		sleep.For(ctx, debounce)
 	}
 }
 
 // shardsOf returns the shards of the draining targets and of the items that are pulled, with the target of each.
-func shardsOf(draining []Target, snap snapshot) (shards []shard.Shard, targets []Target) {
+func shardsOf(draining []Target, snap snapshot, rivalOf func(Target) Rival) (shards []shard.Shard, targets []Target) {
 	shards, hosts := make([]shard.Shard, 0, len(draining)+len(snap.admitted)), make(hosts, len(snap.admitted))
 	add := func(name string, target Target, config json.RawMessage) {
-		if siblings := hosts.add(target); config == nil || siblings != nil {
+		if siblings := hosts.add(target); config == nil || siblings != nil || target.Rival.App != "" {
 			config, _ = json.Marshal(ShardConfig{target, siblings}) // decode has marshalled each target before, so this cannot fail
 		}
 		targets = append(targets, target)
@@ -67,7 +74,9 @@ func shardsOf(draining []Target, snap snapshot) (shards []shard.Shard, targets [
 	}
 	for _, it := range snap.admitted {
 		if destination := it.Value.Endpoint().Destination(); snap.byDestination[destination] == it && !held[destination] {
-			add(it.Value.name, it.Value.Target, it.Value.config)
+			target := it.Value.Target
+			target.Rival = rivalOf(target)
+			add(it.Value.name, target, it.Value.config)
 		}
 	}
 	return shards, targets

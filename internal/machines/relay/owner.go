@@ -22,9 +22,9 @@ const (
 	minRereadInterval = 30 * time.Second
 )
 
-// findOwner returns the address of the node that owns a machine. It asks the node that the
+// Owner returns the address of the node that owns a machine. It asks the node that the
 // assignment names. It asks the other workers only if that fails, as it can while shards move.
-func (f *Fleet) findOwner(ctx context.Context, item string) (string, error) {
+func (f *Fleet) Owner(ctx context.Context, item string) (string, error) {
 	workers := f.config.Network.Nodes(peer.Fetcher)
 	ownerIP := ""
 	if len(workers) > 1 {
@@ -87,7 +87,7 @@ func (o *owners) refresh(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	byWorker, _ := o.read(ctx) // without the assignment, findOwner asks every worker
+	byWorker, _ := o.read(ctx) // without the assignment, Owner asks every worker
 	fresh := &assignment{readAt: time.Now(), ipByItem: map[string]string{}}
 	for worker, shards := range byWorker {
 		ip, _, _ := strings.Cut(worker, "@-@")

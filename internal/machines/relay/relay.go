@@ -109,6 +109,8 @@ func (f *Fleet) runHere(ctx context.Context, r request) (out response, err error
 		err = ErrNoWorker
 	case r.Command.Write && !target.Verified():
 		err = ErrUntrusted
+	case r.Command.Write && target.Contested() != nil:
+		err = target.Contested()
 	default:
 		out.Reply, err = f.config.Client.Call(ctx, target.Endpoint(), target.Version, r.Command)
 	}
@@ -122,7 +124,7 @@ func (f *Fleet) runHere(ctx context.Context, r request) (out response, err error
 // Call runs a command on a machine, at most once. The caller must audit a write. The error may
 // wrap ErrNoWorker, ErrUntrusted, or sentinel's ErrUnsupported, ErrNotSaved, ErrRefused or ErrUnreachable.
 func (f *Fleet) Call(ctx context.Context, target discovery.Target, command sentinel.Command) ([]byte, error) {
-	node, err := f.findOwner(ctx, target.Item())
+	node, err := f.Owner(ctx, target.Item())
 	if err != nil {
 		return nil, err
 	}
@@ -146,9 +148,26 @@ func (f *Fleet) Machine(ctx context.Context, app string, address netip.AddrPort)
 	return discovery.Target{}, cmp.Or(err, fmt.Errorf("%w: app %.64q has none at %s", ErrNoMachine, app, address))
 }
 
+// A Caller runs commands on one machine.
+type Caller func(context.Context, sentinel.Command) ([]byte, error)
+
+// To returns the Caller of a machine, which works from any node.
+func (f *Fleet) To(target discovery.Target) Caller {
+	return func(ctx context.Context, command sentinel.Command) ([]byte, error) {
+		return f.Call(ctx, target, command)
+	}
+}
+
+// Direct returns the Caller of a machine that this node owns.
+func Direct(client Client, target discovery.Target) Caller {
+	return func(ctx context.Context, command sentinel.Command) ([]byte, error) {
+		return client.Call(ctx, target.Endpoint(), target.Version, command)
+	}
+}
+
 // Ask runs a command that only reads, and decodes its JSON reply.
-func Ask[T any](ctx context.Context, f *Fleet, target discovery.Target, name string, parameters url.Values) (reply T, err error) {
-	text, err := f.Call(ctx, target, sentinel.Command{Name: name, Parameters: parameters})
+func Ask[T any](ctx context.Context, call Caller, name string, parameters url.Values) (reply T, err error) {
+	text, err := call(ctx, sentinel.Command{Name: name, Parameters: parameters})
 	if err == nil && json.Unmarshal(text, &reply) != nil {
 		err = sentinel.ErrNotSentinel // the decoder's own error could leak parts of the reply
 	}

@@ -14,6 +14,8 @@ import (
 const (
 	// sourceLoadTime is how long a service may take to load new rules from its data source.
 	sourceLoadTime = 10 * time.Second
+	// startupTime is how long after its start a service may still load rules of its own over those that were pushed.
+	startupTime = 2 * time.Minute
 	// garbledDigest is used as the digest of any list that arrives in the wrong charset.
 	garbledDigest = "garbled"
 )
@@ -29,6 +31,10 @@ type goal struct {
 	adoptedDigest string
 	// hasQuestionMark says that the wanted rules contain a "?", which may be a garbled name that was adopted.
 	hasQuestionMark bool
+	// bar keeps writes from a machine that may be another app's.
+	bar bar
+	// switchedOff says that the machine's Sentinel was told to check no rules.
+	switchedOff bool
 }
 
 // An observation is the result of the latest call to a holder.
@@ -64,6 +70,8 @@ type knowledge struct {
 	wasDown bool
 	// startupDigest is that of the rules that the process had before any push.
 	startupDigest string
+	// mayLoadUntil is the time until which a starting process that had no rules may still load its own, or zero.
+	mayLoadUntil time.Time
 	// acceptedDriftDigest is that of drift that has been recorded and left in place.
 	acceptedDriftDigest string
 	// garbledVersion is the version that was pushed but came back garbled. A clean read resets it.
@@ -108,6 +116,8 @@ type decision struct {
 	maxBackoff time.Duration
 	// down says that the machine's port is closed.
 	down bool
+	// restarted says that the machine is taken to be a process that has just started.
+	restarted bool
 	// lost says that the holder had the wanted rules and no longer has.
 	lost bool
 }
@@ -115,6 +125,14 @@ type decision struct {
 // decide says what to do about one holder's rules of one kind, and what state they are in.
 // It does no I/O, and is the only place that tells drift from a restart or a late delivery.
 func decide(want goal, held observation, known knowledge, now time.Time) decision {
+	d := decideDelivery(want, held, known, now)
+	if d.state == Verified && want.switchedOff {
+		d.state, d.detail = NotInForce, "its Sentinel is switched off, and checks no rule: call setSwitch?value=true on its command port"
+	}
+	return d
+}
+
+func decideDelivery(want goal, held observation, known knowledge, now time.Time) decision {
 	if held.call != plainRead {
 		return decideAfterWrite(want, held, known, now)
 	}
@@ -124,6 +142,10 @@ func decide(want goal, held observation, known knowledge, now time.Time) decisio
 		d := failure(held.err, known)
 		d.known.wasDown = known.wasDown || d.down
 		return d
+	}
+	// Rules that may be another app's are neither shown nor recorded.
+	if want.bar != noBar && !known.untrusted && (held.err != nil || !held.None() || known.needsPush && mayWrite) {
+		return pending(known, "%s", want.bar)
 	}
 	restarted := known.wasDown
 	known.wasDown = false
@@ -154,7 +176,7 @@ func decide(want goal, held observation, known knowledge, now time.Time) decisio
 	case known.untrusted:
 		return decision{known: known, state: Untrusted, detail: relay.ErrUntrusted.Error(), difference: held.Difference}
 	case known.delivered:
-		return decideDrift(want, held, known, restarted)
+		return decideDrift(want, held, known, restarted, now)
 	case known.markUnread && want.policy == rulebook.Leave:
 		known.wasDown = restarted
 		return decision{known: known, action: readMark}
@@ -163,23 +185,32 @@ func decide(want goal, held observation, known knowledge, now time.Time) decisio
 	if known.startupDigest == "" && !known.needsPush {
 		known.startupDigest = held.digest
 	}
-	return decision{known: known, action: write}
+	if held.empty && !known.needsPush && (restarted || !known.unprotectedSince.IsZero()) {
+		known.mayLoadUntil = now.Add(startupTime)
+	}
+	return decision{known: known, action: write, restarted: restarted}
 }
 
 // decideDrift is for a holder that had the wanted version and now holds something else.
-func decideDrift(want goal, held observation, known knowledge, restarted bool) decision {
+func decideDrift(want goal, held observation, known knowledge, restarted bool, now time.Time) decision {
 	leave := decision{known: known, state: Drift, difference: held.Difference,
 		detail: "changed from outside, and the app is set to leave that: republish to overwrite it"}
 	repair := decision{known: known, action: write, lost: true}
-	repair.known.delivered = false
+	repair.known.delivered, repair.known.mayLoadUntil = false, time.Time{}
+	if held.empty && !known.isDocument {
+		repair.known.mayLoadUntil = now.Add(startupTime)
+	}
 	switch {
 	case want.policy == rulebook.Leave && known.acceptedDriftDigest != "" && known.acceptedDriftDigest == held.digest:
 		return leave
 	case restarted:
-		repair.known.startupDigest = held.digest
+		repair.known.startupDigest, repair.restarted = held.digest, true
+	// Spring opens the command port first, and loads the service's own rules later.
+	case now.Before(known.mayLoadUntil) && !held.empty:
+		repair.known.startupDigest, repair.drift = held.digest, rulebook.Restored
 	// A restart between two reads is not seen as a closed port. It shows only as the rules that the service starts with.
 	case !known.isDocument && (held.empty || held.digest == known.startupDigest || held.digest == want.adoptedDigest):
-		repair.drift = rulebook.Restored
+		repair.drift, repair.restarted = rulebook.Restored, true
 	case want.policy == rulebook.Leave:
 		leave.drift, leave.known.acceptedDriftDigest = rulebook.Left, held.digest
 		return leave
@@ -213,8 +244,7 @@ func decideAfterWrite(want goal, held observation, known knowledge, now time.Tim
 	return d
 }
 
-// holdsWanted is for a holder whose rules equal the wanted ones. Nothing else gives Verified,
-// so any further reason why a rule that is held is not in force belongs here.
+// holdsWanted is for a holder whose rules equal the wanted ones. A judge later decides whether they act.
 func holdsWanted(held observation, known knowledge, now time.Time) decision {
 	known.delivered, known.needsPush, known.markUnread = true, false, false
 	known.acceptedDriftDigest, known.unprotectedSince = "", now

@@ -92,7 +92,11 @@ func TestDecide(t *testing.T) {
 		{"no mark is read for a repair", repair, other, k{markUnread: true}, k{startupDigest: "other"}, "write", ""},
 
 		{"a restart is not drift", leave, other, k{delivered: true, wasDown: true}, k{startupDigest: "other"}, "write, lost", ""},
-		{"a quick restart with no rules", leave, differs("empty"), verified, k{unprotectedSince: now}, "write, record restored, lost", ""},
+		{"a quick restart with no rules", leave, differs("empty"), verified, k{unprotectedSince: now, mayLoadUntil: now.Add(startupTime)}, "write, record restored, lost", ""},
+		{"a starting service loads its own rules", leave, other, k{delivered: true, mayLoadUntil: now.Add(1)}, k{startupDigest: "other"}, "write, record restored, lost", ""},
+		{"a service that has started does not", leave, other, k{delivered: true, mayLoadUntil: now}, k{delivered: true, mayLoadUntil: now, acceptedDriftDigest: "other"}, "drift, record left, differs", ""},
+		{"another app's rules are not recorded", goal{Stamp: v2, bar: unannounced}, other, k{delivered: true, wasDown: true}, k{delivered: true, wasDown: true}, "pending, retry 2s", "heartbeat"},
+		{"the wanted rules need no heartbeat", goal{Stamp: v2, bar: unannounced}, equal, delivered, verified, "verified", ""},
 		{"a quick restart with the adopted rules", leave, differs("adopted"), delivered, k{}, "write, record restored, lost", ""},
 		{"a quick restart with the startup rules", leave, other, k{delivered: true, startupDigest: "other"}, k{startupDigest: "other"}, "write, record restored, lost", ""},
 		{"an emptied document is drift", repair, differs("empty"), k{isDocument: true, delivered: true}, k{isDocument: true}, "write, record repaired, lost", ""},

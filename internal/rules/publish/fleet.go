@@ -6,27 +6,53 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
+	"github.com/muster-metrics/muster/transport"
 )
 
 // A Fleet adds to relay.Fleet the questions about rules that every worker answers. It is safe for concurrent use.
 type Fleet struct {
 	*relay.Fleet
+	// Tokens assigns token servers and clients.
+	Tokens  tokenserver.Control
 	results peer.Method[statusRequest, statusReport]
 	observe peer.Method[survey, []Observed]
 }
 
 // NewFleet returns a fleet, and makes this node answer for the publisher's machines and the writer's documents.
-func NewFleet(network *peer.Network, machines *relay.Fleet, p *Publisher, w *SourceWriter) *Fleet {
+func NewFleet(network *peer.Network, machines *relay.Fleet, p *Publisher, w *SourceWriter, book rulebook.Book) *Fleet {
+	checkPort := peer.Define(network, "token-port", p.portProblem)
 	return &Fleet{
-		Fleet:   machines,
+		Fleet: machines,
+		Tokens: tokenserver.Control{Fleet: machines, Keeper: book, PortProblem: func(ctx context.Context, target discovery.Target) (problem string) {
+			if node, err := machines.Owner(ctx, target.Item()); err == nil {
+				problem, _ = checkPort.Call(ctx, node, target.Item()) // a worker that does not answer cannot tell
+			}
+			return problem
+		}},
 		results: peer.Define(network, "rule-results", func(_ context.Context, r statusRequest) (statusReport, error) { return p.status(r, w), nil }),
 		observe: peer.Define(network, "rule-survey", p.survey).Within(surveyTimeout + surveyTimeout/2),
 	}
+}
+
+// portProblem is tokenserver.PortProblem for the machine with this item name.
+func (p *Publisher) portProblem(ctx context.Context, item string) (string, error) {
+	target := p.Target(item)
+	if target == nil {
+		return "", relay.ErrNoWorker
+	}
+	call := relay.Direct(p.config.Client, *target)
+	state, err := tokenserver.Read(ctx, call)
+	if err != nil || state.Server == nil {
+		return "", err
+	}
+	return tokenserver.PortProblem(ctx, call, p.config.pingerFor(*target), target.Endpoint().Address.Addr(), *state.Server), nil
 }
 
 // statusRequest and statusReport travel between nodes, so their JSON keys must not change.
@@ -39,12 +65,26 @@ type statusRequest struct {
 type statusReport struct {
 	Machines map[string]map[rule.Kind]Result
 	Problems map[rule.Kind]string
+	// Tokens is for the app's machines, and for other apps' that serve it tokens.
+	Tokens map[string]tokenReport `json:",omitempty"`
+	// Contested has each machine whose address this app and another both announce. It may be listed under either app.
+	Contested []discovery.Target `json:",omitempty"`
 }
 
 func (p *Publisher) status(request statusRequest, w *SourceWriter) statusReport {
-	r := statusReport{Machines: map[string]map[rule.Kind]Result{}, Problems: map[rule.Kind]string{}}
-	for _, m := range p.owned(request.App) {
-		r.Machines[m.target.Load().Address().String()] = *cmp.Or(m.results.Load(), new(map[rule.Kind]Result))
+	r := statusReport{Machines: map[string]map[rule.Kind]Result{}, Problems: map[rule.Kind]string{}, Tokens: map[string]tokenReport{}}
+	for _, m := range p.owned("") {
+		target, tokens := m.target.Load(), m.tokenReport.Load()
+		ours := target.App == request.App
+		if ours {
+			r.Machines[target.Address().String()] = *cmp.Or(m.results.Load(), new(map[rule.Kind]Result))
+		}
+		if target.Rival.Alive && (ours || target.Rival.App == request.App) {
+			r.Contested = append(r.Contested, *target)
+		}
+		if tokens != nil && !tokens.Checked.IsZero() && (ours || tokens.Apps[request.App].Kinds != nil) {
+			r.Tokens[target.Address().String()] = *tokens
+		}
 	}
 	for kind, location := range request.Locations {
 		r.Problems[kind] = w.Problem(location)
@@ -59,19 +99,49 @@ func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.
 		return nil, err
 	}
 	reports, _ := f.results.CallAll(ctx, statusRequest{app.Name, app.Znodes}, peer.Roles()...) // a silent node's machines show as pending
+	targets, hides := withContested(app.Name, targets, reports), access.Hides(ctx)
+	for i, target := range targets {
+		if hides(target.Rival.App) {
+			targets[i].Rival.App = ""
+		}
+	}
 	all := []Publication{}
 	for _, kind := range rule.Kinds() {
 		if version, wanted := versions[kind]; wanted {
-			all = append(all, publication(kind, version, targets, reports))
+			all = append(all, publication(app.Name, kind, version, targets, reports))
 		}
 	}
 	return all, nil
 }
 
-func publication(kind rule.Kind, version rulebook.Version, targets []discovery.Target, reports []statusReport) Publication {
+// withContested marks the targets whose address another live app announces too. The two take the address from each other
+// with each heartbeat, so it also adds those that have just lost it.
+func withContested(app string, targets []discovery.Target, reports []statusReport) []discovery.Target {
+	for _, r := range reports {
+		for _, target := range r.Contested {
+			if target.App != app {
+				target = discovery.Target{Machine: transport.Machine{App: app, IP: target.IP, Port: target.Port}, Rival: discovery.Rival{App: target.App, Alive: true}}
+			}
+			if at := slices.IndexFunc(targets, func(t discovery.Target) bool { return t.Address() == target.Address() }); at >= 0 {
+				targets[at].Rival = target.Rival
+			} else {
+				targets = append(targets, target)
+			}
+		}
+	}
+	return targets
+}
+
+func publication(app string, kind rule.Kind, version rulebook.Version, targets []discovery.Target, reports []statusReport) Publication {
 	p := Publication{Kind: kind, Version: version.Number, Machines: []Result{}}
+	j := judge{app: app, kind: kind, version: version, tokens: map[string]tokenReport{}, analyses: map[analysisKey]analysis{}}
 	for _, r := range reports {
 		p.Problem = cmp.Or(p.Problem, r.Problems[kind])
+		for address, report := range r.Tokens {
+			if report.Checked.After(j.tokens[address].Checked) {
+				j.tokens[address] = report
+			}
+		}
 	}
 	for _, target := range targets {
 		address := target.Address().String()
@@ -89,12 +159,16 @@ func publication(kind rule.Kind, version rulebook.Version, targets []discovery.T
 		if result.State == Unsupported && len(rules) == 0 {
 			continue
 		}
+		result = j.apply(target, result)
 		result.Machine, result.Hostname, result.Canary = address, target.Hostname, canary
 		p.Machines = append(p.Machines, result)
 		p.Expected++
 		switch result.State {
 		case Verified:
 			p.Verified++
+			if p.Checked.IsZero() || result.Checked.Before(p.Checked) {
+				p.Checked = result.Checked
+			}
 		case Pending:
 			p.Pending++
 		default:

@@ -78,7 +78,7 @@ func (p *Publisher) survey(ctx context.Context, s survey) ([]Observed, error) {
 		reading.Go(func() {
 			target := m.target.Load()
 			for i, kind := range s.Kinds {
-				reply, err := p.config.Client.Call(ctx, target.Endpoint(), target.Version, ReadCommand(kind))
+				reply, err := relay.Direct(p.config.Client, *target)(ctx, ReadCommand(kind))
 				tallies[i].add(target.Address().String(), reply, err)
 			}
 		})

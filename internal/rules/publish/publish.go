@@ -9,7 +9,9 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -18,6 +20,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/rules/tokenserver"
 	"github.com/muster-metrics/muster/internal/util/latest"
 	"github.com/muster-metrics/muster/shard"
 )
@@ -26,7 +29,10 @@ import (
 type Config struct {
 	Coordinator cluster.Coordinator
 	Client      relay.Client
-	Log         *zap.Logger
+	Ping        tokenserver.Pinger
+	// Vouch reports whether a machine's app has announced its address after a time, as discovery.Discovery.Vouch does.
+	Vouch func(ctx context.Context, target discovery.Target, after time.Time) bool
+	Log   *zap.Logger
 }
 
 // A Publisher publishes to the machines that one worker owns. It is safe for concurrent use.
@@ -115,7 +121,7 @@ func (p *Publisher) Run(ctx context.Context) {
 	})
 }
 
-// A supervisor runs a reconciler for each machine whose app has adopted rules, during one session.
+// A supervisor runs a reconciler for each machine that has wanted rules or a token role, during one session.
 type supervisor struct {
 	*Publisher
 	session     cluster.Session
@@ -125,44 +131,55 @@ type supervisor struct {
 	running     sync.WaitGroup
 }
 
-func (s *supervisor) update(ctx context.Context) error {
-	byApp := map[string][]*machine{}
-	if len(s.apps) > 0 {
-		for _, m := range s.owned("") {
-			byApp[m.target.Load().App] = append(byApp[m.target.Load().App], m)
-		}
-	}
-	all, active := map[string]*wanted{}, map[*machine]bool{}
+func (s *supervisor) update(ctx context.Context) (err error) {
+	apps, before := map[string]rulebook.App{}, s.wanted
 	for _, app := range s.apps {
-		if len(byApp[app.Name]) == 0 {
+		apps[app.Name] = app
+	}
+	s.wanted = map[string]*wanted{}
+	load := func(name string) *wanted {
+		if app, has := apps[name]; has && s.wanted[name] == nil && err == nil {
+			s.wanted[name], err = loadWanted(ctx, s.session, app, before[name], s.config.Log)
+		}
+		return s.wanted[name]
+	}
+	var machines []*machine
+	if len(apps) > 0 {
+		machines = s.owned("")
+	}
+	active := map[*machine]bool{}
+	for _, m := range machines {
+		target := m.target.Load()
+		desired := desiredState{target: target, wanted: load(target.App)}
+		if desired.wanted == nil {
 			continue
 		}
-		w, err := loadWanted(ctx, s.session, app, s.wanted[app.Name], s.config.Log)
-		if err != nil {
-			return err
-		}
-		for _, m := range byApp[app.Name] {
-			if len(w.versions) > 0 {
-				active[m] = true
-				s.send(ctx, m, desiredState{m.target.Load(), w})
+		role, hasRole := desired.wanted.TokenRoles[target.Address().String()]
+		for _, name := range append([]string{target.Rival.App}, role.Namespaces...) {
+			if other := load(name); other != nil && name != target.App {
+				desired.others = append(desired.others, other)
 			}
 		}
-		all[app.Name] = w
+		if err == nil && (hasRole || len(desired.wanted.versions) > 0) {
+			active[m] = true
+			s.send(ctx, m, desired)
+		}
 	}
-	s.wanted = all
-	s.stopAllBut(active)
-	return nil
+	if err == nil {
+		s.stopAllBut(active)
+	}
+	return err
 }
 
 func (s *supervisor) send(ctx context.Context, m *machine, desired desiredState) {
 	r := s.reconcilers[m]
 	if r == nil {
 		ctx, stop := context.WithCancel(ctx)
-		r = &reconciler{machine: m, client: s.config.Client, session: s.session, log: s.config.Log, updates: latest.New[desiredState](), stop: stop}
+		r = &reconciler{machine: m, config: s.config, session: s.session, updates: latest.New[desiredState](), stop: stop}
 		s.reconcilers[m] = r
 		s.running.Go(func() { r.run(ctx) })
 	}
-	if r.lastSent != desired {
+	if r.lastSent.target != desired.target || r.lastSent.wanted != desired.wanted || !slices.Equal(r.lastSent.others, desired.others) {
 		r.lastSent = desired
 		r.updates.Set(desired)
 	}

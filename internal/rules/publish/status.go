@@ -19,6 +19,8 @@ const (
 	Unreachable State = "unreachable"
 	Unsupported State = "unsupported"
 	Untrusted   State = "untrusted"
+	NotInForce  State = "not_in_force"
+	Contested   State = "contested"
 )
 
 // A Publication says how far one kind's wanted version is in force.
@@ -29,6 +31,7 @@ type Publication struct {
 	Pending  int       `json:"pending"`
 	Expected int       `json:"expected" doc:"Machines, less those without the module if the list is empty"`
 	Summary  string    `json:"summary" example:"198 of 200 verified"`
+	Checked  time.Time `json:"checked,omitzero" doc:"The oldest read among the verified machines"`
 	Problem  string    `json:"problem,omitempty" doc:"Why the services' znode is not as wanted"`
 	Machines []Result  `json:"machines" nullable:"false" doc:"Those that are not verified come first"`
 }
@@ -37,12 +40,13 @@ type Publication struct {
 type Result struct {
 	Machine  string `json:"machine"`
 	Hostname string `json:"hostname"`
-	State    State  `json:"state" enum:"verified,pending,drift,mismatch,refused,unreachable,unsupported,untrusted"`
+	State    State  `json:"state" enum:"verified,pending,drift,mismatch,refused,unreachable,unsupported,untrusted,not_in_force,contested"`
 	Detail   string `json:"detail,omitempty" doc:"The cause, and what to do"`
 	// Version is the one that the state is about.
 	Version     int64           `json:"version"`
 	Canary      bool            `json:"canary,omitempty"`
-	Checked     time.Time       `json:"checked,omitzero"`
+	Checked     time.Time       `json:"checked,omitzero" doc:"When its rules were last read"`
+	Flaws       []rule.Flaw     `json:"flaws,omitempty" doc:"Up to 5 rules that do not act as written on its version of Sentinel"`
 	Difference  rule.Difference `json:"difference,omitzero" doc:"Up to 5 rules of each"`
 	Unprotected *Span           `json:"unprotected,omitempty" doc:"When the machine last lacked its rules after a start, at most"`
 }

@@ -3,12 +3,14 @@ package publish
 import (
 	"context"
 	"crypto/sha256"
-	"maps"
+	"reflect"
+	"slices"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
@@ -26,6 +28,58 @@ type version struct {
 	rulebook.Version
 	// others is for the machines outside a canary. It is nil if there is no canary.
 	all, others *list
+	// onServer has the rules that a token server is to hold. It is nil for a kind that has no cluster mode.
+	onServer *list
+	// previousDigests are those of the lists of the version before, which a machine may still hold.
+	previousDigests map[string]bool
+}
+
+func loadVersion(ctx context.Context, session cluster.Session, app string, kind rule.Kind, number int64) (*version, error) {
+	stored, err := rulebook.ReadVersion(ctx, session, app, kind, number)
+	if err != nil {
+		return nil, err
+	}
+	v := &version{Version: stored, all: newList(kind, stored.Rules), previousDigests: map[string]bool{}}
+	shared := stored.Rules
+	if stored.Canary != nil {
+		v.others = newList(kind, stored.Canary.Others.Rules)
+		shared = slices.Concat(v.others.rules, shared)
+	}
+	if _, can := serverCommands[kind]; can {
+		v.onServer = newList(kind, inClusterMode(kind, shared))
+	}
+	previous, err := rulebook.ReadVersion(ctx, session, app, kind, number-1)
+	if err != nil && !rulebook.Damaged(err) {
+		return nil, err
+	}
+	if err == nil && previous.Adopted() {
+		v.previousDigests[rule.Digest(kind, previous.Rules)] = true
+		if previous.Canary != nil {
+			v.previousDigests[rule.Digest(kind, previous.Canary.Others.Rules)] = true
+		}
+	}
+	return v, nil
+}
+
+// inClusterMode returns the rules that need a token server. Of those with one flowId it takes the first, so
+// during a canary the server keeps the limit that most machines are to have.
+func inClusterMode(kind rule.Kind, rules []rule.Rule) (clustered []rule.Rule) {
+	seen := map[int64]bool{0: true}
+	for _, r := range rules {
+		if id := rule.FlowID(kind, r); !seen[id] {
+			clustered, seen[id] = append(clustered, r), true
+		}
+	}
+	return clustered
+}
+
+func (w *wanted) hasClusterRules() bool {
+	for _, v := range w.versions {
+		if v.onServer != nil && len(v.onServer.rules) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // loadWanted returns before, the previous result, if nothing has changed. It leaves out a version
@@ -33,7 +87,7 @@ type version struct {
 func loadWanted(ctx context.Context, session cluster.Session, app rulebook.App, before *wanted, log *zap.Logger) (*wanted, error) {
 	if before == nil {
 		before = new(wanted)
-	} else if before.Drift == app.Drift && maps.Equal(before.Znodes, app.Znodes) && maps.Equal(before.Kinds, app.Kinds) {
+	} else if reflect.DeepEqual(before.App, app) {
 		return before, nil
 	}
 	w := &wanted{App: app, versions: map[rule.Kind]*version{}}
@@ -43,16 +97,13 @@ func loadWanted(ctx context.Context, session cluster.Session, app rulebook.App, 
 			continue
 		}
 		if v == nil || v.Number != head.Version {
-			stored, err := rulebook.ReadVersion(ctx, session, app.Name, kind, head.Version)
+			var err error
+			v, err = loadVersion(ctx, session, app.Name, kind, head.Version)
 			if rulebook.Damaged(err) {
 				log.Error("cannot publish rules", zap.String("app", app.Name), zap.Error(err))
 				continue
 			} else if err != nil {
 				return nil, err
-			}
-			v = &version{Version: stored, all: newList(kind, stored.Rules)}
-			if stored.Canary != nil {
-				v.others = newList(kind, stored.Canary.Others.Rules)
 			}
 		}
 		w.versions[kind] = v
@@ -78,8 +129,8 @@ func (v *version) isBetterProbeThan(other *version) bool {
 	return changed && (other.Action == rulebook.Adopt || v.Time.After(other.Time))
 }
 
-func (v *version) listFor(machine string) (l *list, canary bool) {
-	_, canary = v.For(machine)
+func (v *version) listFor(target discovery.Target) (l *list, canary bool) {
+	_, canary = v.For(target.Address().String())
 	if canary || v.others == nil {
 		return v.all, canary
 	}
@@ -97,6 +148,30 @@ type list struct {
 
 	mu      sync.Mutex
 	byReply map[[sha256.Size]byte]comparison
+	// bySentinel has the results of pushable.
+	bySentinel map[string]*list
+}
+
+// pushable returns the list without the rules that would void others on that version of Sentinel. Only a rule that was
+// adopted, or saved by an earlier release, can be one.
+func (l *list) pushable(sentinelVersion string) *list {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bySentinel[sentinelVersion] == nil {
+		spoils := map[int64]bool{}
+		for _, flaw := range rule.Flaws(l.kind, l.rules, sentinelVersion) {
+			spoils[flaw.ID] = spoils[flaw.ID] || flaw.Spoils
+		}
+		safe := l
+		if rules := slices.DeleteFunc(slices.Clone(l.rules), func(r rule.Rule) bool { return spoils[r.ID()] }); len(rules) < len(l.rules) {
+			safe = newList(l.kind, rules)
+		}
+		if len(l.bySentinel) == maxCachedReplies {
+			clear(l.bySentinel)
+		}
+		l.bySentinel[sentinelVersion] = safe
+	}
+	return l.bySentinel[sentinelVersion]
 }
 
 // A comparison says how the rules that are held differ from the wanted ones.
@@ -112,7 +187,7 @@ func compare(kind rule.Kind, wanted, held []rule.Rule) comparison {
 }
 
 func newList(kind rule.Kind, rules []rule.Rule) *list {
-	return &list{kind: kind, rules: rules, encoded: rule.Encode(rules), byReply: map[[sha256.Size]byte]comparison{}}
+	return &list{kind: kind, rules: rules, encoded: rule.Encode(rules), byReply: map[[sha256.Size]byte]comparison{}, bySentinel: map[string]*list{}}
 }
 
 func (l *list) compare(reply []byte) (comparison, error) {

@@ -1,15 +1,13 @@
 // Package tokenserver reads and sets machines' roles in Sentinel's cluster flow control: token server or token
-// client. A role lives only in the service's memory. The types mirror the JSON of Sentinel's commands.
+// client. A service forgets its role when it restarts, so roles are also kept as wanted state, which package
+// publish enforces. The types mirror the JSON of Sentinel's commands.
 package tokenserver
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 
-	"github.com/muster-metrics/muster/internal/access/audit"
-	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
@@ -100,49 +98,43 @@ type RequestLimit struct {
 	MaxAllowedQPS float64 `json:"maxAllowedQps"`
 }
 
-// A Machine has a State, or an Error.
-type Machine struct {
-	Address netip.AddrPort `json:"machine"`
-	State   *State         `json:"state,omitempty"`
-	Error   string         `json:"error,omitempty"`
+func readMode(ctx context.Context, call relay.Caller) (ModeInfo, error) {
+	return relay.Ask[ModeInfo](ctx, call, "getClusterMode", nil)
 }
 
-// A Control reaches machines through their workers. It does not check the caller's roles.
-type Control struct {
-	Fleet *relay.Fleet
-	Audit audit.Log
+func readServer(ctx context.Context, call relay.Caller) (ServerState, error) {
+	return relay.Ask[ServerState](ctx, call, "cluster/server/info", nil)
 }
 
-// State reads one machine.
-func (c Control) State(ctx context.Context, target discovery.Target) (state State, err error) {
-	state.Info, err = relay.Ask[ModeInfo](ctx, c.Fleet, target, "getClusterMode", nil)
+// Read returns a machine's state.
+func Read(ctx context.Context, call relay.Caller) (state State, err error) {
+	state.Info, err = readMode(ctx, call)
 	switch {
 	case err != nil:
 	case state.Info.Mode == Client:
 		state.Client = new(ClientState)
-		state.Client.Config, err = relay.Ask[ClientConfig](ctx, c.Fleet, target, "cluster/client/fetchConfig", nil)
+		state.Client.Config, err = relay.Ask[ClientConfig](ctx, call, "cluster/client/fetchConfig", nil)
 	case state.Info.Mode == Server:
 		state.Server = new(ServerState)
-		*state.Server, err = relay.Ask[ServerState](ctx, c.Fleet, target, "cluster/server/info", nil)
+		*state.Server, err = readServer(ctx, call)
 	}
 	return state, err
 }
 
-// States reads all of an app's machines.
-func (c Control) States(ctx context.Context, app string) ([]Machine, error) {
-	targets, err := c.Fleet.Targets(ctx, app)
-	machines := make([]Machine, len(targets))
-	errs := relay.Each(targets, func(i int) error {
-		state, err := c.State(ctx, targets[i])
-		machines[i] = Machine{Address: targets[i].Address(), State: &state}
-		return err
-	})
-	for i, err := range errs {
-		if err != nil {
-			machines[i].State, machines[i].Error = nil, err.Error()
+// Connected reports whether a client has a connection. That may be to any process on its server's port.
+func (c ClientConfig) Connected() bool { return c.Connection == 2 }
+
+// Remote returns the connections to the server's port in a namespace, or in all if that is empty. An
+// embedded server also lists itself, without a port.
+func (s ServerState) Remote(namespace string) (remote []Connection) {
+	for _, group := range s.Connections {
+		for _, client := range group.Clients {
+			if client.Address != client.Host && (namespace == "" || group.Namespace == namespace) {
+				remote = append(remote, client)
+			}
 		}
 	}
-	return machines, err
+	return remote
 }
 
 // checkSupports returns why a machine cannot take a mode, or nil.

@@ -2,20 +2,30 @@ package tokenserver
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/muster-metrics/muster/cluster/standalone"
-	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/test/clustertest"
 	"github.com/muster-metrics/muster/internal/test/testbed/fakefleet"
 )
 
 func address(port uint16) netip.AddrPort { return fakefleet.Target(port).Address() }
+
+type keeper Roles
+
+func (k keeper) TokenRoles(context.Context, string) (Roles, error) { return k, nil }
+
+func (k keeper) KeepTokenRoles(_ context.Context, _ string, _ cluster.Op, change func(Roles)) (bool, error) {
+	change(k)
+	return true, nil
+}
 
 func TestSettingsThatAMachineWouldDropAreRefused(t *testing.T) {
 	listen := &TransportConfig{Port: 18730}
@@ -47,28 +57,27 @@ func TestAssignStartsServersFirstAndReportsEachFailure(t *testing.T) {
 			return []byte(`{"clientAvailable":true,"serverAvailable":true,"mode":` + mode + "}"), nil
 		}
 	}
-	tree, err := standalone.Open("")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer clustertest.Close(t, tree)
 	fleet := fakefleet.New(machine("client"), machine("server"), fakefleet.Replies(map[string]string{"getClusterMode": `{"mode":-1}`}))
-	control := Control{Fleet: fleet.Fleet, Audit: audit.Log{Coordinator: tree}}
-	failures, err := control.Assign(t.Context(), "shop", Assignment{Groups: []Group{
+	roles := keeper{"127.0.0.1:8": {Mode: Server}}
+	control := Control{Fleet: fleet.Fleet, Keeper: roles, PortProblem: func(context.Context, discovery.Target) string { return "" }}
+	result, err := control.Assign(t.Context(), "shop", Assignment{Groups: []Group{
 		{Machine: address(2), Port: 18730, Clients: []netip.AddrPort{address(1), address(3), address(9)}},
 	}})
 	wantWrites := []string{"server cluster/server/modifyTransportConfig", "server setClusterMode", "client cluster/client/modifyConfig", "client setClusterMode"}
 	wantFailures := []Failure{
 		{address(3), Client, sentinel.ErrUnsupported.Error() + ": add sentinel-cluster-client-default"}, {address(9), Client, "no such machine"},
 	}
-	if err != nil || !slices.Equal(writes, wantWrites) || !slices.Equal(failures, wantFailures) {
-		t.Errorf("got the writes %q and the failures %v (%v)", writes, failures, err)
+	if err != nil || !slices.Equal(writes, wantWrites) || !slices.Equal(result.Failures, wantFailures) {
+		t.Errorf("got the writes %q and %+v (%v)", writes, result, err)
+	}
+	if kept := slices.Sorted(maps.Keys(roles)); !slices.Equal(kept, []string{"127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"}) {
+		t.Errorf("roles are kept for %q, which are not the app's machines", kept)
 	}
 }
 
 func TestStatesHasAStateOrAnErrorForEachMachine(t *testing.T) {
 	fleet := fakefleet.New(fakefleet.Replies(map[string]string{"getClusterMode": `{"mode":0}`, "cluster/client/fetchConfig": `{"serverPort":7}`}), fakefleet.Down)
-	got, err := Control{Fleet: fleet.Fleet}.States(t.Context(), "shop")
+	got, err := Control{Fleet: fleet.Fleet, Keeper: keeper{}}.States(t.Context(), "shop")
 	if err != nil || got[0].State.Client.Config.Port != 7 || got[1] != (Machine{Address: address(2), Error: sentinel.ErrUnreachable.Error()}) {
 		t.Errorf("got %+v (%v)", got, err)
 	}

@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
@@ -17,15 +15,21 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
 )
 
-var jarWithModules = sync.OnceValues(func() (javaservice.Jar, error) {
-	return javaservice.BuildWithModules(context.Background())
-})
+func (s *site) jarWithModules() javaservice.Jar {
+	s.t.Helper()
+	jar, err := javaservice.BuildWithModules(s.ctx)
+	daemon.Require(s.t, err)
+	return jar
+}
 
 // startJavaShop runs a service that has every module.
 func (s *site) startJavaShop(properties ...string) *javaservice.Service {
 	s.t.Helper()
-	jar, err := jarWithModules()
-	daemon.Require(s.t, err)
+	return s.startShop(s.jarWithModules(), properties...)
+}
+
+func (s *site) startShop(jar javaservice.Jar, properties ...string) *javaservice.Service {
+	s.t.Helper()
 	shop, err := jar.Start(s.t.TempDir(), "shop", properties...)
 	daemon.Require(s.t, err)
 	s.t.Cleanup(shop.Kill)
@@ -35,7 +39,12 @@ func (s *site) startJavaShop(properties ...string) *javaservice.Service {
 // javaShop returns once the node pulls a new such service.
 func (s *site) javaShop(properties ...string) *javaservice.Service {
 	s.t.Helper()
-	shop := s.startJavaShop(append(properties, "csp.sentinel.dashboard.server="+s.Addr)...)
+	return s.announced(s.jarWithModules(), properties...)
+}
+
+func (s *site) announced(jar javaservice.Jar, properties ...string) *javaservice.Service {
+	s.t.Helper()
+	shop := s.startShop(jar, append(properties, "csp.sentinel.dashboard.server="+s.Addr)...)
 	s.eventually(func() error {
 		_, err := s.Get(s.ctx, fmt.Sprint("/api/v1/tree?app=shop&machine=127.0.0.1:", shop.Port))
 		return err

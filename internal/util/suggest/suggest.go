@@ -13,6 +13,14 @@ const longest = 200
 
 // Instead returns `; did you mean "word"?` for the nearest choice, or "" if none is near.
 func Instead(typed string, choices []string) string {
+	if best := Nearest(typed, choices); best != "" {
+		return fmt.Sprintf("; did you mean %q?", best)
+	}
+	return ""
+}
+
+// Nearest returns the nearest choice, or "" if none is near.
+func Nearest(typed string, choices []string) string {
 	best, limit := "", 2+len([]rune(typed))/4
 	for _, choice := range choices {
 		if len(typed) > longest || len(choice) > longest {
@@ -22,8 +30,5 @@ func Instead(typed string, choices []string) string {
 			best, limit = choice, distance
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best
 }

@@ -10,7 +10,7 @@ import java.util.function.DoubleSupplier;
 
 /**
  * A service that starts with no rules, and calls three resources about 50 times a second:
- * evenly, at random, and in bursts. Given rules.zookeeper and rules.path, it reads its
+ * evenly, at random, and in bursts, all with one argument. Given rules.zookeeper and rules.path, it reads its
  * flow rules from there.
  */
 public final class Shop {
@@ -30,7 +30,7 @@ public final class Shop {
             while (true) {
                 for (int i = 0; i < calls; i++) {
                     try {
-                        SphU.entry(resource, EntryType.IN).exit();
+                        SphU.entry(resource, EntryType.IN, 1, "book").exit(1, "book");
                     } catch (BlockException blocked) {
                         // Sentinel has counted it.
                     }
