@@ -76,7 +76,7 @@ func (p problem) MarshalJSON() ([]byte, error) {
 		body.Rule, body.Field = mistake.Rule, mistake.Field
 	}
 	if conflict, has := errors.AsType[*rulebook.Conflict](p.error); has {
-		body.CurrentVersion = conflict.Current
+		body.CurrentVersion, body.Field = conflict.Current, conflict.Field
 	}
 	return json.Marshal(body)
 }

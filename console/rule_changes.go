@@ -3,11 +3,13 @@ package console
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/util/when"
 )
@@ -31,8 +33,8 @@ func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (
 			return r, guard, badRequest("expiresIn %.64q is not a length of time such as 30m or 2h", g.ExpiresIn)
 		}
 	}
-	guard.Percent = g.CanaryPercent
-	if guard.Percent == 0 {
+	guard.Existing, guard.Percent, guard.Shown = g.Expiry, g.CanaryPercent, g.CanaryMachines
+	if guard.Percent == 0 || guard.Percent == rulebook.Everywhere {
 		return r, guard, nil
 	}
 	// A canary on a machine that cannot take it would prove nothing.
@@ -55,7 +57,9 @@ func (c console) changeRules(ctx context.Context, q *onKind[api.RuleEdit]) (rule
 	if q.Body.Rules == nil {
 		return rulebook.Outcome{}, badRequest("rules is null: send [] to remove all")
 	}
-	return c.Rules.Change(ctx, r, rulebook.Proposal{Rules: q.Body.Rules, AllowUnknown: q.Body.AllowUnknown, Guard: guard})
+	return c.Rules.Change(ctx, r, rulebook.Proposal{
+		Rules: q.Body.Rules, Base: q.Body.BaseVersion, Retime: q.Body.Retime, OutsideCanary: q.Body.OutsideCanary, AllowUnknown: q.Body.AllowUnknown, Guard: guard,
+	})
 }
 
 func (c console) rollBack(ctx context.Context, q *onKind[api.RuleRollback]) (rulebook.Outcome, error) {
@@ -68,8 +72,22 @@ func (c console) rollBack(ctx context.Context, q *onKind[api.RuleRollback]) (rul
 
 func (c console) step(action rulebook.Action) func(context.Context, *onKind[api.RuleStep]) (rulebook.Outcome, error) {
 	return func(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
-		return c.Rules.Step(ctx, rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: q.Body.IfVersion, Author: audit.Actor(ctx), Reason: q.Body.Reason}, action)
+		r := rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: q.Body.IfVersion, Author: audit.Actor(ctx), Reason: q.Body.Reason, DryRun: q.Body.DryRun}
+		return c.Rules.Step(ctx, r, action)
 	}
+}
+
+// republish changes no wanted rule, so its preview reads the machines and shows what would be overwritten.
+func (c console) republish(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
+	outcome, err := c.step(rulebook.Republish)(ctx, q)
+	if err != nil || outcome.Repeated || !q.Body.DryRun {
+		return outcome, err
+	}
+	observed, err := c.Fleet.Observe(ctx, q.App, []rule.Kind{q.Kind})
+	if err == nil {
+		outcome.Groups = overwritten(observed[0], outcome.Version)
+	}
+	return outcome, err
 }
 
 func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSettings]) (rulebook.Settings, error) {
@@ -84,11 +102,12 @@ func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSetting
 	if err != nil {
 		return rulebook.Settings{}, err
 	}
-	return c.Rules.Configure(ctx, rulebook.Request{App: q.App, Author: audit.Actor(ctx), Reason: q.Body.Reason}, func(s *rulebook.Settings) {
+	r := rulebook.Request{App: q.App, IfSettings: q.Body.IfSettings, Author: audit.Actor(ctx), Reason: q.Body.Reason}
+	return c.Rules.Configure(ctx, r, func(s *rulebook.Settings) {
 		s.Drift = cmp.Or(q.Body.Drift, s.Drift)
 		for kind, path := range znodes {
-			s.Znodes[kind] = path
-			if path == "" {
+			s.Znodes[kind] = strings.TrimSpace(path)
+			if s.Znodes[kind] == "" {
 				delete(s.Znodes, kind)
 			}
 		}

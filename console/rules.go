@@ -40,7 +40,7 @@ func (c console) registerRules(v1 routes) {
 	handle(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), c.step(rulebook.Promote))
 	handle(v1, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), c.step(rulebook.Abort))
 	handle(v1, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), c.step(rulebook.Keep))
-	handle(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), c.step(rulebook.Republish))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), surveyTimeout, c.republish)
 	handleWithin(v1, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
 	handle(v1, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
 }
@@ -178,7 +178,9 @@ func (c console) ruleVersion(ctx context.Context, q *versionQuery) (api.RuleComp
 		return api.RuleComparison{}, err
 	}
 	other, err := c.Rules.Version(ctx, q.App, q.Kind, cmp.Or(q.Against, q.Version-1))
-	return api.RuleComparison{Version: version, Against: other.Number, Diff: rule.Diff(q.Kind, other.Rules, version.Rules)}, err
+	return api.RuleComparison{
+		Version: version, Against: other.Number, Diff: rule.Diff(q.Kind, other.Rules, version.Rules), Groups: rulebook.Compare(q.Kind, other, version),
+	}, err
 }
 
 func parseKinds(kinds []rule.Kind) (parsed []rule.Kind, err error) {
@@ -192,14 +194,14 @@ func parseKinds(kinds []rule.Kind) (parsed []rule.Kind, err error) {
 	return parsed, nil
 }
 
-func parseKindKeys(byName map[rule.Kind]string) (map[rule.Kind]string, error) {
-	byKind := map[rule.Kind]string{}
+func parseKindKeys[T any](byName map[rule.Kind]T) (map[rule.Kind]T, error) {
+	byKind := map[rule.Kind]T{}
 	for name, value := range byName {
 		kinds, err := parseKinds([]rule.Kind{name})
 		if err != nil {
 			return nil, err
 		}
-		byKind[kinds[0]] = strings.TrimSpace(value)
+		byKind[kinds[0]] = value
 	}
 	return byKind, nil
 }

@@ -158,7 +158,7 @@ func TestAChangeExpiresRuleByRule(t *testing.T) {
 		s.put(1, "", limit("a", 1), limit("gone", 1), limit("kept", 1)).has(200, `"version":2`)
 		s.put(2, `,"expiresIn":"30m"`, limit("a", 2), limit("new", 1), limit("kept", 2)).has(200, `"reverts":[{"id":1,"at":"2000-01-01T00:30:00`)
 		s.put(3, `,"expiresIn":"1h"`, limit("a", 3), limit("new", 1), limit("kept", 2)).has(200, `"version":4`)
-		s.put(4, "", limit("a", 3), limit("new", 1), limit("kept", 3), limit("lasting", 1)).has(200, `"version":5`)
+		s.put(4, `,"expiry":"ends"`, limit("a", 3), limit("new", 1), limit("kept", 3), limit("lasting", 1)).has(200, `"version":5`)
 		s.post("release", `{}`).has(409, "end that first")
 		s.holds(29*time.Minute, "a=3 kept=3 lasting=1 new=1", machine)
 		s.holds(time.Minute+moment, "a=3 gone=1 kept=3 lasting=1", machine)
@@ -170,7 +170,7 @@ func TestAChangeExpiresRuleByRule(t *testing.T) {
 		s.put(9, `,"expiresIn":"1m"`).has(200, `"version":10`)
 		s.put(10, "", limit("a", 4)).has(200, `"version":11`)
 		s.holds(time.Hour, "a=4", machine)
-		s.put(12, `,"expiresIn":"0s"`).has(400, "expiresIn")
+		s.put(11, `,"expiresIn":"0s"`).has(400, "expiresIn")
 	})
 }
 

@@ -28,18 +28,23 @@ type RuleWanted struct {
 
 // RuleGuarded is common to the requests that change a list: the version that the author saw, and the expiry or canary.
 type RuleGuarded struct {
-	IfVersion     int64  `json:"ifVersion" minimum:"0" doc:"The version that the author saw. If there is a later one, the answer is 409"`
-	Reason        string `json:"reason,omitempty" maxLength:"2000"`
-	ExpiresIn     string `json:"expiresIn,omitempty" example:"30m" doc:"After this time the rules that the change touches go back"`
-	CanaryPercent int    `json:"canaryPercent,omitempty" minimum:"0" maximum:"99" doc:"Only this share of the machines gets the change, until it is promoted"`
-	DryRun        bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
+	IfVersion      int64                 `json:"ifVersion" minimum:"0" doc:"The version that the author saw. If there is a later one, the answer is 409, unless this same request made it"`
+	Reason         string                `json:"reason,omitempty" maxLength:"2000"`
+	ExpiresIn      string                `json:"expiresIn,omitempty" example:"30m" doc:"After this time the rules that the change touches go back. If it touches none, this is for the canary's rules, or else for all temporary ones"`
+	Expiry         rulebook.ExpiryChoice `json:"expiry,omitempty" enum:"stays,ends" doc:"What becomes of the expiry of a temporary rule that the change touches. Without this or expiresIn, such a change gets 409"`
+	CanaryPercent  int                   `json:"canaryPercent,omitempty" minimum:"0" maximum:"100" doc:"Only this share of the machines gets the change, until it is promoted. 100 promotes"`
+	CanaryMachines []string              `json:"canaryMachines,omitempty" doc:"Those that the dry run showed. If others would be chosen now, the answer is 409"`
+	DryRun         bool                  `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
 }
 
 // A RuleEdit replaces one kind's whole list.
 type RuleEdit struct {
 	RuleGuarded
-	Rules        []rule.Rule `json:"rules" nullable:"false" doc:"In the client's or the stock dashboard's shape. One without an id gets that of the current rule that it stands for"`
-	AllowUnknown bool        `json:"allowUnknown,omitempty" doc:"Admit fields that neither Muster nor the current rules know"`
+	Rules         []rule.Rule `json:"rules" nullable:"false" doc:"In the client's or the stock dashboard's shape. One without an id gets that of the current rule that it stands for"`
+	AllowUnknown  bool        `json:"allowUnknown,omitempty" doc:"Admit fields that neither Muster nor the current rules know"`
+	BaseVersion   int64       `json:"baseVersion,omitempty" minimum:"1" doc:"The version that rules was edited from, if that is before ifVersion. Only the rules that differ from it are changed"`
+	Retime        []int64     `json:"retime,omitempty" maxItems:"10000" doc:"Ids of rules that get expiresIn or expiry although they do not change"`
+	OutsideCanary bool        `json:"outsideCanary,omitempty" doc:"Send the change to all machines while a canary of other rules goes on"`
 }
 
 // A RuleRollback brings an earlier version's rules back.
@@ -52,12 +57,22 @@ type RuleRollback struct {
 type RuleStep struct {
 	IfVersion int64  `json:"ifVersion" minimum:"0"`
 	Reason    string `json:"reason,omitempty" maxLength:"2000"`
+	DryRun    bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
 }
 
 // A RuleRelease makes Muster stop managing an app's rules.
 type RuleRelease struct {
-	Kinds  []rule.Kind `json:"kinds,omitempty" doc:"By default all that are adopted"`
-	Reason string      `json:"reason,omitempty" maxLength:"2000"`
+	Kinds []rule.Kind `json:"kinds,omitempty" doc:"By default all that are adopted"`
+	RuleShown
+	DryRun bool   `json:"dryRun,omitempty" doc:"Check, and save nothing"`
+	Reason string `json:"reason,omitempty" maxLength:"2000"`
+}
+
+// RuleShown is what the dry run of an adoption or a release went by. A request that sends it back acts on the
+// same kinds, and is refused if any of this has changed.
+type RuleShown struct {
+	IfVersions map[rule.Kind]int64  `json:"ifVersions,omitempty" doc:"By kind, the version that the author saw. These kinds are then the default"`
+	IfHeld     map[rule.Kind]string `json:"ifHeld,omitempty" doc:"By kind, a digest of the lists that the machines held, for an adoption"`
 }
 
 // NoRules is the choice to adopt a kind with an empty list.
@@ -67,19 +82,25 @@ const NoRules = "none"
 type RuleAdoption struct {
 	Kinds  []rule.Kind          `json:"kinds,omitempty" doc:"By default all that are not adopted, and that any machine has the module for"`
 	Choose map[rule.Kind]string `json:"choose,omitempty" doc:"By kind, where machines differ or do not answer: the digest of a list, a machine's ip:port, or none for no rules"`
-	Reason string               `json:"reason,omitempty" maxLength:"2000"`
+	RuleShown
+	DryRun bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
+	Reason string `json:"reason,omitempty" maxLength:"2000"`
 }
 
 // RuleMade is the versions that a request made.
 type RuleMade struct {
-	Kinds []RuleWanted `json:"kinds" nullable:"false"`
+	Kinds    []RuleWanted                   `json:"kinds" nullable:"false"`
+	Groups   map[rule.Kind][]rulebook.Group `json:"groups,omitempty" doc:"By kind, what an adoption changes on each group of machines"`
+	Shown    RuleShown                      `json:"shown,omitzero" doc:"After a dry run: the members to add to the request that confirms it"`
+	Repeated bool                           `json:"repeated,omitempty" doc:"True if this request was saved before"`
 }
 
 // RuleNewSettings changes an app's settings. Fields that are absent stay as they are.
 type RuleNewSettings struct {
-	Drift  rulebook.DriftPolicy `json:"drift,omitempty" enum:"repair,leave"`
-	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind. An empty path goes back to pushing"`
-	Reason string               `json:"reason,omitempty" maxLength:"2000"`
+	Drift      rulebook.DriftPolicy `json:"drift,omitempty" enum:"repair,leave"`
+	Znodes     map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind. An empty path goes back to pushing"`
+	IfSettings *rulebook.Settings   `json:"ifSettings,omitempty" doc:"The settings that the author saw. If they have changed since, the answer is 409"`
+	Reason     string               `json:"reason,omitempty" maxLength:"2000"`
 }
 
 // A RuleHistory is a page of versions, the latest first.
@@ -91,8 +112,9 @@ type RuleHistory struct {
 // A RuleComparison is a version, and how it differs from another.
 type RuleComparison struct {
 	rulebook.Version
-	Against int64         `json:"against"`
-	Diff    []rule.Change `json:"diff" nullable:"false"`
+	Against int64            `json:"against"`
+	Diff    []rule.Change    `json:"diff" nullable:"false" doc:"Of the member rules alone, which during a canary are the canary's. groups has every change"`
+	Groups  []rulebook.Group `json:"groups" nullable:"false" doc:"What changed on each group of machines"`
 }
 
 // A RuleObservation is what an app's machines hold now.

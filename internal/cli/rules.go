@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,18 +23,23 @@ type Rules struct {
 	Node
 	Kind string `short:"k" predictor:"kind" help:"flow, degrade, system, authority, param-flow, gateway-api or gateway-flow (default: all; where one is needed, flow)."`
 
-	Get      getRules      `cmd:"" help:"Print an app's rules as a file."`
-	Diff     diffRules     `cmd:"" help:"Show what applying files would change."`
-	Apply    applyRules    `cmd:"" help:"Make the files' lists the wanted rules, and wait until the machines have them."`
-	Status   ruleStatus    `cmd:"" help:"Show how far the wanted rules are in force."`
-	History  ruleHistory   `cmd:"" help:"List one kind's versions, or show what one of them changed."`
-	Rollback rollBackRules `cmd:"" help:"Bring an earlier version's rules back."`
-	Promote  stepRules     `cmd:"" help:"Take a canary's rules to all machines."`
-	Abort    stepRules     `cmd:"" help:"Give a canary's machines the others' rules again."`
-	Keep     stepRules     `cmd:"" help:"Keep the changes that were to expire."`
-	Replay   replayLimit   `cmd:"" help:"Estimate what a QPS limit would have rejected."`
-	Adopt    adoptRules    `cmd:"" help:"Take the machines' rules as the wanted ones."`
-	Release  releaseRules  `cmd:"" help:"Go back to only observing."`
+	Get       getRules      `cmd:"" help:"Print an app's rules as a file."`
+	Diff      diffRules     `cmd:"" help:"Show what applying files would change."`
+	Apply     applyRules    `cmd:"" help:"Make the files' lists the wanted rules, and wait until the machines have them."`
+	Status    ruleStatus    `cmd:"" help:"Show how far the wanted rules are in force."`
+	History   ruleHistory   `cmd:"" help:"List one kind's versions, or show what one of them changed."`
+	Rollback  rollBackRules `cmd:"" help:"Bring an earlier version's rules back."`
+	Promote   stepRules     `cmd:"" help:"Take a canary's rules to all machines."`
+	Abort     stepRules     `cmd:"" help:"Give a canary's machines the others' rules again."`
+	Keep      stepRules     `cmd:"" help:"Keep the changes that were to expire."`
+	Republish stepRules     `cmd:"" help:"Publish the wanted rules again, also over drift that was left."`
+	Settings  ruleSettings  `cmd:"" help:"Show an app's settings, or set its drift policy."`
+	Replay    replayLimit   `cmd:"" help:"Estimate what a QPS limit would have rejected."`
+	Adopt     adoptRules    `cmd:"" help:"Take the machines' rules as the wanted ones."`
+	Release   releaseRules  `cmd:"" help:"Go back to only observing."`
+
+	// answers is nil for standard input.
+	answers io.Reader
 }
 
 // Validate spells the kind as the API does.
@@ -154,7 +160,7 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 			return printJSON(command.Stdout, version)
 		}
 		heading := fmt.Sprintf("Version %d: %s by %s at %s. %s", version.Number, version.Action, printable(version.Author), timeCell(version.Time), printable(version.Reason))
-		return printLines(command.Stdout, append([]string{heading}, diffLines(rules.oneKind(), version.Diff)...))
+		return printLines(command.Stdout, append([]string{heading}, changeLines(rules.oneKind(), version.Groups, version.Diff)...))
 	}
 	query.Set("limit", strconv.Itoa(h.Limit))
 	history, err := get[api.RuleHistory](ctx, rules.Node, "rules/history", query)
@@ -163,9 +169,9 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 	} else if len(history.Versions) == 0 {
 		return NotFound.Errorf("the %s rules of %q were never adopted", rules.oneKind(), h.App)
 	}
-	rows := table{{"VERSION", "TIME", "AUTHOR", "ACTION", "REASON"}}
+	rows := table{{"VERSION", "TIME", "AUTHOR", "ACTION", "CHANGES", "REASON"}}
 	for _, v := range history.Versions {
-		rows.add(fmt.Sprint(v.Number), timeCell(v.Time), v.Author, string(v.Action), v.Reason)
+		rows.add(fmt.Sprint(v.Number), timeCell(v.Time), v.Author, string(v.Action), summaryText(v.Summary), v.Reason)
 	}
 	return show(command, h.JSON, history, rows)
 }
@@ -173,40 +179,6 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 // ReasonFlag is the flag that every changing command has.
 type ReasonFlag struct {
 	Reason string `short:"m" help:"Why, for the audit log."`
-}
-
-type adoptRules struct {
-	AppArgument
-	ReasonFlag
-	Choose map[rule.Kind]string `placeholder:"KIND=CHOICE" help:"Where machines differ: a machine's ip:port, a list's digest, or none."`
-}
-
-func (a adoptRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.postAdoption(ctx, command, a.App, api.RuleAdoption{Kinds: rules.kinds(), Choose: a.Choose, Reason: a.Reason})
-}
-
-type releaseRules struct {
-	AppArgument
-	ReasonFlag
-}
-
-func (r releaseRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	return rules.postAdoption(ctx, command, r.App, api.RuleAdoption{Kinds: rules.kinds(), Reason: r.Reason})
-}
-
-// postAdoption posts to the route that has the command's name.
-func (r *Rules) postAdoption(ctx context.Context, command *kong.Context, app string, body api.RuleAdoption) error {
-	made, err := submit[api.RuleMade](ctx, r.Node, http.MethodPost, "rules/"+command.Selected().Name, parameters("app", app), body)
-	if err != nil {
-		return err
-	} else if len(made.Kinds) == 0 {
-		return printLines(command.Stdout, []string{"There was nothing to " + command.Selected().Name + "."})
-	}
-	rows := table{{"KIND", "VERSION", "ADOPTED", "RULES"}}
-	for _, k := range made.Kinds {
-		rows.add(string(k.Kind), fmt.Sprint(k.Number), fmt.Sprint(k.Adopted), fmt.Sprint(len(k.Rules)))
-	}
-	return rows.print(command.Stdout)
 }
 
 type replayLimit struct {

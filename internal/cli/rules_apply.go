@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -22,17 +21,19 @@ import (
 
 // RuleFiles holds the arguments of a command that reads rules.
 type RuleFiles struct {
-	Files        []string `arg:"" name:"file" help:"YAML or JSON files, or - for standard input. A kind that they lack stays as it is."`
-	App          string   `short:"a" predictor:"app" help:"The app, for a file that names none."`
-	AllowUnknown bool     `help:"Admit fields that neither Muster nor the current rules know."`
+	Files         []string `arg:"" name:"file" help:"YAML or JSON files, or - for standard input. A kind that they lack stays as it is."`
+	App           string   `short:"a" predictor:"app" help:"The app, for a file that names none."`
+	AllowUnknown  bool     `help:"Admit fields that neither Muster nor the current rules know."`
+	Merge         bool     `help:"Change only the rules that differ from the versions that the file names, and keep what others have changed since."`
+	OutsideCanary bool     `help:"Send the change to all machines while a canary of other rules goes on."`
 }
 
 // A proposal is one list of a file, and the result of applying it.
 type proposal struct {
 	rulefile.List
-	file    string
-	edit    api.RuleEdit
-	outcome rulebook.Outcome
+	file   string
+	wanted api.RuleWanted
+	change *ruleChange
 }
 
 func readLists(path string, kind rule.Kind) ([]rulefile.List, error) {
@@ -76,70 +77,75 @@ func (f RuleFiles) read(kind rule.Kind) (all []*proposal, err error) {
 }
 
 // dryRun has the node check every list, so that nothing is changed if one has a mistake.
-func (f RuleFiles) dryRun(ctx context.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
+func (f RuleFiles) dryRun(ctx context.Context, command *kong.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
 	all, err := f.read(rule.Kind(rules.Kind))
+	if err == nil && guard.IfVersion != 0 && len(all) > 1 {
+		err = BadUsage.Errorf("--if-version is for one list, and the files have %d: muster rules get --versions writes each version into the file", len(all))
+	}
+	onlyCompares := command.Selected().Name == "diff"
 	for i := 0; err == nil && i < len(all); i++ {
-		p := all[i]
-		var wanted api.RuleWanted
-		if wanted, err = rules.wanted(ctx, p.App, p.Kind); err == nil {
-			p.edit = api.RuleEdit{RuleGuarded: guard, Rules: p.Rules, AllowUnknown: f.AllowUnknown}
-			p.edit.IfVersion, p.edit.DryRun = cmp.Or(p.Version, wanted.Number), true
-			err = p.send(ctx, rules.Node)
-		}
+		all[i].wanted, err = rules.wanted(ctx, all[i].App, all[i].Kind)
 	}
-	return all, err
-}
-
-func (p *proposal) send(ctx context.Context, node Node) (err error) {
-	p.outcome, err = submit[rulebook.Outcome](ctx, node, http.MethodPut, "rules", listOf(p.App, p.Kind), p.edit)
-	if problem, _ := errors.AsType[apiError](err); problem.Rule != 0 {
-		return fmt.Errorf("%s: line %d: %s %w", p.file, p.Line(problem.Rule, problem.Field), p.Kind, err)
+	if err != nil {
+		return nil, err
 	}
-	return err
-}
-
-func printOutcome(out io.Writer, app string, kind rule.Kind, outcome rulebook.Outcome, dryRun bool) error {
-	state := fmt.Sprint("saved as version ", outcome.Number)
-	if !outcome.Changed {
-		state = fmt.Sprint("no change from version ", outcome.Number)
-	} else if dryRun {
-		state = fmt.Sprint("would be version ", outcome.Number)
-	}
-	if outcome.Canary != nil {
-		state += fmt.Sprintf(", with a canary on %d machines", len(outcome.Canary.Machines))
-	}
-	if len(outcome.Reverts) > 0 {
-		state += ", first expiry at " + timeCell(slices.MinFunc(outcome.Reverts, func(a, b rulebook.Revert) int { return a.At.Compare(b.At) }).At)
-	}
-	if outcome.Uncopied {
-		state += ", not yet copied to the store"
-	}
-	return printLines(out, append([]string{fmt.Sprintf("%s %s: %s", printable(app), kind, state)}, diffLines(kind, outcome.Diff)...))
-}
-
-func diffLines(kind rule.Kind, diff []rule.Change) (lines []string) {
-	for _, change := range diff {
-		switch {
-		case change.Before == nil:
-			lines = append(lines, "  + "+printable(string(rulefile.Brief(kind, change.After))))
-		case change.After == nil:
-			lines = append(lines, "  - "+printable(string(rulefile.Brief(kind, change.Before))))
-		default:
-			var fields []string
-			for _, name := range change.Fields {
-				fields = append(fields, fmt.Sprintf("%s %s -> %s", name, cmp.Or(string(change.Before[name]), "none"), cmp.Or(string(change.After[name]), "none")))
-			}
-			lines = append(lines, fmt.Sprintf("  ~ %s: %s", printable(change.Subject), printable(strings.Join(fields, ", "))))
-		}
-	}
-	return lines
-}
-
-func printProposals(out io.Writer, all []*proposal) (err error) {
+	anyDiffers := slices.ContainsFunc(all, (*proposal).differs)
 	for _, p := range all {
-		err = cmp.Or(err, printOutcome(out, p.App, p.Kind, p.outcome, true))
+		edit := api.RuleEdit{Rules: p.Rules, AllowUnknown: f.AllowUnknown, OutsideCanary: f.OutsideCanary}
+		p.change = &ruleChange{app: p.App, kind: p.Kind, guard: guard}
+		p.change.guard.IfVersion = cmp.Or(guard.IfVersion, p.Version, p.wanted.Number)
+		if f.Merge {
+			if p.Version == 0 {
+				return nil, BadUsage.Errorf("%s: --merge needs the version that the %s rules were edited from: muster rules get --versions writes it", p.file, p.Kind)
+			}
+			edit.BaseVersion, p.change.guard.IfVersion = p.Version, cmp.Or(guard.IfVersion, p.wanted.Number)
+		}
+		if onlyCompares && len(p.wanted.Reverts) > 0 {
+			p.change.guard.Expiry = rulebook.Stays
+		}
+		// A list that only comes along with others must not get their expiry, nor be refused for its canary.
+		if (anyDiffers || onlyCompares) && !p.differs() {
+			p.change.guard.ExpiresIn, p.change.guard.Expiry = "", ""
+			edit.OutsideCanary = p.wanted.Canary != nil && guard.CanaryPercent == 0
+		}
+		p.change.submit = func(ctx context.Context, guard api.RuleGuarded) (rulebook.Outcome, error) {
+			edit.RuleGuarded = guard
+			return p.send(ctx, rules.Node, edit)
+		}
+		if err := p.change.preview(ctx); err != nil {
+			return nil, err
+		}
+		if clashes := p.change.outcome.Clashes; len(clashes) > 0 {
+			return nil, cmp.Or(printLines(command.Stdout, clashLines(clashes)), Conflict.Errorf(
+				"%s: nothing is changed, since someone else has changed %d of the same %s rules after version %d", p.file, len(clashes), p.Kind, p.Version))
+		}
 	}
-	return err
+	return all, nil
+}
+
+// differs reports whether the list has other rules than the wanted ones. One with a mistake does.
+func (p *proposal) differs() bool {
+	rules, err := rule.Read(p.Kind, p.Rules)
+	if err != nil || len(rules) != len(p.wanted.Rules) {
+		return true
+	}
+	rules, _ = rule.Number(p.Kind, rules, p.wanted.Rules, 0)
+	return len(rule.Diff(p.Kind, p.wanted.Rules, rules)) > 0
+}
+
+func (p *proposal) send(ctx context.Context, node Node, edit api.RuleEdit) (rulebook.Outcome, error) {
+	outcome, err := submitChange(ctx, node, http.MethodPut, "rules", listOf(p.App, p.Kind), edit)
+	if problem, _ := errors.AsType[apiError](err); problem.Rule != 0 {
+		err = fmt.Errorf("%s: line %d: %s %w", p.file, p.Line(problem.Rule, problem.Field), p.Kind, err)
+	}
+	return outcome, err
+}
+
+func changesOf(all []*proposal) (changes []*ruleChange) {
+	for _, p := range all {
+		changes = append(changes, p.change)
+	}
+	return changes
 }
 
 type diffRules struct {
@@ -148,27 +154,14 @@ type diffRules struct {
 }
 
 func (d diffRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	all, err := d.dryRun(ctx, rules, api.RuleGuarded{})
+	all, err := d.dryRun(ctx, command, rules, api.RuleGuarded{})
 	if err == nil {
-		err = printProposals(command.Stdout, all)
+		err = printPreviews(command.Stdout, changesOf(all))
 	}
-	if err == nil && d.ExitCode && slices.ContainsFunc(all, func(p *proposal) bool { return p.outcome.Changed }) {
+	if err == nil && d.ExitCode && slices.ContainsFunc(all, func(p *proposal) bool { return p.change.outcome.Changed }) {
 		return Differs.Errorf("the files differ from the wanted rules")
 	}
 	return err
-}
-
-// GuardFlags holds the flags that limit a change.
-type GuardFlags struct {
-	ReasonFlag
-	WaitFlag
-	ExpiresIn string `placeholder:"LENGTH" help:"Undo the change after this time, such as 30m."`
-	Canary    int    `placeholder:"PERCENT" help:"Give the change only to this share of the machines, until it is promoted."`
-	DryRun    bool   `help:"Check and compare, and change nothing."`
-}
-
-func (g GuardFlags) guarded() api.RuleGuarded {
-	return api.RuleGuarded{Reason: g.Reason, ExpiresIn: g.ExpiresIn, CanaryPercent: g.Canary, DryRun: g.DryRun}
 }
 
 type applyRules struct {
@@ -178,80 +171,18 @@ type applyRules struct {
 }
 
 func (a applyRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	all, err := a.dryRun(ctx, rules, a.guarded())
+	if a.Ask && slices.Contains(a.Files, "-") {
+		return BadUsage.Errorf("--ask reads the answer from standard input, so the rules must come from a file")
+	}
+	all, err := a.dryRun(ctx, command, rules, a.guarded())
 	if err != nil {
 		return err
 	}
 	for _, p := range all {
-		if len(p.Rules) == 0 && len(p.outcome.Diff) > 0 && !a.AllowEmpty {
+		if outcome := p.change.outcome; len(p.Rules) == 0 && outcome.Changed && len(outcome.Diff) > 0 && !a.AllowEmpty {
 			return BadUsage.Errorf("%s: line %d: this would remove all %d %s rules of %q, so nothing is changed: add --allow-empty if that is meant",
-				p.file, p.Line(0, ""), len(p.outcome.Diff), p.Kind, p.App)
+				p.file, p.Line(0, ""), len(outcome.Diff), p.Kind, p.App)
 		}
 	}
-	if a.DryRun {
-		return printProposals(command.Stdout, all)
-	}
-	for _, p := range all {
-		p.edit.DryRun = false
-		if err := p.send(ctx, rules.Node); err != nil {
-			return err
-		}
-		if err := printOutcome(command.Stdout, p.App, p.Kind, p.outcome, false); err != nil {
-			return err
-		}
-	}
-	deadline := a.deadline()
-	for _, p := range all {
-		err = errors.Join(err, rules.await(ctx, command.Stdout, listOf(p.App, p.Kind), p.outcome.Number, deadline))
-	}
-	return err
-}
-
-type rollBackRules struct {
-	AppArgument
-	To int64 `arg:"" optional:"" name:"version" help:"The version to bring back (default: the one before the latest)."`
-	GuardFlags
-}
-
-func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	wanted, err := rules.wanted(ctx, r.App, rules.oneKind())
-	if err != nil {
-		return err
-	}
-	body := api.RuleRollback{RuleGuarded: r.guarded(), To: cmp.Or(r.To, wanted.Number-1)}
-	body.IfVersion = wanted.Number
-	if body.To < 1 {
-		return NotFound.Errorf("the %s rules of %q have no earlier version", wanted.Kind, r.App)
-	}
-	outcome, err := submit[rulebook.Outcome](ctx, rules.Node, http.MethodPost, "rules/rollback", listOf(r.App, wanted.Kind), body)
-	if err == nil {
-		err = printOutcome(command.Stdout, r.App, wanted.Kind, outcome, r.DryRun)
-	}
-	if err != nil || r.DryRun {
-		return err
-	}
-	return rules.await(ctx, command.Stdout, listOf(r.App, wanted.Kind), outcome.Number, r.deadline())
-}
-
-// stepRules posts to the route that has the command's name.
-type stepRules struct {
-	AppArgument
-	ReasonFlag
-	WaitFlag
-}
-
-func (s stepRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
-	wanted, err := rules.wanted(ctx, s.App, rules.oneKind())
-	if err != nil {
-		return err
-	}
-	list, step := listOf(s.App, wanted.Kind), api.RuleStep{IfVersion: wanted.Number, Reason: s.Reason}
-	outcome, err := submit[rulebook.Outcome](ctx, rules.Node, http.MethodPost, "rules/"+command.Selected().Name, list, step)
-	if err == nil {
-		err = printOutcome(command.Stdout, s.App, wanted.Kind, outcome, false)
-	}
-	if err != nil {
-		return err
-	}
-	return rules.await(ctx, command.Stdout, list, outcome.Number, s.deadline())
+	return rules.carryOut(ctx, command, a.ChangeFlags, changesOf(all)...)
 }

@@ -12,10 +12,11 @@ import (
 )
 
 // A Source stores one document at each location. A document holds one kind of one app's rules.
-// Info and Check do no I/O and are safe for concurrent use. The other methods are called one at a time.
+// Info and Check wait for no server, and are safe for concurrent use. The other methods are called one at a time.
 type Source interface {
 	Info() Info
-	// Check returns an error, worded for the user, if rules may not be written to the location.
+	// Check returns an error, worded for the user, if rules may not be written to the location, or if the node
+	// is not set up to reach it.
 	Check(location string) error
 	// Read returns the zero Document, and no error, if the location has none.
 	Read(ctx context.Context, location string) (Document, error)

@@ -31,36 +31,85 @@ func (b Book) Release(ctx context.Context, r Request) (Outcome, error) {
 type Proposal struct {
 	// Rules may have the client's or the stock dashboard's shape, and need no ids.
 	Rules []rule.Rule
+	// Base, if set, is the earlier version from which Rules were edited. Only the rules that differ from it change.
+	Base int64
+	// Retime has the ids of rules that get the guard's expiry although they do not change.
+	Retime []int64
+	// OutsideCanary sends the change to all machines while a canary of other rules goes on.
+	OutsideCanary bool
 	// AllowUnknown admits fields that neither Muster nor the current rules know.
 	AllowUnknown bool
 	Guard
 }
 
 // Change replaces a kind's list. It returns a *rule.Mistake for a rule that a client would drop.
-func (b Book) Change(ctx context.Context, r Request, p Proposal) (Outcome, error) {
-	rules, err := rule.Read(r.Kind, p.Rules)
-	if err != nil {
+func (b Book) Change(ctx context.Context, r Request, p Proposal) (_ Outcome, err error) {
+	if p.Rules, err = rule.Read(r.Kind, p.Rules); err != nil {
 		return Outcome{}, err
 	}
-	return b.commit(ctx, r, Edit, func(d *draft) error {
-		if !p.AllowUnknown {
-			if err := rule.CheckKnown(d.kind, rules, d.Rules); err != nil {
+	if p.OutsideCanary && p.Percent != 0 {
+		return Outcome{}, Refusal("a change goes either to a canary or outside it, not both")
+	}
+	r.Intent = fingerprint(p.Rules, p.Base, p.Retime, p.intent())
+	return b.commit(ctx, r, Edit, func(d *draft) (err error) {
+		base := d.current
+		if p.Base != 0 && p.Base != base.Number {
+			if base, err = b.Version(ctx, r.App, r.Kind, p.Base); err != nil {
 				return err
 			}
 		}
-		if err := rule.Check(d.kind, rules, d.Rules); err != nil {
-			return err
-		}
-		if d.Canary != nil && p.Percent == 0 && len(d.differenceTo(rules)) > 0 {
-			return d.conflict("a canary of the %s rules is under way, and this change would take it to all machines: promote or abort it first", d.kind)
-		}
-		return d.replace(rules, p.Guard)
+		return d.change(p, base)
 	})
 }
 
-func (d *draft) differenceTo(rules []rule.Rule) []rule.Change {
-	rules, _ = rule.Number(d.kind, rules, d.Rules, d.head.LastID)
-	return rule.Diff(d.kind, d.Rules, rules)
+func (d *draft) change(p Proposal, base Version) error {
+	known := knownRules(d.List, d.others())
+	accepted := slices.Concat(known, base.Rules)
+	if !p.AllowUnknown {
+		if err := rule.CheckKnown(d.kind, p.Rules, accepted); err != nil {
+			return err
+		}
+	}
+	if err := rule.Check(d.kind, p.Rules, accepted); err != nil {
+		return err
+	}
+	m := merger{rules: p.Rules}
+	if base.Number != d.current.Number {
+		m = merge(d.kind, base.Rules, d.Rules, p.Rules, d.head.LastID)
+		if len(m.clashes) > 0 {
+			conflict := d.conflict("since version %d, someone else has changed %d of the %s rules that you change, such as that of %.200q: choose between theirs and yours",
+				base.Number, len(m.clashes), d.kind, m.clashes[0].Subject)
+			conflict.Clashes = m.clashes
+			return conflict
+		}
+		if err := rule.Check(d.kind, m.rules, m.rules); err != nil {
+			return d.conflict("your %s rules do not fit with those that were saved since version %d: in the merged list, %v", d.kind, base.Number, err)
+		}
+	}
+	before := d.List
+	d.Rules, d.head.LastID = rule.Number(d.kind, append([]rule.Rule{}, m.rules...), known, d.head.LastID)
+	touched := slices.Concat(m.agreed, changedIDs(d.kind, before.Rules, d.Rules))
+	if d.Canary != nil && p.Percent == 0 && !p.OutsideCanary {
+		return d.conflict("a canary of the %s rules is under way, and this change would take it to all machines: promote or abort it first. "+
+			"To change other rules on all machines meanwhile, give outsideCanary (--outside-canary)", d.kind)
+	}
+	if p.setsExpiry() {
+		touched = append(touched, p.Retime...)
+		if len(touched) == 0 {
+			touched = d.retimable(p.OutsideCanary)
+		}
+	}
+	if err := d.setExpiries(before, touched, p.Guard, nil); err != nil {
+		return err
+	}
+	return d.send(before, touched, p.Guard)
+}
+
+func changedIDs(kind rule.Kind, before, after []rule.Rule) (ids []int64) {
+	for _, change := range rule.Diff(kind, before, after) {
+		ids = append(ids, change.ID)
+	}
+	return ids
 }
 
 // Rollback makes an earlier version's rules the next version's, on all machines
@@ -76,15 +125,46 @@ func (b Book) Rollback(ctx context.Context, r Request, to int64, guard Guard) (O
 	if r.Reason == "" {
 		r.Reason = fmt.Sprint("back to version ", to)
 	}
+	r.Intent = fingerprint(to, guard.intent())
 	return b.commit(ctx, r, Rollback, func(d *draft) error {
-		canary := d.Canary
-		if canary != nil {
-			d.List, d.Canary = canary.Others, nil
+		before := d.others()
+		target := d.withCurrentIDs(earlier.List)
+		d.Rules, d.Canary = target.Rules, nil
+		touched := changedIDs(d.kind, before.Rules, d.Rules)
+		for i := 0; guard.setsExpiry() && i < len(target.Reverts); i++ {
+			touched = append(touched, target.Reverts[i].ID)
 		}
-		err := d.replace(slices.Clone(earlier.Rules), guard)
-		d.unchanged = d.unchanged && canary == nil
-		return err
+		if err := d.setExpiries(before, touched, guard, target.revertsByID()); err != nil {
+			return err
+		}
+		return d.send(before, touched, guard)
 	})
+}
+
+// withCurrentIDs returns an earlier list in which a rule that was removed and added again has its present id.
+func (d *draft) withCurrentIDs(earlier List) List {
+	old, known := knownRules(earlier), knownRules(d.others(), d.List)
+	matched, present := slices.Clone(old), byID(known)
+	for i, r := range old {
+		if present[r.ID()] == nil {
+			matched[i] = r.WithID(0)
+		}
+	}
+	matched, _ = rule.Number(d.kind, matched, known, d.head.LastID)
+	ids := map[int64]int64{}
+	for i, r := range old {
+		if ids[r.ID()] = r.ID(); present[matched[i].ID()] != nil {
+			ids[r.ID()] = matched[i].ID()
+		}
+	}
+	list := List{Rules: []rule.Rule{}}
+	for _, r := range earlier.Rules {
+		list.Rules = append(list.Rules, r.WithID(ids[r.ID()]))
+	}
+	for _, revert := range earlier.Reverts {
+		list.Reverts = append(list.Reverts, Revert{ID: ids[revert.ID], At: revert.At})
+	}
+	return list
 }
 
 // Step does one of the actions that need no rules: Promote, Abort, Keep or Republish.
@@ -92,10 +172,10 @@ func (b Book) Step(ctx context.Context, r Request, action Action) (Outcome, erro
 	return b.commit(ctx, r, action, func(d *draft) error {
 		switch {
 		case action == Republish:
-		case action == Keep && len(d.Reverts) == 0:
+		case action == Keep && len(d.pending()) == 0:
 			return d.conflict("no change of the %s rules is to expire", d.kind)
 		case action == Keep:
-			d.Reverts = nil
+			d.editLists(func(l List) List { return List{Rules: l.Rules} })
 		case d.Canary == nil:
 			return d.conflict("the %s rules have no canary", d.kind)
 		case action == Promote:

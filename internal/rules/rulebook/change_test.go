@@ -3,6 +3,7 @@ package rulebook
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -83,8 +84,10 @@ func TestATemporaryChangeGoesBackToTheLastPermanentState(t *testing.T) {
 		if reverts := s.limit(book, 3, time.Minute).Reverts; len(reverts) != 1 || *rule.FlowOf(reverts[0].To).Count != 1 {
 			s.Errorf("got %+v", reverts)
 		}
-		if reverts := s.limit(book, 4, 0).Reverts; len(reverts) != 0 {
-			s.Errorf("a permanent change leaves %+v", reverts)
+		_, err := s.propose(book, 4, oneRule, Guard{})
+		s.wantError(err, "stays or ends")
+		if outcome, err := s.propose(book, 4, oneRule, Guard{Existing: Ends}); err != nil || len(outcome.Reverts) != 0 {
+			s.Errorf("a permanent change leaves %+v (%v)", outcome.Reverts, err)
 		}
 	})
 }
@@ -116,4 +119,64 @@ func TestADataSourceLimitsLocationsSizesAndCanaries(t *testing.T) {
 		_, err = s.propose(book, 1, oneRule, Guard{Percent: 50})
 		s.wantError(err, "from one file, so there can be no canary")
 	})
+}
+
+func TestTwoChangesOfOneRuleClashWhateverTheirFields(t *testing.T) {
+	const group, breaker = `{"id":1,"apiName":"g","predicateItems":[{"pattern":"/a"}%s]}`, `{"id":1,"resource":"a","timeWindow":5,%s}`
+	for name, test := range map[string]struct {
+		kind                rule.Kind
+		base, theirs, yours string
+	}{
+		"each adds a path":         {rule.API, fmt.Sprintf(group, ""), fmt.Sprintf(group, `,{"pattern":"/b"}`), fmt.Sprintf(group, `,{"pattern":"/c"}`)},
+		"a ratio and a grade":      {rule.Degrade, fmt.Sprintf(breaker, `"grade":1,"count":0.5`), fmt.Sprintf(breaker, `"grade":0,"count":200`), fmt.Sprintf(breaker, `"grade":1,"count":0.8`)},
+		"both add a limit":         {rule.Flow, "", `{"id":1,"resource":"a","count":1}`, `{"resource":"a","count":2}`},
+		"they remove what you set": {rule.Flow, `{"id":1,"resource":"a","count":1}`, "", `{"resource":"a","count":2}`},
+	} {
+		read := func(text string) []rule.Rule {
+			rules, err := rule.ReadReply(test.kind, []byte("["+text+"]"))
+			if err != nil {
+				t.Fatal(name, err)
+			}
+			return rules
+		}
+		if m := merge(test.kind, read(test.base), read(test.theirs), read(test.yours), 1); len(m.clashes) != 1 || len(rule.Diff(test.kind, read(test.theirs), m.rules)) > 0 {
+			t.Errorf("%s: got %+v", name, m)
+		}
+	}
+}
+
+func TestACanaryGoesOnlyToTheMachinesThatWereShown(t *testing.T) {
+	withSite(t, "", func(s *site) {
+		book := s.node(0, false)
+		_, err := s.propose(book, 1, oneRule, Guard{Percent: 50, Machines: []string{"m1", "m2"}, Shown: []string{"gone"}})
+		s.wantError(err, "others than you saw")
+	})
+}
+
+func TestSettingsThatChangedAfterTheyWereReadAreNotOverwritten(t *testing.T) {
+	for _, older := range []bool{false, true} {
+		withSite(t, fmt.Sprint("with an older node ", older), func(s *site) {
+			book := Book{Coordinator: s.tree, HasOlderNodes: func() bool { return older }}
+			set := func(seen *Settings, drift DriftPolicy) (Settings, error) {
+				return book.Configure(s.Context(), Request{App: "shop", IfSettings: seen}, func(to *Settings) { to.Drift = drift })
+			}
+			first := &Settings{Drift: Repair}
+			_, err := set(first, Leave)
+			s.must(err)
+			second, err := set(first, Leave) // a repeat
+			s.must(err)
+			_, err = set(first, Repair)
+			s.wantError(err, "were changed after you read them")
+			third, err := set(&second, Repair)
+			s.must(err)
+			if older {
+				if third.SettingsVersion != 0 {
+					s.Errorf("an older node would erase the version %d", third.SettingsVersion)
+				}
+				return
+			}
+			_, err = set(first, Leave) // a late repeat
+			s.wantError(err, "were changed after you read them")
+		})
+	}
 }

@@ -32,6 +32,10 @@ type Request struct {
 	// IfVersion is the version that the author saw, or AnyVersion.
 	IfVersion      int64
 	Author, Reason string
+	// IfSettings, if set, is the settings that the author saw. Only Configure reads it.
+	IfSettings *Settings
+	// Intent tells the request from another of the same action, author and IfVersion. Change and Rollback set it themselves.
+	Intent string
 	// DryRun returns the outcome, and changes nothing.
 	DryRun bool
 }
@@ -40,23 +44,32 @@ type Request struct {
 type Outcome struct {
 	Version
 	Changed  bool          `json:"changed" doc:"False if the request left all as it was, and so made no version"`
-	Diff     []rule.Change `json:"diff" nullable:"false"`
+	Diff     []rule.Change `json:"diff" nullable:"false" doc:"Of the member rules alone, which during a canary are the canary's. groups has every change"`
+	Groups   []Group       `json:"groups" nullable:"false" doc:"What changes on each group of machines"`
+	Repeated bool          `json:"repeated,omitempty" doc:"True if this request was saved before. The answer then has the version that it made"`
+	Latest   int64         `json:"latest,omitempty" doc:"The latest version, if that is later than the one that a repeated request made"`
+	Clashes  []Clash       `json:"conflicts,omitempty" doc:"Only in a dry run with baseVersion: the rules that someone else has changed too. Saving would be refused"`
 	Uncopied bool          `json:"uncopied,omitempty" doc:"True if the change is in force, but the store is not known to have it yet"`
+}
+
+func outcomeOf(kind rule.Kind, before, after Version) Outcome {
+	return Outcome{Version: after, Diff: rule.Diff(kind, before.Rules, after.Rules), Groups: Compare(kind, before, after)}
 }
 
 // A draft is the next version while it is decided. It begins as the current one.
 type draft struct {
 	Version
-	kind rule.Kind
-	head Head
+	current Version
+	kind    rule.Kind
+	head    Head
 	// source describes the data source from which the services load this kind, or is nil if the kind is pushed.
 	source *datasource.Info
 	// unchanged says that there is nothing to commit.
 	unchanged bool
 }
 
-func (d *draft) conflict(format string, values ...any) error {
-	return &Conflict{d.head.Version, fmt.Sprintf(format, values...)}
+func (d *draft) conflict(format string, values ...any) *Conflict {
+	return &Conflict{Current: d.head.Version, Message: fmt.Sprintf(format, values...)}
 }
 
 // commit makes the next version by calling decide on a draft. It starts over after a concurrent change of the app.
@@ -77,17 +90,26 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		if err != nil {
 			return Outcome{}, err
 		}
+		if outcome, found := b.repeated(ctx, r, action, current.Number); found {
+			return outcome, nil
+		}
 		d, err := b.newDraft(app, current, r, action, b.Clock.Now().Likeliest())
 		if err == nil {
 			err = decide(d)
 		}
-		if err != nil {
+		unchanged := Outcome{Version: current, Diff: []rule.Change{}, Groups: []Group{}}
+		switch conflict, is := errors.AsType[*Conflict](err); {
+		case is && r.DryRun && conflict.Clashes != nil:
+			unchanged.Clashes = conflict.Clashes
+			return unchanged, nil
+		case err != nil:
 			return Outcome{}, err
+		case d.unchanged:
+			return unchanged, nil
 		}
-		if d.unchanged {
-			return Outcome{Version: current, Diff: []rule.Change{}}, nil
-		}
-		outcome := Outcome{Version: d.Version, Changed: true, Diff: rule.Diff(r.Kind, current.Rules, d.Rules)}
+		outcome := outcomeOf(r.Kind, current, d.Version)
+		d.Summary = summarize(d.Version, outcome.Groups)
+		outcome.Summary, outcome.Changed = d.Summary, true
 		ops, err := d.ops(app, current)
 		if err != nil || r.DryRun {
 			return outcome, err
@@ -99,13 +121,13 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 			outcome.Uncopied = b.Uncopied(r.App)
 			return outcome, nil
 		case !errors.Is(err, cluster.ErrVersion) && (app.exists || !errors.Is(err, cluster.ErrExists)):
-			return Outcome{}, fmt.Errorf("the change may or may not be saved, so read the rules again: %w", err)
+			return Outcome{}, fmt.Errorf("the change may or may not be saved, so send the same request again: %w", err)
 		}
 	}
 }
 
 func (b Book) newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
-	d := &draft{Version: current, kind: r.Kind, head: app.Kinds[r.Kind]}
+	d := &draft{Version: current, current: current, kind: r.Kind, head: app.Kinds[r.Kind]}
 	if location := app.Location(r.Kind); location != "" {
 		source, err := b.Sources.For(location)
 		if err != nil {
@@ -122,7 +144,7 @@ func (b Book) newDraft(app App, current Version, r Request, action Action, now t
 		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
 			r.Kind, current.Number, r.IfVersion, current.Author, current.Reason)
 	}
-	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action}
+	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action, Request: r.digest(action)}
 	return d, nil
 }
 

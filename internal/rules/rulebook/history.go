@@ -99,16 +99,47 @@ func (b Book) History(ctx context.Context, app string, kind rule.Kind, below int
 		} else if err != nil {
 			return nil, err
 		}
-		stamps = append(stamps, version.Stamp)
+		stamps = append(stamps, b.summarized(ctx, app, kind, version))
 	}
-	if number < 1 || len(stamps) == limit {
-		return stamps, nil
+	// Each entry comes with two whole lists, so only a few are read at a time.
+	f := audit.Filter{App: app, VersionsOf: string(kind), WithBodies: true, Keep: func(e audit.Entry) bool { return e.Version <= number }}
+	for number > 0 && len(stamps) < limit {
+		f.Limit = min(limit-len(stamps), KeptVersions)
+		older, err := b.Audit.List(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range older {
+			stamps, f.Before = append(stamps, stampOf(kind, e)), e.ID
+		}
+		if len(older) < f.Limit {
+			break
+		}
 	}
-	older, err := b.Audit.List(ctx, audit.Filter{
-		App: app, VersionsOf: string(kind), Limit: limit - len(stamps), Keep: func(e audit.Entry) bool { return e.Version <= number },
-	})
-	for _, e := range older {
-		stamps = append(stamps, Stamp{e.Version, e.Time, e.Actor, e.Reason, Action(strings.TrimPrefix(e.Action, "rules."))})
+	return stamps, nil
+}
+
+// summaryTimeout keeps a store that hangs from holding up the versions that the coordinator has.
+const summaryTimeout = 2 * time.Second
+
+// summarized returns a version's stamp. If an older release made it, the summary is worked out from the version
+// before, or left out if that cannot be read.
+func (b Book) summarized(ctx context.Context, app string, kind rule.Kind, version Version) Stamp {
+	if version.Summary == nil {
+		ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
+		defer cancel()
+		if before, err := b.Version(ctx, app, kind, version.Number-1); err == nil {
+			version.Summary = summarize(version, Compare(kind, before, version))
+		}
 	}
-	return stamps, err
+	return version.Stamp
+}
+
+func stampOf(kind rule.Kind, e audit.Entry) Stamp {
+	var before, after Version
+	if json.Unmarshal(e.After, &after) != nil || len(e.Before) > 0 && json.Unmarshal(e.Before, &before) != nil {
+		return Stamp{Number: e.Version, Time: e.Time, Author: e.Actor, Reason: e.Reason, Action: Action(strings.TrimPrefix(e.Action, "rules."))}
+	}
+	after.Summary = summarize(after, Compare(kind, before, after))
+	return after.Stamp
 }

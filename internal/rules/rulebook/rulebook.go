@@ -41,6 +41,8 @@ type Settings struct {
 	Drift DriftPolicy `json:"drift" enum:"repair,leave" doc:"What becomes of a change that did not come through Muster"`
 	// Znodes has the data source location of each kind that the services load themselves.
 	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind, the path from which the services read it. Those kinds are not pushed"`
+	// SettingsVersion tells settings that were changed and changed back from those that were never changed.
+	SettingsVersion int64 `json:"settingsVersion,omitempty" doc:"Rises with each change of the settings"`
 }
 
 // Location returns where in a data source the services load a kind from, or "" if the kind is pushed.
@@ -94,6 +96,9 @@ type Stamp struct {
 	Author string    `json:"author"`
 	Reason string    `json:"reason"`
 	Action Action    `json:"action" enum:"adopt,change,rollback,promote,abort,keep,expire,republish,release"`
+	// Request and Summary are absent from the versions of older releases. Those ignore both, and never rewrite a version.
+	Request string   `json:"request,omitempty" doc:"A digest of the request that made it, by which a repeat is recognised"`
+	Summary *Summary `json:"summary,omitempty"`
 }
 
 // A Version is one state of one kind of an app's rules.
@@ -143,6 +148,10 @@ func (r Refusal) Error() string { return string(r) }
 type Conflict struct {
 	Current int64
 	Message string
+	// Field names the member of the request that would settle it, if there is one.
+	Field string
+	// Clashes has the rules that both the request and a later version than its base change.
+	Clashes []Clash
 }
 
 func (c *Conflict) Error() string { return c.Message }

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// Configure applies change to an app's settings.
+// Configure applies change to an app's settings. A change that is already made succeeds, whatever the author saw.
 func (b Book) Configure(ctx context.Context, r Request, change func(*Settings)) (Settings, error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
@@ -29,8 +29,15 @@ func (b Book) Configure(ctx context.Context, r Request, change func(*Settings)) 
 		if app.Drift == before.Drift && maps.Equal(app.Znodes, before.Znodes) {
 			return before, nil
 		}
-		if err := b.checkLocations(ctx, app); err != nil {
+		if seen := r.IfSettings; seen != nil && (seen.SettingsVersion != before.SettingsVersion || seen.Drift != before.Drift || !maps.Equal(seen.Znodes, before.Znodes)) {
+			return before, &Conflict{Message: fmt.Sprintf("the settings of %.64q were changed after you read them: look at them, and try again", r.App)}
+		}
+		if err := b.checkLocations(ctx, app, before); err != nil {
 			return before, err
+		}
+		app.SettingsVersion = before.SettingsVersion
+		if b.HasOlderNodes == nil || !b.HasOlderNodes() { // an older node would erase it
+			app.SettingsVersion++
 		}
 		save, saveErr := app.save()
 		record, err := audit.Op(audit.Entry{Actor: r.Author, Action: "rules.settings", App: r.App, Reason: r.Reason}, before, app.Settings)
@@ -44,8 +51,8 @@ func (b Book) Configure(ctx context.Context, r Request, change func(*Settings)) 
 	}
 }
 
-// checkLocations refuses a location that is invalid or already in use, and one for a kind with a canary.
-func (b Book) checkLocations(ctx context.Context, app App) error {
+// checkLocations refuses a new location that is invalid or already in use, and one for a kind with a canary.
+func (b Book) checkLocations(ctx context.Context, app App, before Settings) error {
 	others, err := b.Apps(ctx)
 	if err != nil {
 		return err
@@ -58,9 +65,14 @@ func (b Book) checkLocations(ctx context.Context, app App) error {
 			}
 		}
 	}
+	for kind, location := range before.Znodes {
+		if app.Znodes[kind] == location {
+			owners[location] = fmt.Sprintf("the %s rules", kind)
+		}
+	}
 	for _, kind := range rule.Kinds() {
 		location, has := app.Znodes[kind]
-		if !has {
+		if !has || location == before.Znodes[kind] {
 			continue
 		}
 		source, err := b.Sources.For(location)
@@ -73,7 +85,7 @@ func (b Book) checkLocations(ctx context.Context, app App) error {
 		case owners[location] != "":
 			return Refusal(fmt.Sprintf("%.200q already holds %s", location, owners[location]))
 		case app.Kinds[kind].Canary:
-			return &Conflict{app.Kinds[kind].Version, fmt.Sprintf("a canary of the %s rules is under way: promote or abort it first", kind)}
+			return &Conflict{Current: app.Kinds[kind].Version, Message: fmt.Sprintf("a canary of the %s rules is under way: promote or abort it first", kind)}
 		}
 		owners[location] = fmt.Sprintf("the %s rules", kind)
 	}

@@ -73,6 +73,9 @@ func (l *list) apply(ctx context.Context, c change) (_ Entry, err error) {
 			return Entry{}, err
 		}
 	}
+	if err := l.checkSettled(c); err != nil {
+		return Entry{}, err
+	}
 	next := c.applyTo(l.kind, l.rules)
 	if err := rule.Check(l.kind, next, l.rules); err != nil {
 		return Entry{}, err
@@ -93,6 +96,37 @@ func (l *list) apply(ctx context.Context, c change) (_ Entry, err error) {
 	return l.entries()[at], nil
 }
 
+// checkSettled refuses a change of a rule that is temporary or in a canary. A stock route cannot say what is to
+// become of the expiry or the canary, nor show it.
+func (l *list) checkSettled(c change) error {
+	concerns := func(id int64, states ...rule.Rule) bool {
+		if c.before != nil {
+			return c.before.ID() == id
+		}
+		return slices.ContainsFunc(states, func(r rule.Rule) bool { return r != nil && rule.Identity(l.kind, r) == rule.Identity(l.kind, c.after) })
+	}
+	refuse := func(format string, values ...any) error {
+		return &rulebook.Conflict{Current: l.version.Number, Message: fmt.Sprintf(format, values...)}
+	}
+	for _, effect := range l.version.OnTrial(l.kind) {
+		if concerns(effect.ID, effect.Before, effect.After) {
+			return refuse("the rule of %.200q is in a canary: promote or abort that first", effect.Subject)
+		}
+	}
+	held := map[int64]rule.Rule{}
+	for _, r := range l.version.Rules {
+		held[r.ID()] = r
+	}
+	for _, revert := range l.version.Reverts {
+		// Removing a rule that was to be removed anyway leaves nothing to decide.
+		if (c.after != nil || revert.To != nil) && concerns(revert.ID, held[revert.ID], revert.To) {
+			return refuse("the rule is temporary, until %s, and this route cannot say whether that expiry stays or ends: "+
+				"change it in Muster's console or with muster rules apply, or run muster rules keep first", revert.At.UTC().Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
 func (l *list) prepare(c change) (rule.Rule, error) {
 	read, err := rule.Read(l.kind, []rule.Rule{c.after})
 	if err != nil {
@@ -108,7 +142,7 @@ func (l *list) prepare(c change) (rule.Rule, error) {
 
 func (l *list) commit(ctx context.Context, rules []rule.Rule) ([]rule.Rule, error) {
 	request := rulebook.Request{App: l.app.Name, Kind: l.kind, IfVersion: l.app.Kinds[l.kind].Version, Author: audit.Actor(ctx), Reason: reason}
-	outcome, err := l.book.Change(ctx, request, rulebook.Proposal{Rules: rules, AllowUnknown: true})
+	outcome, err := l.book.Change(ctx, request, rulebook.Proposal{Rules: rules, AllowUnknown: true, OutsideCanary: true})
 	if err != nil {
 		return nil, err
 	}

@@ -66,6 +66,8 @@ type list struct {
 	requested, idPlace Place
 	app                rulebook.App
 	rules              []rule.Rule
+	// version is the latest, if the kind is adopted.
+	version rulebook.Version
 	// targets hold the rules, unless the kind is adopted.
 	targets []discovery.Target
 }
@@ -95,8 +97,8 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 	case err != nil:
 		return nil, err
 	case l.adopted():
-		version, err := e.book.Version(ctx, place.App, kind, l.app.Kinds[kind].Version)
-		l.idPlace, l.rules = Place{App: place.App}, version.Rules
+		l.version, err = e.book.Version(ctx, place.App, kind, l.app.Kinds[kind].Version)
+		l.idPlace, l.rules = Place{App: place.App}, l.version.Rules
 		return l, err
 	}
 	// Anyone can announce an unverified machine, so read the app's rules from a verified one if possible.
@@ -115,8 +117,8 @@ func (e *Editor) read(ctx context.Context, kind rule.Kind, place Place) (l *list
 	return l, err
 }
 
-// List returns the wanted rules of an adopted kind. Otherwise they are the machine's, or
-// for a whole app those of the first machine that answers.
+// List returns the wanted rules of an adopted kind, which during a canary depend on the machine. Otherwise they
+// are the machine's, or for a whole app those of the first machine that answers.
 func (e *Editor) List(ctx context.Context, kind rule.Kind, place Place) ([]Entry, error) {
 	if err := access.Require(ctx, access.Viewer, place.App); err != nil {
 		return nil, err
@@ -124,6 +126,9 @@ func (e *Editor) List(ctx context.Context, kind rule.Kind, place Place) ([]Entry
 	l, err := e.read(ctx, kind, place)
 	if err != nil {
 		return nil, err
+	}
+	if l.adopted() && place.Machine.IsValid() {
+		l.rules, _ = l.version.For(place.Machine.String())
 	}
 	return l.entries(), nil
 }
@@ -158,8 +163,13 @@ func (e *Editor) Change(ctx context.Context, kind rule.Kind, id int64, wholeApp 
 			if err != nil {
 				return err
 			}
+			hasID := func(e Entry) bool { return e.ID == l.idPlace.id(slot) }
 			entries := l.entries()
-			at := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == l.idPlace.id(slot) })
+			if canary := l.version.Canary; canary != nil && !slices.ContainsFunc(entries, hasID) {
+				l.rules = canary.Others.Rules // if only these have the rule, it is on trial, and apply refuses the change
+				entries = l.entries()
+			}
+			at := slices.IndexFunc(entries, hasID)
 			found = at >= 0 && (wholeApp || place.Machine.IsValid() || l.adopted())
 			if !found {
 				return nil

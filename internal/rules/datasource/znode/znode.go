@@ -28,6 +28,7 @@ type Source struct {
 
 // New returns a source that refuses paths below ownRoot, the installation's own top-level znode.
 // Open connects to the services' ZooKeeper, below a top-level znode. What it creates must be readable by all.
+// It must not wait for the connection, and fails if the node knows no ZooKeeper.
 func New(ownRoot string, open func(root string) (cluster.Coordinator, error)) *Source {
 	return &Source{ownRoot: ownRoot, open: open, connections: map[string]cluster.Coordinator{}}
 }
@@ -44,8 +45,15 @@ func (s *Source) Check(path string) error {
 		return fmt.Errorf("%.200q is not the path of a znode, in ASCII and two or more deep, such as /sentinel_rule_config/shop", path)
 	case strings.HasPrefix(path, "/"+s.ownRoot+"/") || strings.HasPrefix(path, "/zookeeper/"):
 		return fmt.Errorf("%.200q is among Muster's or ZooKeeper's own znodes", path)
+	case s.open == nil:
+		return errors.New("the node knows no ZooKeeper")
 	}
-	return nil
+	root, _ := split(path)
+	c, err := s.open(root)
+	if err != nil {
+		return fmt.Errorf("cannot use a znode: %w", err)
+	}
+	return c.Close()
 }
 
 // Read implements datasource.Source.
@@ -90,7 +98,7 @@ func (s *Source) Disconnect() {
 
 // connect returns a session below the path's top-level znode, and the rest of the path.
 func (s *Source) connect(ctx context.Context, path string) (_ cluster.Session, key string, err error) {
-	root, key, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	root, key := split(path)
 	if s.connections[root] == nil {
 		c, err := s.open(root)
 		if err != nil {
@@ -99,5 +107,11 @@ func (s *Source) connect(ctx context.Context, path string) (_ cluster.Session, k
 		s.connections[root] = c
 	}
 	session, err := s.connections[root].Session(ctx)
-	return session, "/" + key, err
+	return session, key, err
+}
+
+// split returns the name of a path's top-level znode, and the path below that.
+func split(path string) (root, key string) {
+	root, key, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return root, "/" + key
 }

@@ -2,6 +2,7 @@ package znode
 
 import (
 	"crypto/rand"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,15 @@ func TestContractOnZooKeeper(t *testing.T) {
 		// The paths differ only in their top-level znode, for which the source has separate connections.
 		return source, "/test-" + rand.Text() + "/shop/flow", "/test-" + rand.Text() + "/shop/flow"
 	})
+}
+
+func TestANodeWithoutZooKeeperRefusesEveryPath(t *testing.T) {
+	none := func(string) (cluster.Coordinator, error) { return nil, errors.New("the node knows no ZooKeeper") }
+	for _, source := range []*Source{New("muster", none), New("muster", nil)} {
+		if err := source.Check("/rules/shop"); err == nil || !strings.Contains(err.Error(), "knows no ZooKeeper") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestPathsThatAreRefused(t *testing.T) {
