@@ -24,6 +24,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
+	"github.com/muster-metrics/muster/internal/rules/preflight"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
@@ -88,9 +89,10 @@ type Config struct {
 
 type console struct {
 	Config
-	stock    *stockapi.Routes
-	relay    *relay.Fleet
-	policies map[string]access.Policy
+	stock     *stockapi.Routes
+	relay     *relay.Fleet
+	preflight *preflight.Checker
+	policies  map[string]access.Policy
 }
 
 // New returns the handler of all routes. Heartbeats, agents, health and Prometheus
@@ -104,6 +106,7 @@ func newConsole(config Config) console {
 	if c.Fleet != nil {
 		c.relay, tokens = c.Fleet.Fleet, c.Fleet.Tokens
 	}
+	c.preflight = &preflight.Checker{Fleet: c.relay, Book: c.Rules}
 	c.stock = stockapi.New(stockapi.Config{
 		Discovery: c.Discovery, Query: c.Query, Version: c.Version, Gate: c.Gate, Vouchers: c.Vouchers,
 		Fleet: c.relay, Tokens: tokens, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,

@@ -99,7 +99,7 @@ func TestEveryDescribedRouteAnswersAsDescribed(t *testing.T) {
 					target += "kind=flow&"
 				}
 				// A route that needs more has a test of its own, whose exchanges are checked too.
-				if operation.RequestBody == nil && !strings.Contains(path, "{name}") && path != "/tree" {
+				if operation.RequestBody == nil && !strings.Contains(path, "{name}") && path != "/tree" && path != "/rules/resource" {
 					s.send(method, target, "").has(200, "{")
 				}
 				s.sendJSON(method, target+"colour=red", "{}").has(400, "colour: unknown query parameter")

@@ -61,6 +61,7 @@ var routeCases = map[string]routeCase{
 	"POST /api/v1/jobs/{job}/workers/{worker}/undrain": {role: "admin", on: "all"},
 
 	"GET /api/v1/rules": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/status": {role: "viewer", on: "shop", query: onShop},
+	"GET /api/v1/rules/resource": {role: "viewer", on: "shop", query: onShop + "&logged=a"},
 	"GET /api/v1/rules/observed": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/history": {role: "viewer", on: "shop", query: flowOfShop},
 	"GET /api/v1/rules/version": {role: "viewer", on: "shop", query: flowOfShop}, "POST /api/v1/rules/replay": {role: "viewer", on: "shop", query: flowOfShop},
 	"PUT /api/v1/rules": {role: "editor", on: "shop", query: flowOfShop}, "POST /api/v1/rules/rollback": {role: "editor", on: "shop", query: flowOfShop},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -21,14 +22,16 @@ func (c console) replay(ctx context.Context, q *onKind[api.RuleTrial]) (replay a
 	if err = cmp.Or(err, rangeErr); err != nil {
 		return replay, err
 	}
+	if name := c.preflight.RealName(ctx, q.App, limit.Resource); name != limit.Resource {
+		return replay, problem{http.StatusNotFound, fmt.Errorf("a rule for %.200q would reject nothing: that is how the metric log shows the resource %.200q", limit.Resource, name)}
+	}
 	reading, err := c.open(ctx, scope, q.App, "", expr.Expression{})
 	if err != nil {
 		return replay, err
 	}
 	defer reading.Close()
 	byMachine := map[uint32]api.RuleEstimate{}
-	// Sentinel logs a "|" in a name as "_".
-	known, err := reading.EachSecond(ctx, strings.ReplaceAll(limit.Resource, "|", "_"), func(machine uint32, s *metric.Summary) {
+	known, err := reading.EachSecond(ctx, rule.Logged(limit.Resource), func(machine uint32, s *metric.Summary) {
 		calls, sum := s.Pass+s.Block, byMachine[machine]
 		sum.Add(api.RuleEstimate{Calls: calls, Blocked: s.Block, Rejected: limit.Rejects(calls), Seconds: min(1, limit.Rejects(calls)), Peak: calls})
 		byMachine[machine] = sum

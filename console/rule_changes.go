@@ -38,10 +38,10 @@ func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (
 		return r, guard, nil
 	}
 	// A canary on a machine that cannot take it would prove nothing.
-	status, err := c.ruleStatus(ctx, &SomeKinds{q.AppParameter, q.Kind})
-	for _, p := range status.Kinds {
+	publications, _, err := c.publications(ctx, &SomeKinds{q.AppParameter, q.Kind})
+	for _, p := range publications {
 		for _, m := range p.Machines {
-			if m.State != publish.Unreachable && m.State != publish.Unsupported && m.State != publish.Untrusted {
+			if m.State != publish.Unreachable && m.State != publish.Unsupported && m.State != publish.Untrusted && m.State != publish.Contested {
 				guard.Machines = append(guard.Machines, m.Machine)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/util/when"
@@ -30,17 +31,18 @@ func (c console) registerRules(v1 routes) {
 	}
 	get(v1, appViewer, "/rules", "getRules", "An app's wanted rules, now or at some time", c.rules)
 	get(v1, appViewer, "/rules/status", "getRuleStatus", "How far the wanted rules are in force, machine by machine", c.ruleStatus)
+	get(v1, appViewer, "/rules/resource", "getRuleResource", "The name that the services use for a resource in the metrics", c.ruleResource)
 	get(v1, appViewer, "/rules/history", "listRuleVersions", "Who changed one kind, when and why", c.ruleHistory)
 	get(v1, appViewer, "/rules/version", "getRuleVersion", "One version, and how it differs from another", c.ruleVersion)
 	handleWithin(v1, appViewer, op(http.MethodGet, "/observed", "observeRules", "What each machine holds now, and where they differ"), surveyTimeout, c.observe)
 	handleWithin(v1, appAdmin, op(http.MethodPost, "/adopt", "adoptRules", "Take the machines' rules as the wanted ones"), surveyTimeout, c.adopt)
 	handle(v1, appAdmin, op(http.MethodPost, "/release", "releaseRules", "Go back to observing"), c.release)
-	handleWithin(v1, appEditor, op(http.MethodPut, "", "changeRules", "Replace one kind's list"), checkTimeout, c.changeRules)
-	handleWithin(v1, appEditor, op(http.MethodPost, "/rollback", "rollBackRules", "Bring an earlier version's rules back"), checkTimeout, c.rollBack)
-	handle(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), c.step(rulebook.Promote))
-	handle(v1, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), c.step(rulebook.Abort))
-	handle(v1, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), c.step(rulebook.Keep))
-	handleWithin(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), surveyTimeout, c.republish)
+	handleWithin(v1, appEditor, op(http.MethodPut, "", "changeRules", "Replace one kind's list"), checkTimeout, withWarnings(c, c.changeRules))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/rollback", "rollBackRules", "Bring an earlier version's rules back"), checkTimeout, withWarnings(c, c.rollBack))
+	handle(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), withWarnings(c, c.step(rulebook.Promote)))
+	handle(v1, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), withWarnings(c, c.step(rulebook.Abort)))
+	handle(v1, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), withWarnings(c, c.step(rulebook.Keep)))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), surveyTimeout, withWarnings(c, c.republish))
 	handleWithin(v1, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
 	handle(v1, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
 }
@@ -126,19 +128,18 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
 	return answer, nil
 }
 
-func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {
+func (c console) publications(ctx context.Context, q *SomeKinds) (all []publish.Publication, versions map[rule.Kind]rulebook.Version, err error) {
 	app, err := c.knownApp(ctx, q.App)
-	versions := map[rule.Kind]rulebook.Version{}
+	versions = map[rule.Kind]rulebook.Version{}
 	for _, kind := range q.kinds() {
 		if head := app.Kinds[kind]; err == nil && head.Adopted {
 			versions[kind], err = c.Rules.Version(ctx, q.App, kind, head.Version)
 		}
 	}
 	if err == nil {
-		status.Kinds, err = c.Fleet.Status(ctx, app, versions)
+		all, err = c.Fleet.Status(ctx, app, versions)
 	}
-	status.Uncopied = c.Rules.Uncopied(q.App)
-	return status, err
+	return all, versions, err
 }
 
 func (c console) observe(ctx context.Context, q *SomeKinds) (o api.RuleObservation, err error) {

@@ -40,6 +40,8 @@ type services struct {
 	znodes *standalone.Coordinator
 	// latin1 makes a reply garbled if it has a "?" or more than ASCII.
 	latin1 atomic.Bool
+	// tree, if set, is every machine's call tree.
+	tree atomic.Pointer[string]
 
 	mu    sync.Mutex
 	rules map[uint16]*simulator.Rules
@@ -52,6 +54,9 @@ func (v *services) Call(_ context.Context, target sentinel.Endpoint, _ string, c
 	v.mu.Unlock()
 	if down || rules == nil {
 		return nil, sentinel.ErrUnreachable
+	}
+	if command.Name == "jsonTree" && v.tree.Load() != nil {
+		return []byte(*v.tree.Load()), nil
 	}
 	switch status, reply := rules.Command(command.Name, command.Parameters); {
 	case status == 0:

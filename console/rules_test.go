@@ -45,7 +45,7 @@ func TestNothingIsWrittenUntilAskedAndDisagreementNeedsAChoice(t *testing.T) {
 		s.want("writes", one.Writes()+two.Writes()+three.Writes(), "0")
 
 		made := decode[api.RuleMade](s.post("adopt", `{"choose":{"flow":"127.0.0.1:2"}}`))
-		s.holds(moment, "a=1; a=1; a=1", one, two, three)
+		s.holds(time.Second, "a=1; a=1; a=1", one, two, three) // the third waits for a heartbeat
 		s.want("kinds and writes", []int{len(made.Kinds), one.Writes(), two.Writes(), three.Writes()}, "[4 0 0 1]")
 
 		s.post("release", `{}`).has(200, `"adopted":false,"version":2`)

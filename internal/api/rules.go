@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/muster-metrics/muster/internal/rules/preflight"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -45,6 +46,12 @@ type RuleEdit struct {
 	BaseVersion   int64       `json:"baseVersion,omitempty" minimum:"1" doc:"The version that rules was edited from, if that is before ifVersion. Only the rules that differ from it are changed"`
 	Retime        []int64     `json:"retime,omitempty" maxItems:"10000" doc:"Ids of rules that get expiresIn or expiry although they do not change"`
 	OutsideCanary bool        `json:"outsideCanary,omitempty" doc:"Send the change to all machines while a canary of other rules goes on"`
+}
+
+// A RuleOutcome is the answer to a change, or to its dry run.
+type RuleOutcome struct {
+	rulebook.Outcome
+	Warnings []preflight.Warning `json:"warnings,omitempty" doc:"Why rules that the change brings may not act"`
 }
 
 // A RuleRollback brings an earlier version's rules back.
@@ -124,6 +131,7 @@ type RuleObservation struct {
 
 // A RuleStatus says how far an app's wanted rules are in force.
 type RuleStatus struct {
-	Kinds []publish.Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
+	Kinds    []publish.Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
+	Warnings []preflight.Warning   `json:"warnings,omitempty" doc:"Rules that name what no machine knows"`
 	RuleCopying
 }

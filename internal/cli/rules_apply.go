@@ -108,7 +108,7 @@ func (f RuleFiles) dryRun(ctx context.Context, command *kong.Context, rules *Rul
 			p.change.guard.ExpiresIn, p.change.guard.Expiry = "", ""
 			edit.OutsideCanary = p.wanted.Canary != nil && guard.CanaryPercent == 0
 		}
-		p.change.submit = func(ctx context.Context, guard api.RuleGuarded) (rulebook.Outcome, error) {
+		p.change.submit = func(ctx context.Context, guard api.RuleGuarded) (api.RuleOutcome, error) {
 			edit.RuleGuarded = guard
 			return p.send(ctx, rules.Node, edit)
 		}
@@ -133,7 +133,7 @@ func (p *proposal) differs() bool {
 	return len(rule.Diff(p.Kind, p.wanted.Rules, rules)) > 0
 }
 
-func (p *proposal) send(ctx context.Context, node Node, edit api.RuleEdit) (rulebook.Outcome, error) {
+func (p *proposal) send(ctx context.Context, node Node, edit api.RuleEdit) (api.RuleOutcome, error) {
 	outcome, err := submitChange(ctx, node, http.MethodPut, "rules", listOf(p.App, p.Kind), edit)
 	if problem, _ := errors.AsType[apiError](err); problem.Rule != 0 {
 		err = fmt.Errorf("%s: line %d: %s %w", p.file, p.Line(problem.Rule, problem.Field), p.Kind, err)

@@ -53,8 +53,8 @@ type ruleChange struct {
 	kind rule.Kind
 	// guard is the part of the request that previews and confirmations set.
 	guard   api.RuleGuarded
-	submit  func(context.Context, api.RuleGuarded) (rulebook.Outcome, error)
-	outcome rulebook.Outcome
+	submit  func(context.Context, api.RuleGuarded) (api.RuleOutcome, error)
+	outcome api.RuleOutcome
 }
 
 func (c *ruleChange) preview(ctx context.Context) (err error) {
@@ -141,10 +141,10 @@ func (r *Rules) confirm(ctx context.Context, command *kong.Context) error {
 
 // submitChange sends a change, and sends it again if the answer is lost. That is safe, since a change names
 // the version that it follows.
-func submitChange[Body any](ctx context.Context, node Node, method, path string, list url.Values, body Body) (outcome rulebook.Outcome, err error) {
+func submitChange[Body any](ctx context.Context, node Node, method, path string, list url.Values, body Body) (outcome api.RuleOutcome, err error) {
 	const tries, pause = 3, 200 * time.Millisecond
 	for try := 1; ; try++ {
-		outcome, err = submit[rulebook.Outcome](ctx, node, method, path, list, body)
+		outcome, err = submit[api.RuleOutcome](ctx, node, method, path, list, body)
 		if StatusOf(err) != Unreachable || try == tries || !sleep.For(ctx, pause) {
 			return outcome, err
 		}

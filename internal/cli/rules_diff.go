@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/preflight"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/rulefile"
 )
 
-func printOutcome(out io.Writer, app string, kind rule.Kind, outcome rulebook.Outcome, dryRun bool) error {
+func printOutcome(out io.Writer, app string, kind rule.Kind, outcome api.RuleOutcome, dryRun bool) error {
 	state := fmt.Sprint("saved as version ", outcome.Number)
 	switch {
 	case outcome.Repeated:
@@ -32,7 +34,15 @@ func printOutcome(out io.Writer, app string, kind rule.Kind, outcome rulebook.Ou
 	if outcome.Uncopied {
 		state += ", not yet copied to the store"
 	}
-	return printLines(out, append([]string{fmt.Sprintf("%s %s: %s", printable(app), kind, state)}, changeLines(kind, outcome.Groups, outcome.Diff)...))
+	heading := fmt.Sprintf("%s %s: %s", printable(app), kind, state)
+	return printLines(out, slices.Concat([]string{heading}, changeLines(kind, outcome.Groups, outcome.Diff), warningLines(outcome.Warnings)))
+}
+
+func warningLines(warnings []preflight.Warning) (lines []string) {
+	for _, w := range warnings {
+		lines = append(lines, "  "+printable(fmt.Sprintf("warning: the %s rule of %.200q: %s", w.Kind, w.Subject, w.Message)))
+	}
+	return lines
 }
 
 // changeLines describes the groups, or the plain diff if the node is of a release that sends none.

@@ -48,7 +48,7 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 			}
 		}
 		if status.Kinds[0].Version == version && unsettled == 0 || time.Now().After(deadline) {
-			return printPublication(out, list.Get("app"), status.Kinds[0])
+			return printPublication(out, list.Get("app"), status.Kinds[0], false)
 		}
 		if !sleep.For(ctx, pause) {
 			return Interrupted.Errorf("interrupted; the change is saved")
@@ -57,26 +57,48 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 	return nil
 }
 
-func printPublication(out io.Writer, app string, p publish.Publication) error {
+// printPublication lists the machines that are not verified, and with restarts also those that once lacked their rules.
+func printPublication(out io.Writer, app string, p publish.Publication, restarts bool) error {
 	lines := []string{fmt.Sprintf("%s %s version %d: %s", printable(app), p.Kind, p.Version, p.Summary)}
+	if !p.Checked.IsZero() {
+		lines[0] += ", read at " + timeCell(p.Checked) + " or later"
+	}
 	if p.Problem != "" {
 		lines = append(lines, "  "+printable(p.Problem))
 	}
-	rows := table{{"MACHINE", "STATE", "WHY"}}
+	rows := table{{"MACHINE", "STATE", "UNPROTECTED", "WHY"}}
 	for _, m := range p.Machines {
-		if m.State != publish.Verified {
-			rows.add(m.Machine, string(m.State), m.Detail)
+		if m.State != publish.Verified || restarts && m.Unprotected != nil {
+			rows.add(m.Machine, string(m.State), spanCell(m.Unprotected), m.Detail)
 		}
 	}
 	lines = append(lines, rows.indented()...)
 	return cmp.Or(printLines(out, lines), unverified(app, p))
 }
 
-func unverified(app string, p publish.Publication) error {
-	if p.Verified < p.Expected || p.Problem != "" {
-		return Incomplete.Errorf("the %s rules of %q are not in force everywhere; Muster goes on trying", p.Kind, app)
+func spanCell(span *publish.Span) string {
+	if span == nil {
+		return ""
 	}
-	return nil
+	return fmt.Sprintf("up to %s, until %s", (span.To.Sub(span.From) + time.Second - 1).Truncate(time.Second), timeCell(span.To))
+}
+
+// unverified says what is needed for the rules to be in force everywhere, or returns nil if they are.
+func unverified(app string, p publish.Publication) error {
+	if p.Verified == p.Expected && p.Problem == "" {
+		return nil
+	}
+	advice := "Muster goes on trying"
+	for _, m := range p.Machines {
+		switch m.State {
+		case publish.Drift:
+			advice = "muster rules republish overwrites the drift"
+		case publish.NotInForce, publish.Contested, publish.Unsupported, publish.Untrusted:
+			advice = "that lasts until the cause is mended"
+		default:
+		}
+	}
+	return Incomplete.Errorf("the %s rules of %q are not in force everywhere; %s", p.Kind, app, advice)
 }
 
 type ruleStatus struct {
@@ -96,8 +118,9 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 		out, err = io.Discard, printJSON(command.Stdout, status)
 	}
 	for _, p := range status.Kinds {
-		err = errors.Join(err, printPublication(out, s.App, p))
+		err = errors.Join(err, printPublication(out, s.App, p, true))
 	}
+	err = errors.Join(err, printLines(out, warningLines(status.Warnings)))
 	if status.Uncopied {
 		err = errors.Join(err, printLines(out, []string{notCopiedNote}))
 	}

@@ -59,7 +59,7 @@ func (r rollBackRules) Run(ctx context.Context, command *kong.Context, rules *Ru
 			return Conflict.Errorf("version %d was a canary, and rolling back to it would send its rules to all machines: %s", to, advice)
 		}
 	}
-	c.submit = func(ctx context.Context, guard api.RuleGuarded) (rulebook.Outcome, error) {
+	c.submit = func(ctx context.Context, guard api.RuleGuarded) (api.RuleOutcome, error) {
 		return submitChange(ctx, rules.Node, http.MethodPost, "rules/rollback", listOf(c.app, c.kind), api.RuleRollback{RuleGuarded: guard, To: to})
 	}
 	if r.DryRun || r.Ask {
@@ -83,7 +83,7 @@ func (s stepRules) Run(ctx context.Context, command *kong.Context, rules *Rules)
 	}
 	action := rulebook.Action(command.Selected().Name)
 	c := &ruleChange{app: s.App, kind: wanted.Kind, guard: api.RuleGuarded{IfVersion: cmp.Or(s.IfVersion, wanted.Number)}}
-	c.submit = func(ctx context.Context, guard api.RuleGuarded) (rulebook.Outcome, error) {
+	c.submit = func(ctx context.Context, guard api.RuleGuarded) (api.RuleOutcome, error) {
 		step := api.RuleStep{IfVersion: guard.IfVersion, Reason: s.Reason, DryRun: guard.DryRun}
 		return submitChange(ctx, rules.Node, http.MethodPost, "rules/"+string(action), listOf(c.app, c.kind), step)
 	}

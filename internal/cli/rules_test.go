@@ -44,7 +44,7 @@ func newRuleSite(t *testing.T) *ruleSite {
 	t.Cleanup(func() { clustertest.Close(t, tree) })
 	machines := fakefleet.New()
 	handler := console.New(console.Config{
-		Gate: access.Gate{Mode: access.Never}, Rules: s.book, Fleet: publish.NewFleet(machines.Network, machines.Fleet, publish.New(publish.Config{}), &publish.SourceWriter{}),
+		Gate: access.Gate{Mode: access.Never}, Rules: s.book, Fleet: publish.NewFleet(machines.Network, machines.Fleet, publish.New(publish.Config{}), &publish.SourceWriter{}, s.book),
 		Metrics: prometheus.NewRegistry(),
 	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/util/ctxlock"
 )
 
@@ -31,6 +32,7 @@ const (
 // some. A Checker is safe for concurrent use.
 type Checker struct {
 	Fleet *relay.Fleet
+	Book  rulebook.Book
 
 	mu    sync.Mutex
 	byApp map[string]*names

@@ -104,13 +104,13 @@ func (n *names) has(r rule.Reference) bool {
 }
 
 func (n *names) warning(r rule.Reference) Warning {
-	w, who := Warning{Flaw: rule.Flaw{Field: r.Field, Code: "unknown_resource"}}, "no machine"
+	w, who := Warning{Flaw: rule.Flaw{Field: r.Field, Code: "unknown-resource"}}, "no machine"
 	if n.answered < n.machines {
 		who = fmt.Sprintf("no machine (%d of %d were read)", n.answered, n.machines)
 	}
 	switch {
 	case r.Entrance:
-		w.Code, w.Suggestion = "unknown_entrance", nearest(r.Name, n.entrances)
+		w.Code, w.Suggestion = "unknown-entrance", nearest(r.Name, n.entrances)
 		w.Message = fmt.Sprintf("%s knows the entrance %.200q. Spring gives all requests one entrance, unless spring.cloud.sentinel.web-context-unify is false", who, r.Name)
 	case r.Regex:
 		w.Message = fmt.Sprintf("%s knows a resource whose whole name matches %.200q", who, r.Name)

@@ -21,6 +21,7 @@ type Fleet struct {
 	*relay.Fleet
 	// Tokens assigns token servers and clients.
 	Tokens  tokenserver.Control
+	book    rulebook.Book
 	results peer.Method[statusRequest, statusReport]
 	observe peer.Method[survey, []Observed]
 }
@@ -30,6 +31,7 @@ func NewFleet(network *peer.Network, machines *relay.Fleet, p *Publisher, w *Sou
 	checkPort := peer.Define(network, "token-port", p.portProblem)
 	return &Fleet{
 		Fleet: machines,
+		book:  book,
 		Tokens: tokenserver.Control{Fleet: machines, Keeper: book, PortProblem: func(ctx context.Context, target discovery.Target) (problem string) {
 			if node, err := machines.Owner(ctx, target.Item()); err == nil {
 				problem, _ = checkPort.Call(ctx, node, target.Item()) // a worker that does not answer cannot tell
@@ -108,7 +110,15 @@ func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.
 	all := []Publication{}
 	for _, kind := range rule.Kinds() {
 		if version, wanted := versions[kind]; wanted {
-			all = append(all, publication(app.Name, kind, version, targets, reports))
+			j := newJudge(app.Name, kind, version)
+			if head := app.Kinds[rule.API]; kind == rule.Gateway && head.Adopted {
+				groups, err := f.book.Version(ctx, app.Name, rule.API, head.Version)
+				if err != nil {
+					return nil, err
+				}
+				j.apiGroups = &groups
+			}
+			all = append(all, j.publication(targets, reports))
 		}
 	}
 	return all, nil
@@ -132,9 +142,9 @@ func withContested(app string, targets []discovery.Target, reports []statusRepor
 	return targets
 }
 
-func publication(app string, kind rule.Kind, version rulebook.Version, targets []discovery.Target, reports []statusReport) Publication {
+func (j *judge) publication(targets []discovery.Target, reports []statusReport) Publication {
+	kind, version := j.kind, j.version
 	p := Publication{Kind: kind, Version: version.Number, Machines: []Result{}}
-	j := judge{app: app, kind: kind, version: version, tokens: map[string]tokenReport{}, analyses: map[analysisKey]analysis{}}
 	for _, r := range reports {
 		p.Problem = cmp.Or(p.Problem, r.Problems[kind])
 		for address, report := range r.Tokens {

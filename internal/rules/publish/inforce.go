@@ -19,14 +19,20 @@ type judge struct {
 	app     string
 	kind    rule.Kind
 	version rulebook.Version
+	// apiGroups, if set, are the wanted API groups that gateway rules can name.
+	apiGroups *rulebook.Version
 	// tokens has the reports of the app's machines and of the token servers that serve it, by ip:port.
 	tokens   map[string]tokenReport
 	analyses map[analysisKey]analysis
 }
 
+func newJudge(app string, kind rule.Kind, version rulebook.Version) *judge {
+	return &judge{app: app, kind: kind, version: version, tokens: map[string]tokenReport{}, analyses: map[analysisKey]analysis{}}
+}
+
 type analysisKey struct {
-	sentinelVersion string
-	canary          bool
+	sentinelVersion      string
+	canary, groupsCanary bool
 }
 
 // An analysis is what holds for one list on every machine with one version of Sentinel.
@@ -38,10 +44,17 @@ type analysis struct {
 
 func (j *judge) analyze(target discovery.Target) analysis {
 	rules, canary := j.version.For(target.Address().String())
-	key := analysisKey{target.Version, canary}
+	key := analysisKey{sentinelVersion: target.Version, canary: canary}
+	var groups []rule.Rule
+	if j.apiGroups != nil {
+		groups, key.groupsCanary = j.apiGroups.For(target.Address().String())
+	}
 	a, done := j.analyses[key]
 	if !done {
 		a.flaws = rule.Flaws(j.kind, rules, target.Version)
+		if j.apiGroups != nil {
+			a.flaws = append(a.flaws, rule.GroupFlaws(rules, groups)...)
+		}
 		if clustered := inClusterMode(j.kind, rules); len(clustered) > 0 {
 			a.clustered = clustered[0]
 		}

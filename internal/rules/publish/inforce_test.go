@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
@@ -41,5 +42,18 @@ func TestNothingIsVerifiedWhileSentinelIsSwitchedOff(t *testing.T) {
 		w.change(func() { p.switchedOff = false })
 		time.Sleep(restartProbeInterval)
 		w.wantStates("shop", rule.Flow, "verified")
+	})
+}
+
+func TestAGatewayRuleIsNotVerifiedWithoutItsAPIGroup(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.start("shop", 1, "[]")
+		w.change(func() { p.Rules = simulator.NewRules(map[string]string{"gateway-api": "[]", "gateway-flow": "[]"}) })
+		w.beat("shop", newest, 1)
+		w.adopt("shop", rule.API, "[]")
+		w.adopt("shop", rule.Gateway, `[{"resource":"books","resourceMode":1,"count":1}]`)
+		w.wantStates("shop", rule.Gateway, "not_in_force:no API group of this name")
+		w.save("shop", rule.API, `[{"apiName":"books","predicateItems":[{"pattern":"/books"}]}]`)
+		w.wantStates("shop", rule.Gateway, "verified")
 	})
 }

@@ -163,7 +163,7 @@ func TestStatusTakesEachMachinesLatestResultForTheVersion(t *testing.T) {
 		{Machines: byMachine{"127.0.0.1:1": result(Refused, 2, earlier), "127.0.0.1:5": result(Drift, 2, now)}},
 	}
 	targets, _ := fakefleet.New(nil, nil, nil, nil, nil).Targets(t.Context(), "shop")
-	p := publication("shop", rule.Flow, rulebook.Version{Stamp: rulebook.Stamp{Number: 2}}, targets, reports)
+	p := newJudge("shop", rule.Flow, rulebook.Version{Stamp: rulebook.Stamp{Number: 2}}).publication(targets, reports)
 	got := p.Summary
 	for _, m := range p.Machines {
 		got += fmt.Sprintf("; %s %s(%.9s)", strings.TrimPrefix(m.Machine, "127.0.0.1:"), m.State, m.Detail)

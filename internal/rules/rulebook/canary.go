@@ -44,6 +44,8 @@ func (d *draft) sendToCanary(before List, g Guard) error {
 		d.Canary = nil
 	case len(rule.Diff(d.kind, before.Rules, d.Rules)) == 0:
 		return d.conflict("the canary would differ from the other machines only in an expiry: send that to all machines")
+	case slices.ContainsFunc(d.OnTrial(d.kind), func(e Effect) bool { return rule.FlowID(d.kind, e.Before)|rule.FlowID(d.kind, e.After) != 0 }):
+		return Refusal("a rule in cluster mode has one limit for all machines, so it can have no canary")
 	case g.Shown != nil && !slices.Equal(g.Shown, d.Canary.Machines):
 		return d.conflict("machines have come or gone, and the canary would now be on others than you saw: look at the change again")
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-// Resources returns the resources that an app's wanted rules name, inside or outside a canary. It may repeat a name.
+// Resources returns the resources that an app's wanted rules name, inside or outside a canary, as the
+// metric log has them. It may repeat a name.
 func (b Book) Resources(ctx context.Context, name string) (resources []string, err error) {
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
@@ -26,7 +27,7 @@ func (b Book) Resources(ctx context.Context, name string) (resources []string, e
 			version.Rules = slices.Concat(version.Rules, version.Canary.Others.Rules)
 		}
 		for _, r := range version.Rules {
-			resources = append(resources, rule.Subject(kind, r))
+			resources = append(resources, rule.Logged(rule.Subject(kind, r)))
 		}
 	}
 	return resources, nil

@@ -25,10 +25,10 @@ func (s *site) jarWithModules() javaservice.Jar {
 // startJavaShop runs a service that has every module.
 func (s *site) startJavaShop(properties ...string) *javaservice.Service {
 	s.t.Helper()
-	return s.startShop(s.jarWithModules(), properties...)
+	return s.startJar(s.jarWithModules(), properties...)
 }
 
-func (s *site) startShop(jar javaservice.Jar, properties ...string) *javaservice.Service {
+func (s *site) startJar(jar javaservice.Jar, properties ...string) *javaservice.Service {
 	s.t.Helper()
 	shop, err := jar.Start(s.t.TempDir(), "shop", properties...)
 	daemon.Require(s.t, err)
@@ -44,7 +44,7 @@ func (s *site) javaShop(properties ...string) *javaservice.Service {
 
 func (s *site) announced(jar javaservice.Jar, properties ...string) *javaservice.Service {
 	s.t.Helper()
-	shop := s.startShop(jar, append(properties, "csp.sentinel.dashboard.server="+s.Addr)...)
+	shop := s.startJar(jar, append(properties, "csp.sentinel.dashboard.server="+s.Addr)...)
 	s.eventually(func() error {
 		_, err := s.Get(s.ctx, fmt.Sprint("/api/v1/tree?app=shop&machine=127.0.0.1:", shop.Port))
 		return err

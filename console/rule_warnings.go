@@ -1,0 +1,42 @@
+package console
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+)
+
+// withWarnings adds to a change's outcome why the rules that it brings may not act.
+func withWarnings[Body any](c console, change func(context.Context, *onKind[Body]) (rulebook.Outcome, error)) func(context.Context, *onKind[Body]) (api.RuleOutcome, error) {
+	return func(ctx context.Context, q *onKind[Body]) (answer api.RuleOutcome, err error) {
+		if answer.Outcome, err = change(ctx, q); err == nil {
+			answer.Warnings = c.preflight.OfChange(ctx, q.App, q.Kind, answer.Outcome)
+		}
+		return answer, err
+	}
+}
+
+func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {
+	publications, versions, err := c.publications(ctx, q)
+	status.Kinds, status.Uncopied = publications, c.Rules.Uncopied(q.App)
+	for _, p := range publications {
+		status.Warnings = slices.Concat(status.Warnings, c.preflight.UnknownNames(ctx, q.App, p.Kind, versions[p.Kind].Rules))
+	}
+	return status, err
+}
+
+type loggedResource struct {
+	AppParameter
+	Logged string `query:"logged" required:"true" maxLength:"4096" doc:"The name in the metrics"`
+}
+
+// RuleResource is the name that a rule must have to act on a resource.
+type RuleResource struct {
+	Resource string `json:"resource"`
+}
+
+func (c console) ruleResource(ctx context.Context, q *loggedResource) (RuleResource, error) {
+	return RuleResource{c.preflight.RealName(ctx, q.App, q.Logged)}, nil
+}
