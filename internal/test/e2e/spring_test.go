@@ -23,10 +23,8 @@ func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *
 	web, file := muster.Client{Addr: daemon.Addr(ports[0])}, s.save(`[{"resource":"/orders","count":1000}]`)
 	start := func() *javaservice.Service {
 		const source = "spring.cloud.sentinel.datasource.own.file."
-		shop := s.startJar(jar, "server.address=127.0.0.1", fmt.Sprint("server.port=", ports[0]), fmt.Sprint("csp.sentinel.api.port=", ports[1]),
+		return s.startJar(jar, "server.address=127.0.0.1", fmt.Sprint("server.port=", ports[0]), fmt.Sprint("csp.sentinel.api.port=", ports[1]),
 			"csp.sentinel.dashboard.server="+s.Addr, "spring.cloud.sentinel.eager=true", source+"file="+file, source+"rule-type=flow")
-		shop.Port = ports[1]
-		return shop
 	}
 	answers := func(path, want string) {
 		s.t.Helper()

@@ -52,6 +52,9 @@ func (j Jar) Start(dir, app string, properties ...string) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{LogDir: filepath.Join(dir, "logs"), Port: ports[0]}
+	for _, property := range properties {
+		_, _ = fmt.Sscanf(property, "csp.sentinel.api.port=%d", &s.Port) // any other property leaves the port as it is
+	}
 	args := defines(append([]string{
 		"project.name=" + app, "file.encoding=UTF-8", "csp.sentinel.log.dir=" + s.LogDir, "csp.sentinel.api.port=" + strconv.Itoa(s.Port),
 		"csp.sentinel.heartbeat.client.ip=127.0.0.1", "csp.sentinel.heartbeat.interval.ms=2000",
