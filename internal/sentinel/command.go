@@ -26,6 +26,9 @@ const (
 	maxCommandReplyBytes = 8 << 20
 	// maxQueryBytes keeps a request line under Netty's 4 KiB.
 	maxQueryBytes = 4000
+	// maxNettyBodyBytes is the longest request that the netty-http transport takes.
+	maxNettyBodyBytes = 1 << 20
+	nettyLimit        = "Sentinel's netty-http transport takes 1 MiB at most, with the rules URL-encoded: send fewer, or use simple-http"
 )
 
 // A Command is any call but for metrics.
@@ -47,7 +50,8 @@ var (
 // the reply, which is untrusted. Errors are as for Metrics.
 func (c *Client) Call(ctx context.Context, target Endpoint, version string, command Command) ([]byte, error) {
 	request, method, address := c.request(ctx, target), http.MethodGet, target.url(command.Name)
-	switch form := command.Parameters.Encode(); {
+	form := command.Parameters.Encode()
+	switch {
 	case command.Write && !takesNoPost.MatchString(version):
 		// Up to 1.7.0 a client ignores the body if the type names a charset.
 		method, request = http.MethodPost, request.SetHeader("Content-Type", "application/x-www-form-urlencoded").SetBody(form)
@@ -60,6 +64,9 @@ func (c *Client) Call(ctx context.Context, target Endpoint, version string, comm
 	var reply []byte
 	if err == nil {
 		reply, err = c.commandReply(response.RawResponse)
+	} else if errors.Is(err, ErrHungUp) && len(form) > maxNettyBodyBytes {
+		// Netty answers 413 and closes while the request is still being sent, so that the answer can be lost.
+		err = fmt.Errorf("%w: it closed the connection on a request of %d bytes. %s", ErrRefused, len(form), nettyLimit)
 	}
 	if err == nil && command.Write {
 		reply, err = nil, writeResult(string(bytes.TrimSpace(reply)))
@@ -102,6 +109,8 @@ func commandError(status int, body []byte) error {
 	// A command port inside the service's own server passes an unknown command to that server, which answers 404.
 	case status == http.StatusNotFound, status == http.StatusBadRequest && bytes.HasPrefix(body, []byte("Unknown command")):
 		return ErrUnsupported
+	case status == http.StatusRequestEntityTooLarge:
+		return fmt.Errorf("%w: the request is too large (HTTP 413). %s", ErrRefused, nettyLimit)
 	case status == http.StatusBadRequest && knownRefusal.Match(body):
 		return fmt.Errorf("%w: %s", ErrRefused, bytes.ToValidUTF8(body[:min(len(body), shown)], nil))
 	case status == http.StatusBadRequest:

@@ -35,6 +35,17 @@ func TestRulesTravelInABodyWhereTheClientTakesOne(t *testing.T) {
 	}
 }
 
+func TestAPortThatClosesOnALongListNamesNettysLimit(t *testing.T) {
+	machine := serve(t, "127.0.0.1", func(conn net.Conn, _ *http.Request) { _ = conn.Close() })
+	for size, want := range map[int]error{100: ErrHungUp, maxNettyBodyBytes: ErrRefused} {
+		command := Command{Name: "setRules", Parameters: url.Values{"data": {strings.Repeat("x", size)}}, Write: true}
+		_, err := newClient().Call(t.Context(), At(machine.address), "1.8.9", command)
+		if !errors.Is(err, want) || strings.Contains(err.Error(), "1 MiB") != (size > 100) {
+			t.Errorf("%d bytes gave %v, want %v", size, err, want)
+		}
+	}
+}
+
 func TestACommandsFailureIsNamedAndAStrangeReplyNeverQuoted(t *testing.T) {
 	check := func(answer behaviour, write bool, want error, text string) {
 		t.Helper()
@@ -49,6 +60,7 @@ func TestACommandsFailureIsNamedAndAStrangeReplyNeverQuoted(t *testing.T) {
 	check(sends(refused+"Unknown command `x`"), false, ErrUnsupported, "")
 	check(sends(refused+`rule 2 ("a") is refused: no call chains`), true, ErrRefused, "no call chains")
 	check(sends(refused+"SECRET"), true, ErrRefused, "sentinel-record.log")
+	check(sends("HTTP/1.1 413 Request Entity Too Large\r\nContent-Length: 0\r\n\r\n"), true, ErrRefused, "netty-http transport takes 1 MiB")
 	check(sends(okHeader+"SECRET"), true, ErrNotSentinel, "")
 	check(sends(okHeader+"partial success (write data source failed)"), true, ErrNotSaved, "")
 	check(sends("HTTP/1.0 200 OK\r\nContent-Length: 4\r\n\r\n[\"查询\"]"), false, ErrGarbled, "")

@@ -81,9 +81,11 @@ type exchange struct {
 func (e *exchange) start(request *http.Request, deadline time.Time) (*http.Response, error) {
 	closing := *request
 	closing.Close = true
-	if err := errors.Join(e.conn.SetDeadline(deadline), closing.Write(e.conn)); err != nil {
+	if err := e.conn.SetDeadline(deadline); err != nil {
 		return nil, wireError(err, ErrHungUp)
 	}
+	// A server may refuse a long request and close before it is all sent. Reading gives its answer, or the same failure.
+	_ = closing.Write(e.conn)
 	if _, err := e.reader.Peek(1); err != nil {
 		return nil, wireError(err, ErrHungUp)
 	}
