@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -35,6 +36,9 @@ func fromDashboard(kind Kind, r Rule) (Rule, *Mistake) {
 	if kind != Gateway || own["interval"] == nil {
 		return own, nil
 	}
+	if string(own["interval"]) == "null" && own["intervalSec"] != nil {
+		return own, nil
+	}
 	type interval struct {
 		Length int32 `json:"interval"`
 		Unit   int32 `json:"intervalUnit"`
@@ -48,10 +52,31 @@ func fromDashboard(kind Kind, r Rule) (Rule, *Mistake) {
 	if mistake != nil {
 		return nil, mistake
 	}
+	seconds := marshal(int64(i.Length) * intervalUnits[i.Unit])
+	if stated := orNull(own["intervalSec"]); string(stated) != "null" && !sameValue(bytes.Trim(stated, `"`), seconds) {
+		return nil, require(false, "intervalSec", "a service reads this, but interval and intervalUnit make %s seconds: remove the one that is wrong", seconds)
+	}
 	delete(own, "interval")
 	delete(own, "intervalUnit")
-	own["intervalSec"] = marshal(int64(i.Length) * intervalUnits[i.Unit])
+	own["intervalSec"] = seconds
 	return own, nil
+}
+
+// checkOuter is for the entity of a patched dashboard, which repeats the fields of its nested rule outside it.
+// A service reads only the outer ones, so they must make the same rule.
+func checkOuter(kind Kind, entity, nested Rule) *Mistake {
+	if !kind.nested() || string(orNull(entity["rule"])) == "null" || string(orNull(entity["resource"])) == "null" {
+		return nil
+	}
+	outer := maps.Clone(entity)
+	delete(outer, "rule")
+	outer, mistake := readOne(kind, outer)
+	if mistake != nil {
+		return mistake
+	}
+	name := actsApartBy(kind, outer, nested)
+	return require(name == "", name, `it is %.64s inside "rule", but a service reads only the outer fields, and gets %.64s: make both the same, or keep only one set`,
+		orNull(nested[name]), orNull(outer[name]))
 }
 
 func orNull(value json.RawMessage) json.RawMessage {

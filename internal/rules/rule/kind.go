@@ -26,16 +26,20 @@ const (
 // Kinds returns all kinds. API groups come before the gateway rules that refer to them.
 func Kinds() []Kind { return []Kind{Flow, Degrade, System, Authority, Param, API, Gateway} }
 
-// ParseKind takes any letter case, and "_" or nothing for "-".
+// otherNames has the folded names of kinds in Spring Cloud Alibaba, and in the usual names of data sources.
+var otherNames = map[string]Kind{"gwflow": Gateway, "gwapigroup": API, "param": Param, "api": API}
+
+// ParseKind takes any letter case, "_" or nothing for "-", and an ending such as "-rules".
 func ParseKind(name string) (Kind, error) {
-	var all []string
+	folded := strings.TrimSuffix(strings.TrimSuffix(foldName(name), "rules"), "rule")
+	var names []string
 	for _, kind := range Kinds() {
-		all = append(all, string(kind))
-		if foldName(string(kind)) == foldName(name) {
+		names = append(names, string(kind))
+		if foldName(string(kind)) == folded || otherNames[folded] == kind {
 			return kind, nil
 		}
 	}
-	return "", fmt.Errorf("there is no kind of rules %.64q%s (the kinds are %s)", name, suggest.Instead(name, all), strings.Join(all, ", "))
+	return "", fmt.Errorf("there is no kind of rules %.64q%s (the kinds are %s)", name, suggest.Instead(name, names), strings.Join(names, ", "))
 }
 
 // Commands returns the names of the commands that read and write the list, and the value of their parameter "type".

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,15 +66,23 @@ func require(ok bool, field, format string, values ...any) *Mistake {
 }
 
 // Read takes rules in the client's or the stock dashboard's shape, and returns them
-// in the client's with every default filled in. It checks only the fields' types.
+// in the client's with every default filled in. It resolves fastjson's references, and refuses only
+// what has the wrong type or two meanings.
 func Read(kind Kind, rules []Rule) ([]Rule, error) {
 	if len(rules) > MaxRules {
 		return nil, &Mistake{Rule: MaxRules + 1, Message: fmt.Sprintf("a list may have %d rules", MaxRules)}
 	}
-	read := make([]Rule, len(rules))
-	for i, r := range rules {
-		var mistake *Mistake
-		if read[i], mistake = readOne(kind, r); mistake != nil {
+	read, references := make([]Rule, len(rules)), resolver{rules: rules, decoded: map[int]any{}}
+	for i := range rules {
+		r, mistake := references.resolve(i)
+		if mistake == nil {
+			read[i], mistake = readOne(kind, r)
+		}
+		if mistake == nil {
+			// The stock dashboard writes null for other fields that are not set, but never for the grade.
+			mistake = cmp.Or(checkNull(kind, r, "grade"), checkOuter(kind, r, read[i]))
+		}
+		if mistake != nil {
 			mistake.Rule = i + 1
 			return nil, mistake
 		}
@@ -143,12 +152,17 @@ func CheckKnown(kind Kind, rules, current []Rule) error {
 	}
 	for i, r := range rules {
 		for _, field := range unknownIn(r, shape, "") {
-			if !familiar[field.key] {
+			if !familiar[field.key] && !leftOver(kind, r, field.path) {
 				return &Mistake{Rule: i + 1, Field: field.path, Message: "no such field is known" + field.suggestion()}
 			}
 		}
 	}
 	return nil
+}
+
+// leftOver reports a field of a flow rule that popular templates have in their gateway rules, where it means nothing.
+func leftOver(kind Kind, r Rule, path string) bool {
+	return kind == Gateway && (path == "limitApp" && string(r[path]) == `"default"` || path == "strategy" && string(r[path]) == "0")
 }
 
 // Fields returns the names of a kind's known fields, in the order in which people read them.

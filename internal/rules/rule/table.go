@@ -34,7 +34,6 @@ var table = map[Kind][]row{
 		newRow("slow-queue", since187, spoilsAndRefused, slowQueue),
 		newRow("no-such-caller", all, alone, func(f *FlowFields) *Mistake { return oneCaller(f.LimitApp) }),
 		newRow("cluster-ignores", java, alone, flowInCluster),
-		newRow("threads-only-reject", all, alone, func(f *FlowFields) *Mistake { return threadsOnlyReject(f.Grade, f.ControlBehavior) }),
 		newRow("related-queue", all, alone, relatedQueue),
 		newRow("cold-start", all, alone, coldStart),
 		newRow("warm-queue-unlimited", java, alone, warmQueueUnlimited),
@@ -72,7 +71,6 @@ var table = map[Kind][]row{
 	Param: {
 		callerIgnored,
 		newRow("cluster-ignores", java, alone, paramInCluster),
-		newRow("threads-only-reject", all, alone, func(p *paramFields) *Mistake { return threadsOnlyReject(p.Grade, p.ControlBehavior) }),
 		newRow("item-type", all, alone, itemType),
 		newRow("fraction", all, alone, paramFraction),
 		newRow("queue-rounding", java, alone, func(p *paramFields) *Mistake { return paramRounding(p, math.Round) }),
@@ -80,7 +78,6 @@ var table = map[Kind][]row{
 		regexTooOld, regexStar, goRefuses(goRefusesParam),
 	},
 	Gateway: {
-		newRow("threads-only-reject", java, alone, func(g *gatewayFields) *Mistake { return threadsOnlyReject(g.Grade, g.ControlBehavior) }),
 		newRow("fraction", java, alone, func(g *gatewayFields) *Mistake { return fraction("count", *g.Count, ", with a longer intervalSec") }),
 		newRow("queue-rounding", java, alone, gatewayRounding),
 		newRow("literal-pattern", java, alone, literalAddress),
@@ -124,10 +121,6 @@ func meansAnyCaller(limitApp string) bool {
 
 func starAfterSlash(field string, regex bool, pattern string) *Mistake {
 	return require(!regex || !strings.HasSuffix(pattern, "/*"), field, "in a regular expression /* matches only slashes: write /.* for all that follows")
-}
-
-func threadsOnlyReject(grade, behavior int32) *Mistake {
-	return require(grade == GradeQPS || behavior == 0, "controlBehavior", "a limit on concurrent calls neither queues nor warms up, but rejects at once: write 0, or grade 1 for QPS")
 }
 
 // tolerance is the share by which a client's rate may differ from the written one.
@@ -199,42 +192,45 @@ func listedCallers(a *authorityFields) *Mistake {
 // coldFactor is by how much a cold resource's limit is lower, unless the service sets another.
 const coldFactor = 3
 
-// shapes reports whether a flow rule limits QPS with exactly that controlBehavior.
-func (f *FlowFields) shapes(behavior int32) bool {
-	return f.Grade == GradeQPS && f.ControlBehavior == behavior
+// behavior returns the controlBehavior in effect. Consoles hide it for a limit on concurrent calls, which has none.
+func (f *FlowFields) behavior() int32 {
+	if f.Grade != GradeQPS {
+		return 0
+	}
+	return f.ControlBehavior
 }
 
 func slowQueue(f *FlowFields) *Mistake {
-	return require(!f.shapes(queue) || *f.Count == 0 || *f.Count >= 0.5, "count",
+	return require(f.behavior() != queue || *f.Count == 0 || *f.Count >= 0.5, "count",
 		"Sentinel 1.8.7 and later fail on a queue this slow, and then load none of the flow rules: the least count is 0.5")
 }
 
 func goSlowQueue(f *FlowFields) *Mistake {
 	return cmp.Or(
-		require(!f.shapes(queue) || *f.Count == 0 || *f.Count >= 1, "count", "sentinel-golang blocks every call in a queue this slow: write 1 or more"),
-		require(!f.shapes(warmUp|queue) || *f.Count >= coldFactor, "count", "sentinel-golang blocks every call in a queue that starts below 1 a second: write %d or more", coldFactor),
+		require(f.behavior() != queue || *f.Count == 0 || *f.Count >= 1, "count", "sentinel-golang blocks every call in a queue this slow: write 1 or more"),
+		require(f.behavior() != warmUp|queue || *f.Count >= coldFactor, "count", "sentinel-golang blocks every call in a queue that starts below 1 a second: write %d or more", coldFactor),
 	)
 }
 
 func relatedQueue(f *FlowFields) *Mistake {
-	return require(f.Strategy != strategyRelated || f.ControlBehavior&queue == 0, "controlBehavior",
+	return require(f.Strategy != strategyRelated || f.behavior()&queue == 0, "controlBehavior",
 		"a queue spaces the resource's own calls, whatever the related resource does: write controlBehavior 0, or strategy 0")
 }
 
 func coldStart(f *FlowFields) *Mistake {
-	return require(!f.shapes(warmUp) || *f.Count == 0 || *f.Count >= coldFactor, "count",
+	return require(f.behavior() != warmUp || *f.Count == 0 || *f.Count >= coldFactor, "count",
 		"a warm-up starts at a third of it, which is less than one call, so every call is blocked for ever: write %d or more, or controlBehavior 0", coldFactor)
 }
 
 func warmQueueUnlimited(f *FlowFields) *Mistake {
-	return require(!f.shapes(warmUp|queue) || *f.Count*float64(f.WarmUpPeriodSec) >= 2, "count",
+	return require(f.behavior() != warmUp|queue || *f.Count*float64(f.WarmUpPeriodSec) >= 2, "count",
 		"count times warmUpPeriodSec is under 2, so a client divides by zero and lets every call through: raise one of them, or write controlBehavior 0")
 }
 
 // flowFraction leaves out a token server, which may multiply the count by the number of its clients.
 func flowFraction(f *FlowFields) *Mistake {
 	switch {
-	case f.ClusterMode || f.ControlBehavior&queue != 0:
+	case f.ClusterMode || f.behavior()&queue != 0:
 		return nil
 	case f.Grade == GradeQPS:
 		return fraction("count", *f.Count, ", or queue with controlBehavior 2, which takes any count from 0.5")
@@ -243,7 +239,7 @@ func flowFraction(f *FlowFields) *Mistake {
 }
 
 func flowRounding(f *FlowFields, behavior int32, fix string) *Mistake {
-	if !f.shapes(behavior) {
+	if f.behavior() != behavior {
 		return nil
 	}
 	return rounding("count", *f.Count, math.Round, fix+", or a count such as 100, 200, 250, 500 or 1000")
@@ -362,7 +358,7 @@ func paramFraction(p *paramFields) *Mistake {
 }
 
 func paramRounding(p *paramFields, round func(float64) float64) *Mistake {
-	if p.ControlBehavior != queue {
+	if p.Grade != GradeQPS || p.ControlBehavior != queue {
 		return nil
 	}
 	seconds := float64(p.DurationInSec)
@@ -376,7 +372,7 @@ func paramRounding(p *paramFields, round func(float64) float64) *Mistake {
 // Gateway rules and API groups.
 
 func gatewayRounding(g *gatewayFields) *Mistake {
-	if g.ControlBehavior != queue {
+	if g.Grade != GradeQPS || g.ControlBehavior != queue {
 		return nil
 	}
 	return rounding("count", math.Floor(*g.Count)/float64(g.IntervalSec), math.Round, rejectInstead)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
 const (
@@ -102,7 +104,11 @@ func (r *reader) toJSON(node *yaml.Node, depth int) (json.RawMessage, error) {
 		pairs, err := r.members(node, depth)
 		object := map[string]json.RawMessage{}
 		for i := 0; err == nil && i < len(pairs); i++ {
-			object[pairs[i].key.Value], err = r.toJSON(pairs[i].value, depth+1)
+			name, value := pairs[i].key.Value, pairs[i].value
+			if name == rule.RefKey {
+				value = r.fromList(value)
+			}
+			object[name], err = r.toJSON(value, depth+1)
 		}
 		return marshalUnless(object, err)
 	case node.Kind == yaml.SequenceNode:
@@ -117,6 +123,15 @@ func (r *reader) toJSON(node *yaml.Node, depth int) (json.RawMessage, error) {
 		return json.RawMessage(node.Value), nil
 	}
 	return json.Marshal(node.Value)
+}
+
+// fromList makes the path of a reference start at the list, if it starts at the document and leads into the list.
+func (r *reader) fromList(reference *yaml.Node) *yaml.Node {
+	list, rest, found := strings.Cut(reference.Value, "[")
+	if !found || strings.ReplaceAll(list, `\`, "") != r.path {
+		return reference
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: "$[" + rest}
 }
 
 func marshalUnless[T any](value T, err error) (json.RawMessage, error) {
@@ -148,6 +163,9 @@ func fromJSON(text []byte) *yaml.Node {
 			_, _ = decoder.Token() // the closing one
 		case string:
 			node.Tag, node.Value = "!!str", value
+			if checkBare(node, false) != nil { // so that YAML which is written from it can be read
+				node.Style = yaml.DoubleQuotedStyle
+			}
 		case json.Number:
 			node.Tag, node.Value = "!!int", value.String()
 			if strings.ContainsAny(node.Value, ".eE") {

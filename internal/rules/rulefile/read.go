@@ -3,11 +3,9 @@
 package rulefile
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,6 +53,9 @@ func Read(text []byte, only rule.Kind) (lists []List, err error) {
 	for i := 0; err == nil && i < len(documents); i++ {
 		var found []List
 		found, err = r.document(documents[i])
+		if r.misshapen {
+			err = blameCharacter(text, err)
+		}
 		lists = append(lists, found...)
 	}
 	lists = slices.DeleteFunc(lists, func(l List) bool { return only != "" && l.Kind != only })
@@ -64,34 +65,29 @@ func Read(text []byte, only rule.Kind) (lists []List, err error) {
 	return lists, err
 }
 
-func parse(text []byte) (documents []*yaml.Node, err error) {
-	// YAML's parser refuses some of JSON, such as an escaped emoji.
-	if json.Valid(text) {
-		return []*yaml.Node{fromJSON(text)}, nil
-	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		documents = append(documents, document.Content...)
-	}
-}
-
 type reader struct {
 	only rule.Kind
 	// budget is how many more values there may be, since aliases can multiply them.
 	budget int
+	// path leads from the document to the list that is being read, as fastjson writes it: "$.data".
+	path string
+	// misshapen says that text stood where a list or names with values must come.
+	misshapen bool
+}
+
+// misshapenAt is mistakeAt for a node of the wrong shape.
+func (r *reader) misshapenAt(node *yaml.Node, message string) error {
+	r.misshapen = node.Kind == yaml.ScalarNode && node.Style == 0 && !isNull(node)
+	return mistakeAt(node, "%s", message)
 }
 
 func (r *reader) document(root *yaml.Node) (lists []List, err error) {
 	if isNull(root) {
 		return nil, nil
 	}
+	r.path = "$"
 	if data := member(root, "data"); data != nil && member(root, "success") != nil {
-		root = data
+		root, r.path = data, "$.data"
 	}
 	if root.Kind != yaml.MappingNode {
 		if root.Kind == yaml.SequenceNode && r.only == "" {
@@ -120,6 +116,7 @@ func (r *reader) document(root *yaml.Node) (lists []List, err error) {
 				return nil, mistakeAt(key, "%s is given twice", kind)
 			}
 			var list List
+			r.path = "$." + key.Value
 			list, err = r.list(kind, value)
 			lists = append(lists, list)
 		}
@@ -148,7 +145,7 @@ func (r *reader) versions(node *yaml.Node) (map[rule.Kind]int64, error) {
 func (r *reader) list(kind rule.Kind, node *yaml.Node) (List, error) {
 	list := List{Kind: kind, Rules: []rule.Rule{}, node: node}
 	if node.Kind != yaml.SequenceNode {
-		return list, mistakeAt(node, "a list of rules must come here, or [] for none")
+		return list, r.misshapenAt(node, "a list of rules must come here, or [] for none")
 	}
 	for _, item := range node.Content {
 		text, err := r.toJSON(item, 0)
@@ -157,9 +154,15 @@ func (r *reader) list(kind rule.Kind, node *yaml.Node) (List, error) {
 		}
 		var one rule.Rule
 		if json.Unmarshal(text, &one) != nil || one == nil {
-			return list, mistakeAt(item, "a rule must have fields, such as resource and count")
+			return list, r.misshapenAt(item, "a rule must have fields, such as resource and count")
 		}
 		list.Rules = append(list.Rules, one)
+	}
+	// No service reads the dashboard's response, and the dashboard itself takes null for "not set".
+	if r.path != "$.data" {
+		if mistake, is := errors.AsType[*rule.Mistake](rule.CheckNulls(kind, list.Rules)); is {
+			return list, &Mistake{list.Line(mistake.Rule, mistake.Field), mistake.Field + ": " + mistake.Message}
+		}
 	}
 	return list, nil
 }

@@ -71,7 +71,7 @@ func TestAFieldHasItsLine(t *testing.T) {
 }
 
 func TestAnyNameComesBackFromAFile(t *testing.T) {
-	names := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{"null", "yes", "~", "1e3", " a ", "a: b", "#", "<<", "0x10", `\d+`, "查询订单", "2026-01-31"}))
+	names := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{"null", "yes", "~", "1e3", " a ", "a: b", "#", "<<", "0x10", `\d+`, "查询订单", "2026-01-31", "“a”", "a\u00a0", "a // b"}))
 	rapid.Check(t, func(t *rapid.T) {
 		rules, err := rule.Read(rule.Flow, []rule.Rule{rule.LimitRule(names.Draw(t, "name"), 1.5)})
 		if err != nil {
