@@ -82,7 +82,7 @@ var lacking = []struct {
 // two equal rules. Flaws says where a dropped field matters.
 func HeldBy(kind Kind, rules []Rule, version string) []Rule {
 	client := clientOf(version)
-	if client&java == 0 || kind == System || kind == Gateway || kind == API {
+	if client&java == 0 || kind == System || kind == API {
 		return rules
 	}
 	held, seen := make([]Rule, 0, len(rules)), map[string]bool{}
@@ -99,7 +99,8 @@ func HeldBy(kind Kind, rules []Rule, version string) []Rule {
 				r["clusterConfig"] = marshal(config)
 			}
 		}
-		if key := string(marshal(r.WithID(0))); !seen[key] {
+		// No two gateway rules with a paramItem are equal to a client.
+		if key := string(marshal(r.WithID(0))); !seen[key] || r["paramItem"] != nil {
 			held, seen[key] = append(held, r), true
 		}
 	}

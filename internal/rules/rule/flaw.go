@@ -36,7 +36,7 @@ func Codes(kind Kind) []string {
 	if kind == Gateway {
 		codes = append(codes, codeNoGroup)
 	}
-	if kind != Degrade {
+	if kind != Degrade && kind != System {
 		codes = append(codes, codeClash)
 	}
 	return codes
@@ -57,7 +57,7 @@ func Flaws(kind Kind, rules []Rule, version string) (flaws []Flaw) {
 	for i, r := range rules {
 		fields := view(kind, r)
 		found := judge(kind, fields, client)
-		if clash, _ := earlier.add(kind, fields, i+1); found.Mistake == nil || clash.spoils && !found.spoils {
+		if clash, _ := earlier.add(kind, fields, i+1); clash.code != "" && (found.Mistake == nil || clash.spoils && !found.spoils) {
 			found = clash
 		}
 		if found.Mistake != nil {
@@ -153,13 +153,15 @@ type claim struct {
 	takes, wants string
 	// message has a place for the number of the earlier rule.
 	message string
-	spoils  bool
+	// code is empty if the clash does no harm. Check refuses it, and Flaws leaves it out.
+	code   string
+	spoils bool
 }
 
 // claimsOf canonicalizes the fields. It returns the claims that spoil first.
 func claimsOf(kind Kind, fields typedFields) (claims []claim) {
 	unique := func(key, message string, spoils bool) []claim {
-		return append(claims, claim{key, key, message, spoils})
+		return append(claims, claim{key, key, message, codeClash, spoils})
 	}
 	switch kind {
 	case Authority:
@@ -176,10 +178,11 @@ func claimsOf(kind Kind, fields typedFields) (claims []claim) {
 	if g, is := fields.(*gatewayFields); is && g.ParamItem != nil {
 		claims = append(claims, claim{
 			fmt.Sprint(g.ResourceMode, " ", g.Resource), fmt.Sprint(modeGroup-g.ResourceMode, " ", g.Resource),
-			"rule %d has the same resource and a paramItem too, but another resourceMode, which voids all rules of that resource: write the same in both", true,
+			"rule %d has the same resource and a paramItem too, but another resourceMode, which voids all rules of that resource: write the same in both", codeClash, true,
 		})
 	}
-	return unique(string(marshal(fields)), "it is the same as rule %d, and a client keeps only one", false)
+	whole := string(marshal(fields))
+	return append(claims, claim{takes: whole, wants: whole, message: "it is the same as rule %d, and a client keeps only one"})
 }
 
 // clashes has the number of the rule that took each thing first.
@@ -190,7 +193,7 @@ func (c clashes) add(kind Kind, fields typedFields, number int) (finding, int) {
 	claims := claimsOf(kind, fields)
 	for _, own := range claims {
 		if other := c[own.wants]; other != 0 {
-			return finding{require(false, "", own.message, other), codeClash, own.spoils}, other
+			return finding{require(false, "", own.message, other), own.code, own.spoils}, other
 		}
 	}
 	for _, own := range claims {

@@ -28,8 +28,10 @@ type trial struct {
 	says string
 	// neighbour says that the last batch tests another rule, which a flawed one may void.
 	neighbour bool
-	// refused says that Check refuses the list.
-	refused bool
+	// instead is set if Check refuses the list. It has, in the form of says, what the newest Java client lets through.
+	instead string
+	// javaOnly is for an invalid rule, which Muster never saves. A Go service refuses a list that has one.
+	javaOnly bool
 }
 
 func trials() []trial {
@@ -57,12 +59,12 @@ func (tr trial) flaws(t *testing.T, version string) []rule.Flaw {
 	return flaws
 }
 
-// keeps reports, for each batch, whether as many calls passed as the rules say.
-func (tr trial) keeps(t *testing.T, passed []int) (kept []bool) {
+// keeps reports, for each batch, whether the calls that passed are within its span.
+func keeps(t *testing.T, spans string, passed []int) (kept []bool) {
 	t.Helper()
-	says := strings.Fields(tr.says)
+	says := strings.Fields(spans)
 	if len(says) != len(passed) {
-		t.Fatalf("%v does not fit %q", passed, tr.says)
+		t.Fatalf("%v does not fit %q", passed, spans)
 	}
 	for i, span := range says {
 		var least, most int
@@ -103,7 +105,10 @@ func (s *service) try(t *testing.T, tr trial, rules []rule.Rule) (passed []int, 
 func (s *service) run(t *testing.T, tr trial) {
 	rules, flaws := read(t, tr.kind, tr.rules), tr.flaws(t, s.version)
 	passed, difference, refusal := s.try(t, tr, rules)
-	kept := tr.keeps(t, passed)
+	kept := keeps(t, tr.says, passed)
+	if tr.instead != "" && s.version == javaReleases[len(javaReleases)-1][0] && slices.Contains(keeps(t, tr.instead, passed), false) {
+		t.Errorf("%v passed, and the flaw should make that %s", passed, tr.instead)
+	}
 	works := refusal == nil && difference.None() && !slices.Contains(kept, false)
 	if works != (len(flaws) == 0) {
 		t.Fatalf("the rules say %s, and %v passed. The write gave %v, the difference is %s, and the flaws are %+v", tr.says, passed, refusal, rule.EncodeData(difference), flaws)
@@ -117,7 +122,8 @@ func (s *service) run(t *testing.T, tr trial) {
 	}
 	if spoils {
 		passed, difference, refusal = s.try(t, tr, rest)
-		if refusal != nil || !difference.None() || tr.neighbour && !tr.keeps(t, passed)[len(passed)-1] {
+		remains := tr.neighbour && len(rest)+len(tr.beside) > 0
+		if refusal != nil || !difference.None() || remains && !keeps(t, tr.says, passed)[len(passed)-1] {
 			t.Fatalf("without the rule that spoils, %v passed of %s, and the write gave %v", passed, tr.says, refusal)
 		}
 	}
@@ -126,10 +132,24 @@ func (s *service) run(t *testing.T, tr trial) {
 func (s *service) runAll(t *testing.T) {
 	for _, tr := range trials() {
 		needsGateway := tr.kind == rule.Gateway || tr.kind == rule.API
-		if s.isGo() && needsGateway || !s.isGo() && tr.calls[0].TokenServer && !s.hasTokenServer {
+		if s.isGo() && (needsGateway || tr.javaOnly) || !s.isGo() && tr.calls[0].TokenServer && !s.hasTokenServer {
 			continue
 		}
 		t.Run(string(tr.kind)+"/"+tr.name, func(t *testing.T) { s.run(t, tr) })
+	}
+}
+
+// readsReferences gives two rules one object, as a file with a reference does.
+func (s *service) readsReferences(t *testing.T) {
+	const sharing = `{"resource":"a","count":1,"clusterConfig":{"flowId":7}},{"resource":"b","count":1,"clusterConfig":{"$ref":"$[0].clusterConfig"}}`
+	_, err := s.call(t, publish.WriteCommand(rule.Flow, "["+sharing+"]"))
+	daemon.Require(t, err)
+	reply, err := s.call(t, publish.ReadCommand(rule.Flow))
+	daemon.Require(t, err)
+	held, err := rule.ReadReply(rule.Flow, reply)
+	daemon.Require(t, err)
+	if !strings.Contains(string(reply), rule.RefKey) || strings.Count(rule.Encode(held), `"flowId":7`) != 2 {
+		t.Errorf("%s is read as %s", reply, rule.Encode(held))
 	}
 }
 
@@ -138,7 +158,9 @@ func TestARuleDoesWhatItSaysExactlyWhereItHasNoFlaw(t *testing.T) {
 	for _, release := range javaReleases {
 		t.Run(release[0], func(t *testing.T) {
 			t.Parallel()
-			startJava(t, release[0], release[1]).runAll(t)
+			s := startJava(t, release[0], release[1])
+			s.runAll(t)
+			t.Run("a reply with references", s.readsReferences)
 		})
 	}
 	t.Run("go", func(t *testing.T) {
@@ -159,7 +181,7 @@ func TestEveryFlawHasATrial(t *testing.T) {
 				tried[string(tr.kind)+" "+flaw.Code] = true
 			}
 		}
-		if err := rule.Check(tr.kind, read(t, tr.kind, tr.rules), nil); (err != nil) != tr.refused {
+		if err := rule.Check(tr.kind, read(t, tr.kind, tr.rules), nil); (err != nil) != (tr.instead != "") {
 			t.Errorf("%s %s: Check gives %v", tr.kind, tr.name, err)
 		}
 	}

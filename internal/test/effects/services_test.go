@@ -1,7 +1,6 @@
 package effects
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/netip"
@@ -39,6 +38,8 @@ type calls struct {
 	Fail     bool   `json:"fail,omitempty"`
 	// Hold keeps the calls running until the last batch is over.
 	Hold bool `json:"hold,omitempty"`
+	// Together makes the N calls take TakeMs side by side.
+	Together bool `json:"together,omitempty"`
 	// Load and CPU are what the service believes of its machine.
 	Load float64 `json:"load,omitempty"`
 	CPU  float64 `json:"cpu,omitempty"`
@@ -63,7 +64,7 @@ type service struct {
 
 func newService(t *testing.T, address netip.AddrPort) *service {
 	t.Helper()
-	s := &service{address: address, client: sentinel.NewClient(sentinel.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}, 2*time.Minute)}
+	s := &service{address: address, client: sentinel.NewClient(sentinel.Guard{Allowed: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}, 2*time.Minute)}
 	daemon.Require(t, daemon.Poll(t.Context(), 2*time.Minute, func() (err error) {
 		s.version, err = s.client.Version(t.Context(), sentinel.At(address))
 		return err
@@ -71,11 +72,12 @@ func newService(t *testing.T, address netip.AddrPort) *service {
 	return s
 }
 
-// call repeats a command that was never read, since a command port waits only three seconds for a stalled caller.
+// call repeats a command that failed slowly, since a command port waits only three seconds for a stalled caller.
 func (s *service) call(t *testing.T, command sentinel.Command) (reply []byte, err error) {
 	for range 5 {
+		start := time.Now()
 		reply, err = s.client.Call(t.Context(), sentinel.At(s.address), s.version, command)
-		if !errors.Is(err, sentinel.ErrHungUp) && !errors.Is(err, sentinel.ErrUnreachable) {
+		if err == nil || time.Since(start) < 2*time.Second {
 			break
 		}
 	}
@@ -104,14 +106,14 @@ func startJava(t *testing.T, core, modules string) *service {
 	if s.version != core {
 		t.Fatalf("it announces %s, not %s", s.version, core)
 	}
-	s.hasTokenServer = modules == "1.8.9"
+	s.hasTokenServer = modules == "1.6.3" || modules == "1.8.9"
 	s.probe = func(t *testing.T, batches []calls) (passed []int) {
 		t.Helper()
 		text, err := json.Marshal(batches)
 		daemon.Require(t, err)
 		reply, err := s.call(t, sentinel.Command{Name: "probe", Parameters: url.Values{"calls": {string(text)}}})
 		if err != nil {
-			t.Fatalf("%v\n%s", err, process.Output())
+			t.Fatalf("%v\n%.3000s", err, process.Output())
 		}
 		daemon.Require(t, json.Unmarshal(reply, &passed))
 		return passed
@@ -173,21 +175,31 @@ func callGo(c calls, held *[]*base.SentinelEntry) (passed int) {
 	system_metric.SetSystemLoad(c.Load)
 	goClock.advance(c.AfterMs)
 	for range c.Times {
+		var running []*base.SentinelEntry
 		for range c.N {
 			entry, blocked := api.Entry(c.Resource, api.WithTrafficType(base.Inbound), api.WithArgs(c.Args...))
 			if blocked != nil {
 				continue
 			}
 			passed++
-			goClock.advance(c.TakeMs)
 			if c.Fail {
 				api.TraceError(entry, errors.New("failed"))
 			}
-			if c.Hold {
+			switch {
+			case c.Hold:
 				*held = append(*held, entry)
-			} else {
+			case c.Together:
+				running = append(running, entry)
+			default:
+				goClock.advance(c.TakeMs)
 				entry.Exit()
 			}
+		}
+		if c.Together {
+			goClock.advance(c.TakeMs)
+		}
+		for _, entry := range running {
+			entry.Exit()
 		}
 		goClock.advance(c.EveryMs)
 	}

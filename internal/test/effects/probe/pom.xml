@@ -45,6 +45,11 @@
       <version>6.2.19</version>
     </dependency>
     <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-context</artifactId>
+      <version>6.2.19</version>
+    </dependency>
+    <dependency>
       <groupId>io.projectreactor</groupId>
       <artifactId>reactor-core</artifactId>
       <version>3.7.12</version>
@@ -126,6 +131,8 @@
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-datasource-extension</artifactId><version>1.8.9</version><outputDirectory>target/modules-1.8.9</outputDirectory></artifactItem>
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-parameter-flow-control</artifactId><version>1.8.9</version><outputDirectory>target/modules-1.8.9</outputDirectory></artifactItem>
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-api-gateway-adapter-common</artifactId><version>1.8.9</version><outputDirectory>target/modules-1.8.9</outputDirectory></artifactItem>
+                <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-cluster-common-default</artifactId><version>1.6.3</version><outputDirectory>target/modules-1.6.3</outputDirectory></artifactItem>
+                <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-cluster-server-default</artifactId><version>1.6.3</version><outputDirectory>target/modules-1.6.3</outputDirectory></artifactItem>
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-cluster-common-default</artifactId><version>1.8.9</version><outputDirectory>target/modules-1.8.9</outputDirectory></artifactItem>
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-cluster-server-default</artifactId><version>1.8.9</version><outputDirectory>target/modules-1.8.9</outputDirectory></artifactItem>
                 <artifactItem><groupId>com.alibaba.csp</groupId><artifactId>sentinel-spring-cloud-gateway-adapter</artifactId><version>1.6.3</version><outputDirectory>target/libraries</outputDirectory></artifactItem>

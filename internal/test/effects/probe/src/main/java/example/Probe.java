@@ -1,7 +1,7 @@
 package example;
 
-import com.alibaba.csp.sentinel.EntryType;
 import com.alibaba.csp.sentinel.Entry;
+import com.alibaba.csp.sentinel.EntryType;
 import com.alibaba.csp.sentinel.SphU;
 import com.alibaba.csp.sentinel.Tracer;
 import com.alibaba.csp.sentinel.command.CommandHandler;
@@ -17,14 +17,14 @@ import java.util.List;
 import java.util.Map;
 
 /** The command "probe" makes calls, and answers how many of each batch passed. */
-@CommandMapping(name = "probe")
+@CommandMapping(name = "probe", desc = "makes calls")
 public final class Probe implements CommandHandler<String> {
     /** The type calls in the Go tests explains the fields. */
     public static final class Calls {
         public String resource, origin, entrance, path, part, value;
         public List<Object> args = new ArrayList<>();
         public int n, times, everyMs, afterMs, takeMs;
-        public boolean fail, hold, tokenServer;
+        public boolean fail, hold, together, tokenServer;
         public double load, cpu;
     }
 
@@ -54,19 +54,20 @@ public final class Probe implements CommandHandler<String> {
         FakeTime.advance(calls.afterMs);
         int passed = 0;
         for (int time = 0; time < calls.times; time++) {
+            List<Runnable> running = new ArrayList<>();
             for (int i = 0; i < calls.n; i++) {
                 List<Runnable> exits = new ArrayList<>();
                 boolean passes = enter(calls, exits);
-                if (passes) {
-                    passed++;
-                    FakeTime.advance(calls.takeMs);
-                }
-                if (passes && calls.hold) {
-                    held.addAll(exits);
+                passed += passes ? 1 : 0;
+                if (passes && (calls.hold || calls.together)) {
+                    (calls.hold ? held : running).addAll(exits);
                 } else {
+                    FakeTime.advance(passes ? calls.takeMs : 0);
                     exits.forEach(Runnable::run);
                 }
             }
+            FakeTime.advance(calls.together ? calls.takeMs : 0);
+            running.forEach(Runnable::run);
             FakeTime.advance(calls.everyMs);
         }
         return passed;

@@ -6,6 +6,7 @@ import com.alibaba.csp.sentinel.init.InitExecutor;
 public final class Shop {
     public static void main(String[] args) throws Exception {
         FakeTime.replaceNanoTime();
+        FakeTime.replaceBreakerTimer();
         Gauges.stopSampling();
         InitExecutor.doInit();
         System.in.readAllBytes();
