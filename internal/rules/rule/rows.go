@@ -6,11 +6,12 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
 )
 
-// This file has the conditions and the messages of the rows of the table.
-
-// Rows that several kinds share.
+// The conditions and messages of the table's rows. First come those that several kinds share.
 
 type protecting interface{ protects() *resourceFields }
 
@@ -81,8 +82,9 @@ func plainCaller(name string) *Mistake {
 const wideSeparators = "，、；"
 
 func oneCaller(limitApp string) *Mistake {
+	letters := strings.TrimFunc(width.Fold.String(limitApp), func(c rune) bool { return !unicode.IsGraphic(c) || unicode.IsSpace(c) || strings.ContainsRune(`.。"'`, c) })
 	for _, word := range [...]string{anyCaller, "other"} {
-		if limitApp != word && strings.EqualFold(strings.TrimSpace(limitApp), word) {
+		if limitApp != word && strings.EqualFold(letters, word) {
 			return require(false, "limitApp", "a client takes %.64q for the name of one caller: write %q", limitApp, word)
 		}
 	}

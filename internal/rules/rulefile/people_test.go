@@ -63,6 +63,10 @@ func TestJSONAsServicesReadIt(t *testing.T) {
 	gives(t, "[\n{\"resource\": \"a\",\n\"count\"：2}]", rule.Flow, "line 3: it has the full-width ：")
 	gives(t, "[\n{“resource”: “a”, “count”: 2}]", rule.Flow, "line 2: it has the typographic quote “")
 	gives(t, "[\n\u00a0\u00a0{\"resource\": \"a\", \"count\": 2}]", rule.Flow, "line 2: it has a no-break space")
+	gives(t, "```json\n[]\n```", rule.Flow, "Markdown code block")
+	for _, caller := range []string{"DEFAULT", "ｄｅｆａｕｌｔ", "default.", "'default'", "default\u200b"} {
+		gives(t, `[{"resource":"a","count":2,"limitApp":"`+caller+`"}]`, rule.Flow, `for the name of one caller: write "default"`)
+	}
 	gives(t, "<List><item/></List>", rule.Flow, "it is XML")
 	gives(t, strings.Repeat("[", 200_001), rule.Flow, "200000 lists and objects")
 	gives(t, "//\n"+strings.Repeat("[", 10_001)+strings.Repeat("]", 10_001), rule.Flow, "nested 32 deep")

@@ -29,6 +29,8 @@ func parse(text []byte) ([]*yaml.Node, error) {
 	switch start := bytes.TrimSpace(text); {
 	case bytes.HasPrefix(start, []byte("<")):
 		return nil, errors.New("it is XML or HTML, and rules are read from JSON or YAML")
+	case bytes.HasPrefix(start, []byte("```")):
+		return nil, errors.New("it is in a Markdown code block: remove the lines with ```")
 	case len(start) > 0 && bytes.IndexByte([]byte("[{/"), start[0]) >= 0:
 		var root *yaml.Node
 		if root, asJSON = parseCommented(text); asJSON == nil {

@@ -28,7 +28,7 @@ flow:
   - resource: ODD
     limitApp: ODD
     count: 2.5
-    strategy: 1
+    strategy: 2
     refResource: ODD
     controlBehavior: 3
     warmUpPeriodSec: 3
@@ -160,7 +160,7 @@ func TestAnOldSentinelAndAGoServiceTakeALimit(t *testing.T) {
 	for _, app := range []string{"go-shop", "old"} {
 		s.adopt(app)
 		s.run(0, "count: 10", "rules", "get", app)
-		s.apply("app: " + app + "\nflow: [{resource: 查询订单, count: 1}, {resource: '" + oddName + "', count: 2}]\ndegrade: [{resource: a, grade: 2, count: 3, timeWindow: 4}]")
+		s.apply("app: " + app + "\nflow: [{resource: 查询订单, count: 1}, {resource: '" + oddName + "', count: 2}]\ndegrade: [{resource: a, grade: 1, count: 0.5, timeWindow: 4}]")
 		s.awaitBlocks(app, "查询订单", 1)
 	}
 	first.Kill()

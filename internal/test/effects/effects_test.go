@@ -154,7 +154,7 @@ func (s *service) readsReferences(t *testing.T) {
 }
 
 func TestARuleDoesWhatItSaysExactlyWhereItHasNoFlaw(t *testing.T) {
-	t.Log("Untested: gateway adapters but Spring Cloud Gateway's of 1.6.3, and the modules of 1.8.10. Not every Maven mirror serves them.")
+	t.Log("Untested, since not every Maven mirror serves them: the netty-http transport, the modules of 1.8.10, and adapters for Spring Cloud Gateway after 1.6.3.")
 	for _, release := range javaReleases {
 		t.Run(release[0], func(t *testing.T) {
 			t.Parallel()
