@@ -209,7 +209,7 @@ func DropConflicting(kind Kind, rules []Rule, weak func(Rule) bool) []Rule {
 	taken := clashes{}
 	for i, r := range rules {
 		if !weak(r) {
-			taken.add(kind, view(kind, r), i+1)
+			_, _ = taken.add(kind, view(kind, r), i+1) // these stay, even if they clash
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool {

@@ -82,7 +82,9 @@ func plainCaller(name string) *Mistake {
 const wideSeparators = "，、；"
 
 func oneCaller(limitApp string) *Mistake {
-	letters := strings.TrimFunc(width.Fold.String(limitApp), func(c rune) bool { return !unicode.IsGraphic(c) || unicode.IsSpace(c) || strings.ContainsRune(`.。"'`, c) })
+	letters := strings.TrimFunc(width.Fold.String(limitApp), func(c rune) bool {
+		return !unicode.IsGraphic(c) || unicode.IsSpace(c) || strings.ContainsRune(`.。"'`, c)
+	})
 	for _, word := range [...]string{anyCaller, "other"} {
 		if limitApp != word && strings.EqualFold(letters, word) {
 			return require(false, "limitApp", "a client takes %.64q for the name of one caller: write %q", limitApp, word)

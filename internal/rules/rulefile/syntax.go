@@ -182,7 +182,7 @@ func blameCharacter(text []byte, err error) error {
 				odd = bytes.Join(found[1:], nil)
 			}
 		}
-		if isTab := string(odd) == "\t"; odd != nil && !(isTab && strings.Contains(mistake.Message, "JSON")) {
+		if tabInJSON := string(odd) == "\t" && strings.Contains(mistake.Message, "JSON"); odd != nil && !tabInJSON {
 			return &Mistake{number, describe(bytes.Runes(odd)[0])}
 		}
 	}
