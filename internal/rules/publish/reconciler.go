@@ -155,9 +155,7 @@ func (r *reconciler) update(next desiredState) {
 			k.due, k.backoff = time.Time{}, 0
 		}
 		l, canary := v.listFor(*next.target)
-		if next.wanted.Location(kind) == "" {
-			l = l.pushable(next.target.Version)
-		}
+		l = l.forClient(client{next.target.Version, next.wanted.Location(kind) == ""})
 		if k.Version != v.Number {
 			k.Result = Result{State: Pending, Version: v.Number, Canary: canary, Unprotected: k.Unprotected}
 			k.known.needsPush = k.known.needsPush || k.list != nil && k.list.encoded != l.encoded

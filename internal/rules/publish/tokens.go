@@ -216,7 +216,7 @@ func (r *reconciler) serve(ctx context.Context, call relay.Caller, server tokens
 
 // serveKind makes a server hold one version's rules in cluster mode, or says why it does not.
 func (r *reconciler) serveKind(ctx context.Context, call relay.Caller, server tokenserver.ServerState, app string, v *version) string {
-	l, commands := v.onServer, serverCommands[v.onServer.kind]
+	l, commands := v.onServer.forClient(client{version: r.target.Version}), serverCommands[v.onServer.kind]
 	read := func() (held comparison, err error) {
 		reply, err := call(ctx, sentinel.Command{Name: commands.get, Parameters: url.Values{"namespace": {app}}})
 		if err == nil {
@@ -237,10 +237,15 @@ func (r *reconciler) serveKind(ctx context.Context, call relay.Caller, server to
 	if latest, readErr := rulebook.ReadApp(ctx, r.session, app); err == nil && (readErr != nil || latest.Kinds[l.kind].Version != v.Number) {
 		err = cmp.Or(readErr, errors.New("a later version is on its way"))
 	}
-	if err == nil {
-		_, err = call(ctx, sentinel.Command{Name: commands.set, Parameters: url.Values{"namespace": {app}, "data": {l.encoded}}, Write: true})
+	write := func(encoded string) {
+		if err == nil {
+			_, err = call(ctx, sentinel.Command{Name: commands.set, Parameters: url.Values{"namespace": {app}, "data": {encoded}}, Write: true})
+		}
 	}
-	if err == nil {
+	if interim := rule.Interim(l.kind, l.rules, held.Extra); interim != nil {
+		write(rule.Encode(interim))
+	}
+	if write(l.encoded); err == nil {
 		held, err = read()
 	}
 	switch {

@@ -145,33 +145,39 @@ type list struct {
 	kind    rule.Kind
 	rules   []rule.Rule
 	encoded string
+	// expected are the rules as a machine hands them back.
+	expected []rule.Rule
 
 	mu      sync.Mutex
 	byReply map[[sha256.Size]byte]comparison
-	// bySentinel has the results of pushable.
-	bySentinel map[string]*list
+	// byClient has the results of forClient.
+	byClient map[client]*list
 }
 
-// pushable returns the list without the rules that would void others on that version of Sentinel. Only a rule that was
-// adopted, or saved by an earlier release, can be one.
-func (l *list) pushable(sentinelVersion string) *list {
+// A client is a version of Sentinel, and the way in which it gets a list.
+type client struct {
+	version string
+	pushed  bool
+}
+
+// forClient returns the list as that client is to hold it. A pushed one lacks the rules that would void others there.
+// Only a rule that was adopted, or saved by an earlier release, can be one.
+func (l *list) forClient(c client) *list {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bySentinel[sentinelVersion] == nil {
+	if l.byClient[c] == nil {
 		spoils := map[int64]bool{}
-		for _, flaw := range rule.Flaws(l.kind, l.rules, sentinelVersion) {
-			spoils[flaw.ID] = spoils[flaw.ID] || flaw.Spoils
+		for _, flaw := range rule.Flaws(l.kind, l.rules, c.version) {
+			spoils[flaw.ID] = flaw.Spoils && c.pushed
 		}
-		safe := l
-		if rules := slices.DeleteFunc(slices.Clone(l.rules), func(r rule.Rule) bool { return spoils[r.ID()] }); len(rules) < len(l.rules) {
-			safe = newList(l.kind, rules)
+		own := newList(l.kind, slices.DeleteFunc(slices.Clone(l.rules), func(r rule.Rule) bool { return spoils[r.ID()] }))
+		own.expected = rule.HeldBy(l.kind, own.rules, c.version)
+		if len(l.byClient) == maxCachedReplies {
+			clear(l.byClient)
 		}
-		if len(l.bySentinel) == maxCachedReplies {
-			clear(l.bySentinel)
-		}
-		l.bySentinel[sentinelVersion] = safe
+		l.byClient[c] = own
 	}
-	return l.bySentinel[sentinelVersion]
+	return l.byClient[c]
 }
 
 // A comparison says how the rules that are held differ from the wanted ones.
@@ -187,7 +193,7 @@ func compare(kind rule.Kind, wanted, held []rule.Rule) comparison {
 }
 
 func newList(kind rule.Kind, rules []rule.Rule) *list {
-	return &list{kind: kind, rules: rules, encoded: rule.Encode(rules), byReply: map[[sha256.Size]byte]comparison{}, bySentinel: map[string]*list{}}
+	return &list{kind: kind, rules: rules, expected: rules, encoded: rule.Encode(rules), byReply: map[[sha256.Size]byte]comparison{}, byClient: map[client]*list{}}
 }
 
 func (l *list) compare(reply []byte) (comparison, error) {
@@ -204,6 +210,6 @@ func (l *list) compare(reply []byte) (comparison, error) {
 	if len(l.byReply) == maxCachedReplies {
 		clear(l.byReply)
 	}
-	l.byReply[key] = compare(l.kind, l.rules, held)
+	l.byReply[key] = compare(l.kind, l.expected, held)
 	return l.byReply[key], nil
 }

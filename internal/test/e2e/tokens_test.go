@@ -62,6 +62,11 @@ param-flow: [{resource: random, paramIdx: 0, count: 3, clusterMode: true, cluste
 			s.awaitStates("flow", "", publish.NotInForce, publish.Unreachable)
 			s.announced(jar, fmt.Sprint("csp.sentinel.api.port=", server.Port))
 			holds()
+
+			// Only a longer window lets a second's calls use up the limit of later seconds.
+			s.apply(`app: shop
+flow: [{resource: even, count: 20, clusterMode: true, clusterConfig: {flowId: 1, thresholdType: 1, windowIntervalMs: 10000}}]`)
+			s.awaitSharedLimits(map[string]int64{"even": 0})
 		})
 	}
 }
