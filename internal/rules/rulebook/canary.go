@@ -72,7 +72,7 @@ func (d *draft) sendOutsideCanary(touched []int64) error {
 	canary := *d.Canary
 	canary.Others.Rules = applied(canary.Others.Rules, changes)
 	canary.Others.setReverts(otherReverts)
-	if err := rule.Check(d.kind, canary.Others.Rules, canary.Others.Rules); err != nil {
+	if err := d.check(d.Canary.Others.Rules, canary.Others.Rules); err != nil {
 		return d.conflict("the change does not fit the %s rules of the machines outside the canary: in their list, %v", d.kind, err)
 	}
 	d.Canary = &canary

@@ -3,6 +3,7 @@ package rulebook
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/muster-metrics/muster/internal/rules/rule"
@@ -64,13 +65,12 @@ func (b Book) Change(ctx context.Context, r Request, p Proposal) (_ Outcome, err
 
 func (d *draft) change(p Proposal, base Version) error {
 	known := knownRules(d.List, d.others())
-	accepted := slices.Concat(known, base.Rules)
 	if !p.AllowUnknown {
-		if err := rule.CheckKnown(d.kind, p.Rules, accepted); err != nil {
+		if err := rule.CheckKnown(d.kind, p.Rules, slices.Concat(known, base.Rules)); err != nil {
 			return err
 		}
 	}
-	if err := rule.Check(d.kind, p.Rules, accepted); err != nil {
+	if err := d.check(base.Rules, p.Rules); err != nil {
 		return err
 	}
 	m := merger{rules: p.Rules}
@@ -82,7 +82,7 @@ func (d *draft) change(p Proposal, base Version) error {
 			conflict.Clashes = m.clashes
 			return conflict
 		}
-		if err := rule.Check(d.kind, m.rules, m.rules); err != nil {
+		if err := d.check(d.Rules, m.rules); err != nil {
 			return d.conflict("your %s rules do not fit with those that were saved since version %d: in the merged list, %v", d.kind, base.Number, err)
 		}
 	}
@@ -103,6 +103,17 @@ func (d *draft) change(p Proposal, base Version) error {
 		return err
 	}
 	return d.send(before, touched, p.Guard)
+}
+
+// check refuses only what is new in a list, so that a rule which an earlier release accepted blocks no edit of
+// another. Rules are compared by value, since a browser or a file sends 1.0 back as 1.
+func (d *draft) check(before, after []rule.Rule) error {
+	numbered, _ := rule.Number(d.kind, after, before, d.head.LastID)
+	kept := byID(numbered)
+	for _, id := range changedIDs(d.kind, before, numbered) {
+		delete(kept, id)
+	}
+	return rule.Check(d.kind, after, slices.Collect(maps.Values(kept)))
 }
 
 func changedIDs(kind rule.Kind, before, after []rule.Rule) (ids []int64) {
@@ -134,7 +145,13 @@ func (b Book) Rollback(ctx context.Context, r Request, to int64, guard Guard) (O
 		for i := 0; guard.setsExpiry() && i < len(target.Reverts); i++ {
 			touched = append(touched, target.Reverts[i].ID)
 		}
-		if err := d.setExpiries(before, touched, guard, target.revertsByID()); err != nil {
+		restored := target.revertsByID()
+		for _, revert := range before.Reverts {
+			if restored[revert.ID] == nil && !slices.Contains(touched, revert.ID) { // the same rule, but permanent then
+				touched = append(touched, revert.ID)
+			}
+		}
+		if err := d.setExpiries(before, touched, guard, restored); err != nil {
 			return err
 		}
 		return d.send(before, touched, guard)

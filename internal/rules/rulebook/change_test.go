@@ -180,3 +180,54 @@ func TestSettingsThatChangedAfterTheyWereReadAreNotOverwritten(t *testing.T) {
 		})
 	}
 }
+
+func TestAStoredRuleThatIsNowRefusedBlocksNoEditOfAnother(t *testing.T) {
+	withSite(t, "", func(s *site) {
+		book, cart := s.node(0, false), Request{App: "cart", Kind: rule.Flow, IfVersion: AnyVersion}
+		// A Java service writes 1.0 where a browser sends 1 back.
+		held, err := rule.ReadReply(rule.Flow, []byte(`[{"resource":"old","count":-1.0,"extra":{"b":1.0,"a":2}}]`))
+		s.must(err)
+		_, err = book.Adopt(s.Context(), cart, held)
+		s.must(err)
+		change := func(p Proposal, others string) error {
+			s.must(json.Unmarshal([]byte(`[{"resource":"old","count":-1,"extra":{"a":2,"b":1}},`+others+"]"), &p.Rules))
+			_, err := book.Change(s.Context(), cart, p)
+			return err
+		}
+		s.must(change(Proposal{Guard: Guard{Percent: 50, Machines: fourMachines}}, `{"resource":"a","count":1}`))
+		s.must(change(Proposal{Base: 1, OutsideCanary: true}, `{"resource":"b","count":1}`))
+		s.wantError(change(Proposal{Base: 1, OutsideCanary: true}, `{"resource":"new","count":-1}`), "rule 2")
+	})
+}
+
+func TestRulesThatClashAreRefusedHoweverTheyMeet(t *testing.T) {
+	const shared = `{"resource":%q,"count":1,"clusterMode":true,"clusterConfig":{"flowId":7}}`
+	a, b := fmt.Sprintf(shared, "a"), fmt.Sprintf(shared, "b")
+	withSite(t, "", func(s *site) {
+		book := s.node(0, false)
+		change := func(p Proposal, rules ...string) error {
+			s.must(json.Unmarshal([]byte("["+strings.Join(rules, ",")+"]"), &p.Rules))
+			_, err := book.Change(s.Context(), flow, p)
+			return err
+		}
+		s.must(change(Proposal{}, a))
+		s.wantError(change(Proposal{}, a, a), "rule 2")
+		s.wantError(change(Proposal{Base: 1}, b), "in the merged list")
+		s.must(change(Proposal{Guard: Guard{Percent: 50, Machines: fourMachines}}))
+		s.wantError(change(Proposal{OutsideCanary: true}, b), "outside the canary")
+	})
+}
+
+func TestARollbackToAPermanentRuleAsksAboutTheExpiryThatItHasNow(t *testing.T) {
+	withSite(t, "", func(s *site) {
+		book := s.node(0, false)
+		permanent := s.limit(book, 2, 0).Number
+		s.limit(book, 5, 0)
+		s.limit(book, 2, time.Hour)
+		_, err := book.Rollback(s.Context(), flow, permanent, Guard{})
+		s.wantError(err, "stays or ends")
+		if outcome, err := book.Rollback(s.Context(), flow, permanent, Guard{Existing: Ends}); err != nil || len(outcome.Reverts) != 0 {
+			s.Errorf("the rule is still to go back: %+v (%v)", outcome.Reverts, err)
+		}
+	})
+}

@@ -110,8 +110,8 @@ func (e *editor) request(dryRun bool) Request {
 func pick[T any](y *story, choices ...T) T { return choices[y.IntN(len(choices))] }
 
 func (y *story) open(e *editor) {
-	// An expiry falls between two turns.
-	g := pick(y, Guard{}, Guard{Existing: Stays}, Guard{Existing: Ends}, Guard{Expiry: 330 * time.Second}, Guard{Expiry: 1230 * time.Second})
+	// An expiry falls between two turns, and two expiries that are set in different turns never coincide.
+	g := pick(y, Guard{}, Guard{Existing: Stays}, Guard{Existing: Ends}, Guard{Expiry: 330 * time.Second}, Guard{Expiry: 1245 * time.Second})
 	g.Percent, g.Machines = pick(y, 0, 0, 25, 50), fourMachines
 	base, ctx := y.current, y.Context()
 	choices := []string{"edit", "edit", "edit", "edit", "rollback"}
@@ -234,7 +234,7 @@ func (y *story) afterPreview(e *editor, machine string) cells {
 			y.Fatalf("%s was shown that %s has %v, but it has %v", e.name, machine, before, c[i])
 		}
 		c[i] = cellOf(effect.After, effect.ExpiryAfter)
-		if length := c[i].until - e.shownAt.Unix(); length == 330 || length == 1230 {
+		if length := c[i].until - e.shownAt.Unix(); length == 330 || length == 1245 {
 			if meant, _ := e.meant(y.model); meant.canary[i].until == time.Now().Unix()+length && (group+1 < len(e.shown.Groups) || meant.rest[i] == meant.canary[i]) {
 				c[i].until = meant.canary[i].until
 			}

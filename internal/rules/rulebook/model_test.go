@@ -115,7 +115,8 @@ func (f fleet) widened(g Guard) (fleet, bool) {
 func (f fleet) rolledBack(to cells, g Guard) (fleet, bool) {
 	f.canary = f.rest
 	for i, c := range f.rest {
-		if c.count == to[i].count && (to[i].until == 0 || g.Expiry == 0 && g.Existing != Ends) {
+		permanent, retimed := to[i].until == 0, g.Expiry != 0 || g.Existing == Ends
+		if c.count == to[i].count && (permanent && c.until == 0 || !permanent && !retimed) {
 			continue
 		}
 		if c.until == 0 {
