@@ -47,7 +47,11 @@ test("a login leads to the page that the link names, and ends", async ({ page, e
 test("adoption asks which machine is right, and drift is shown until it is overwritten", async ({ page }) => {
   await open(page, "#/rules?app=shop");
   await expect(page.getByText("These differ from the most common rules")).toBeVisible();
-  await change(page, button(page, "Adopt the rules"), { Flow: ["1 rule, as on shop-1"] });
+  await button(page, "Adopt the rules").click();
+  await expect(dialog(page)).toContainText(/shop-2, compared with shop-1.* lacking5 calls a second/);
+  await field(dialog(page), "Flow").selectOption({ label: "1 rule, as on shop-1" });
+  await expect(dialog(page).locator(".group").last()).toContainText(/^shop-2.* added5 calls a second/);
+  await button(dialog(page), "Adopt the rules").click();
   await expect(page.getByText("Version 1: 2 of 2 verified")).toBeVisible();
 
   await change(page, button(page, "Settings"), { "When a machine's rules are changed from outside": ["Leave them, and show it"] });

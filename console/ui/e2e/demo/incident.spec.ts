@@ -51,29 +51,6 @@ test("an incident, from the first page to the rollback", async ({ page }) => {
   expect(await ordersRuleOn(page, "shop-3")).toMatchObject({ count: 60 });
 });
 
-test("the second of two editors sees the conflict, and neither loses a thing", async ({ page, context, expected }) => {
-  expected.push(/409/);
-  const first = await context.newPage();
-  for (const editor of [page, first]) await editor.goto("#/rules?app=shop&edit=1");
-  await field(page, "Limit per machine").fill("75");
-  await button(page, "Review").click();
-  await field(page, "Reason").fill("Typed with care");
-
-  await field(first, "Past the limit").selectOption({ label: "Queue at an even pace" });
-  await button(first, "Review").click();
-  await field(first, "Reason").fill("Queue them");
-  await button(first, "Publish").click();
-  await expect(first.getByRole("dialog")).toHaveCount(0);
-  await first.close();
-
-  await button(page, "Publish").click();
-  await expect(dialog(page).locator(".notice")).toContainText(/saved version \d+ while you were editing.*Queue them.*more queue/);
-  await expect(field(page, "Reason")).toHaveValue("Typed with care");
-  await expect(dialog(page).locator("ins").last()).toHaveText("75 calls a second on each machine, more queue for up to 500 ms");
-  await button(page, "Publish").click();
-  await expect.poll(() => ordersRuleOn(page, "shop-1")).toMatchObject({ count: 75, controlBehavior: 2 });
-});
-
 test("a canary goes to one machine, and then to all", async ({ page }) => {
   const holders = async () => (await api<{ kinds: { lists: unknown[] }[] }>(page, "rules/observed?app=shop&kind=flow")).kinds[0]?.lists;
   await page.goto(`#/machine?app=shop&machine=${await addressOf(page, "shop-1")}`);

@@ -55,29 +55,53 @@ export function ReasonInput(props: { autoFocus?: boolean; value: string; onChang
   return <Input label={t("Reason")} hint={t("Goes into the audit log.")} maxLength={2000} {...props} />;
 }
 
+/** Submits a form. It ignores the second half of a double click, which could confirm what appeared after the first. */
+export function ConfirmButton({ label, danger, disabled }: { label: string; danger?: boolean; disabled?: boolean }) {
+  return (
+    <button
+      type="submit"
+      class={danger ? "danger" : "primary"}
+      disabled={disabled}
+      onClick={(event) => event.detail > 1 && event.preventDefault()}
+    >
+      {label}
+    </button>
+  );
+}
+
 interface ChangeProps {
   /** Names the dialog and the button that makes the change. */
   title: string;
   change: (reason: string) => Promise<unknown>;
   danger?: boolean;
   withoutReason?: boolean;
+  wide?: boolean;
+  /** There is nothing to confirm yet. */
+  disabled?: boolean;
   children?: ComponentChildren;
 }
 
 /** A form that makes one change. If that fails it stays open, with all that was typed. */
-export function ChangeDialog({ title, change, danger, withoutReason, onClose, children }: ChangeProps & { onClose: () => void }) {
+export function ChangeDialog({
+  title,
+  change,
+  danger,
+  withoutReason,
+  wide,
+  disabled,
+  onClose,
+  children,
+}: ChangeProps & { onClose: () => void }) {
   const [reason, setReason] = useState("");
   const action = useAction();
   return (
-    <Dialog title={title} onClose={onClose}>
+    <Dialog title={title} wide={wide} onClose={onClose}>
       <form class="stack" onSubmit={preventingDefault(async () => (await action.run(() => change(reason))) && onClose())}>
         {children}
         {!withoutReason && <ReasonInput value={reason} onChange={setReason} />}
         <ProblemNotice problem={action.problem} />
         <DialogButtons onCancel={onClose}>
-          <button type="submit" class={danger ? "danger" : "primary"} disabled={action.busy}>
-            {title}
-          </button>
+          <ConfirmButton label={title} danger={danger} disabled={disabled || action.busy} />
         </DialogButtons>
       </form>
     </Dialog>

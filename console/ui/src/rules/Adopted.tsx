@@ -7,14 +7,15 @@ import { Badge, Notice } from "../components/Notice";
 import { shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { hrefWith, params, setParams } from "../view/location";
+import { sendingRules } from "./change";
 import { Editor } from "./Editor";
 import { History } from "./History";
 import { Publication } from "./Publication";
 import { ReviewDialog } from "./Review";
 import { RolloutNotices } from "./RolloutNotices";
 import { RuleList } from "./RuleList";
-import { rollBack, saveRules, type Wanted } from "./requests";
-import { limitRule, type Rule, type RuleSet } from "./rule";
+import { rollBack, type Wanted } from "./requests";
+import { edited, limitRule, type Rule, type RuleSet } from "./rule";
 
 interface Props {
   ruleSet: RuleSet;
@@ -33,24 +34,24 @@ function DialogFromUrl({ ruleSet, wanted, nameOf }: Props) {
   const [rule] = useState(
     edit === "limit" ? limitRule(wanted.rules, resource) : wanted.rules.find((candidate) => String(candidate.id) === id),
   );
-  const shared = { ruleSet, wanted, onClose: close };
+  const shared = { ruleSet, wanted, nameOf, onClose: close };
   if (rollback)
     return (
       <ReviewDialog
         {...shared}
         title={t("Roll back to {n}", { n: rollback })}
-        send={(_, options) => rollBack(ruleSet, { ...options, to: Number(rollback) })}
+        send={(options) => rollBack(ruleSet, { ...options, to: Number(rollback) })}
       />
     );
   if (!id) return null;
-  if (edit && (rule || edit === "new" || edit === "limit")) return <Editor {...shared} rule={rule} resource={resource} nameOf={nameOf} />;
+  if (edit && (rule || edit === "new" || edit === "limit")) return <Editor {...shared} rule={rule} resource={resource} />;
   if (!rule) return <Notice tone="warn" title={t("The rule in this link is gone. The history shows who removed it.")} />;
   return (
     <ReviewDialog
       {...shared}
       title={t("Remove a rule")}
-      canary={wanted.canary?.percent}
-      send={({ rules }, options) => saveRules(ruleSet, { ...options, rules: rules.filter((other) => other.id !== rule.id) })}
+      rule={rule}
+      send={sendingRules(ruleSet, ({ origin, rule }) => ({ rules: edited(origin.rules, rule, undefined) }))}
     />
   );
 }
@@ -93,7 +94,7 @@ export function Adopted(props: Props) {
       </Card>
       <div class="pair">
         <Publication ruleSet={ruleSet} wanted={wanted} />
-        <History ruleSet={ruleSet} wanted={wanted} />
+        <History {...props} />
       </div>
     </>
   );

@@ -1,27 +1,36 @@
 import { stringify } from "lossless-json";
 import type { Schemas } from "../api/client";
+import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { describeRule, subjectOf } from "./describe";
+import { expiryText } from "./effects";
 import type { Kind, Rule } from "./rule";
 
-function Change({ kind, change: { before, after, fields } }: { kind: Kind; change: Partial<Schemas["RuleChange"]> }) {
+type Effect = Partial<Schemas["RuleEffect"]>;
+
+function Change({ kind, change }: { kind: Kind; change: Effect }) {
+  const { before, after, fields, subject } = change;
   const [was, is] = [before, after].map((rule) => rule && describeRule(kind, rule));
   const subjects = new Set([before, after].flatMap((rule) => (rule ? [subjectOf(rule)] : [])));
+  const onlyExpiry = Boolean(before) === Boolean(after) && !fields?.length;
+  const expiry = expiryText(kind, change);
   return (
     <li>
-      <b>{[...subjects].join(" → ")}</b> <span class="muted">{!before ? t("added") : !after ? t("removed") : t("changed")}</span>
-      {before && <del>{was}</del>}
-      {after && <ins>{is}</ins>}
+      <b>{[...subjects].join(" → ") || subject}</b>{" "}
+      <span class="muted">{onlyExpiry ? (is ?? t("no rule")) : !before ? t("added") : !after ? t("removed") : t("changed")}</span>
+      {!onlyExpiry && before && <del>{was}</del>}
+      {!onlyExpiry && after && <ins>{is}</ins>}
       {fields?.map((name) => (
         <code>{`${name}: ${stringify(before?.[name]) ?? "–"} → ${stringify(after?.[name]) ?? "–"}`}</code>
       ))}
+      {expiry && <Notice tone={change.expiryAfter ? "info" : "warn"}>{expiry}</Notice>}
     </li>
   );
 }
 
 const MAX_CHANGES = 200;
 
-export function Diff({ kind, changes }: { kind: Kind; changes: Partial<Schemas["RuleChange"]>[] }) {
+export function Diff({ kind, changes }: { kind: Kind; changes: Effect[] }) {
   if (changes.length === 0) return <p class="muted">{t("No rule differs.")}</p>;
   return (
     <ul class="diff">

@@ -5,13 +5,13 @@ import { preventingDefault } from "../components/fields";
 import { ProblemNotice } from "../components/Loaded";
 import { t } from "../text/translate";
 import { leaveGuard } from "../view/location";
-import { useChange } from "./change";
+import { sendingRules, useChange } from "./change";
 import { kindText } from "./describe";
 import { fieldsOf, newRule, withDefaults } from "./forms";
 import { Replay } from "./Replay";
-import { Conflict, Review } from "./Review";
+import { Review } from "./Review";
 import { RuleForm, showsMistake } from "./RuleForm";
-import { saveRules, type Wanted } from "./requests";
+import type { Wanted } from "./requests";
 import { edited, type Rule, type RuleSet, same, withValue } from "./rule";
 
 interface EditorProps {
@@ -40,18 +40,30 @@ function useLeaveWarning(unsaved: boolean) {
   }, [unsaved]);
 }
 
-export function Editor({ ruleSet, wanted, resource, nameOf, onClose, ...props }: EditorProps) {
+export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: EditorProps) {
   const { kind } = ruleSet;
-  const [original] = useState(props.rule);
-  const [blank] = useState(original ?? newRule(kind, resource));
+  const [blank, setBlank] = useState(rule ?? newRule(kind, resource));
   const [draft, setDraft] = useState(blank);
   const [reviewing, setReviewing] = useState(false);
-  const change = useChange(
+  const change = useChange({
     ruleSet,
     wanted,
-    (base, options) => saveRules(ruleSet, { ...options, rules: edited(base.rules, original, draft) }),
-    wanted.canary?.percent,
-  );
+    rule,
+    // Without retime, a new expiry for a rule that is otherwise unchanged would go to every temporary rule.
+    send: sendingRules(ruleSet, ({ origin, rule }) => ({ rules: edited(origin.rules, rule, draft), retime: rule && [Number(rule.id)] })),
+  });
+  const review = async () => {
+    const { preview, problem } = await change.review();
+    // A conflict with the canary or an expiry is settled by the choices of the next step.
+    setReviewing(Boolean(preview) || problem?.status === 409);
+  };
+  const editTheirs = () => {
+    const theirs = change.preview?.conflicts?.[0]?.theirs ?? draft;
+    change.startFromTheirs();
+    setBlank(theirs);
+    setDraft(theirs);
+    setReviewing(false);
+  };
 
   const unsaved = !same(blank, draft);
   useLeaveWarning(unsaved);
@@ -66,14 +78,20 @@ export function Editor({ ruleSet, wanted, resource, nameOf, onClose, ...props }:
   };
 
   return (
-    <Dialog wide title={`${original ? t("Edit a rule") : t("Add a rule")}: ${kindText(kind)}`} onClose={cancel}>
+    <Dialog wide title={`${rule ? t("Edit a rule") : t("Add a rule")}: ${kindText(kind)}`} onClose={cancel}>
       {reviewing ? (
-        <Review ruleSet={ruleSet} change={change} onBack={() => setReviewing(false)} onCancel={cancel} onSaved={onClose}>
+        <Review
+          change={change}
+          nameOf={nameOf}
+          onBack={() => setReviewing(false)}
+          onTheirs={editTheirs}
+          onCancel={cancel}
+          onSaved={onClose}
+        >
           <Replay ruleSet={ruleSet} rule={change.preview?.diff[0]?.after ?? draft} nameOf={nameOf} />
         </Review>
       ) : (
-        <form class="stack" onSubmit={preventingDefault(async () => setReviewing(Boolean((await change.review()).preview)))}>
-          <Conflict ruleSet={ruleSet} change={change} />
+        <form class="stack" onSubmit={preventingDefault(review)}>
           <RuleForm fields={fields} rule={withDefaults(kind, draft)} mistake={mistake} onChange={set} />
           {!fields.some((field) => showsMistake(field, mistake)) && <ProblemNotice problem={change.problem} />}
           <DialogButtons onCancel={cancel}>

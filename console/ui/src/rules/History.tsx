@@ -2,26 +2,39 @@ import { actionText, actorText } from "../access/actions";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
+import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
 import { Pager } from "../components/Filter";
 import { Loaded } from "../components/Loaded";
+import { Badge } from "../components/Notice";
 import { Table } from "../components/Table";
 import { shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { hrefWith, params } from "../view/location";
-import { Diff } from "./Diff";
+import { someOf } from "./effects";
+import { Preview } from "./Preview";
 import { loadVersion, type Wanted } from "./requests";
 import type { RuleSet } from "./rule";
 
 type VersionInfo = Schemas["RuleStamp"];
 
 /** What a version changed. */
-export function VersionDiff({ ruleSet, version }: { ruleSet: RuleSet; version: number }) {
+export function VersionDiff({ ruleSet, version, nameOf }: { ruleSet: RuleSet; version: number; nameOf?: MachineNames }) {
   const loaded = useRemote((signal) => loadVersion({ ...ruleSet, version }, signal), { subject: [ruleSet, version], every: Infinity });
-  return <Loaded of={loaded}>{({ diff }) => <Diff kind={ruleSet.kind} changes={diff} />}</Loaded>;
+  return <Loaded of={loaded}>{({ groups, diff }) => <Preview kind={ruleSet.kind} of={{ groups, diff }} nameOf={nameOf} />}</Loaded>;
 }
 
-export function History({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted }) {
+function Summary({ of: { canaryPercent, until, subjects, rules } }: { of: Schemas["RuleSummary"] }) {
+  return (
+    <>
+      {canaryPercent && <Badge tone="warn">{t("canary, {n}%", { n: canaryPercent })}</Badge>}{" "}
+      {until && <Badge tone="info">{t("until {time}", { time: shortTime(until) })}</Badge>}
+      {subjects && <p>{someOf(subjects, rules)}</p>}
+    </>
+  );
+}
+
+export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted: Wanted; nameOf: MachineNames }) {
   const query = { ...ruleSet, below: Number(params.value.cursor) || undefined, limit: 10 };
   const history = useRemote((signal) => body(api.GET("/rules/history", { params: { query }, signal })), {
     subject: [ruleSet],
@@ -33,7 +46,8 @@ export function History({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted 
     <>
       <a href={hrefWith({ version: isOpen(row) ? undefined : String(row.version) })} class="opens" aria-expanded={isOpen(row)}>
         {row.version}: {actionText(`rules.${row.action}`)}
-      </a>
+      </a>{" "}
+      {row.summary && <Summary of={row.summary} />}
       {row.reason && <p>{row.reason}</p>}
       <p class="muted">{`${shortTime(row.time)}, ${actorText(row.author)}`}</p>
     </>
@@ -54,7 +68,7 @@ export function History({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted 
               name={t("History")}
               rows={versions}
               rowKey={(row) => row.version}
-              detail={(row) => isOpen(row) && <VersionDiff ruleSet={ruleSet} version={row.version} />}
+              detail={(row) => isOpen(row) && <VersionDiff ruleSet={ruleSet} version={row.version} nameOf={nameOf} />}
               columns={[
                 { title: t("Version"), cell: what, className: "prose" },
                 wanted.adopted && may("editor", ruleSet.app) && { title: t("Actions"), cell: rollback, className: "actions" },

@@ -1,113 +1,154 @@
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { actorText } from "../access/actions";
-import { Dialog, DialogButtons, ReasonInput } from "../components/Dialog";
-import { preventingDefault, Select } from "../components/fields";
+import type { MachineNames } from "../chart/coverage";
+import { ConfirmButton, Dialog, DialogButtons, ReasonInput } from "../components/Dialog";
+import { type Choices, preventingDefault, Select } from "../components/fields";
 import { Loading, ProblemNotice } from "../components/Loaded";
 import { Notice } from "../components/Notice";
 import { duration } from "../text/format";
 import { t } from "../text/translate";
-import { type Change, type SendChange, useChange } from "./change";
-import { Diff } from "./Diff";
-import type { Wanted } from "./requests";
+import { canConfirm, type Rollout } from "./attempt";
+import { type Change, type Plan, useChange } from "./change";
+import { Preview } from "./Preview";
+import { type Step, takeStep, type Wanted } from "./requests";
 import type { RuleSet } from "./rule";
 
 const EXPIRIES = [300, 900, 1800, 3600, 4 * 3600, 86400, 7 * 86400];
-const CANARIES = [1, 5, 10, 25, 50];
+const CANARIES = [1, 5, 10, 25, 50, 75];
 
-export function Conflict({ ruleSet, change: { theirs } }: { ruleSet: RuleSet; change: Change }) {
+function Theirs({ change: { ruleSet, theirs, preview }, nameOf }: { change: Change; nameOf?: MachineNames }) {
   if (!theirs) return null;
+  const title = t("{author} saved version {n} while you were editing", { author: actorText(theirs.author), n: theirs.version });
   return (
-    <Notice
-      tone="warn"
-      title={t("{author} saved version {n} while you were editing", { author: actorText(theirs.author), n: theirs.version })}
-    >
+    <Notice tone="warn" title={title}>
       {theirs.reason && <q>{theirs.reason}</q>}
-      <Diff kind={ruleSet.kind} changes={theirs.diff} />
-      <p role="alert">{t("Nothing of yours is lost or saved. It now goes on top of theirs: check it again.")}</p>
+      {!preview?.conflicts && (
+        <>
+          <Preview kind={ruleSet.kind} of={{ groups: theirs.groups, diff: theirs.diff }} nameOf={nameOf} />
+          <p role="alert">{t("What is shown below now starts from that version: check it again.")}</p>
+        </>
+      )}
     </Notice>
   );
 }
 
-interface ReviewProps {
-  ruleSet: RuleSet;
+function RolloutFields({ change: { rollout, temporary, latest, problem, choose }, all }: { change: Change; all: number }) {
+  const lasting: Choices<Rollout["expiry"]> = temporary
+    ? [
+        ["stays", t("Until the expiry that it has")],
+        ["ends", t("For good: the expiry ends")],
+      ]
+    : [[0, t("Until it is changed")]];
+  const shares = [...new Set([...CANARIES, rollout.canary, latest.canary?.percent ?? 0])].filter((n) => n > 0 && n !== all);
+  return (
+    <div class="fields">
+      <Select<Rollout["expiry"]>
+        label={t("Keep it")}
+        hint={rollout.expiry && rollout.expiry !== "ends" ? t("Then it goes back by itself.") : undefined}
+        mistake={problem?.details.field === "expiry" ? t("That expiry has passed. Choose a new one, or keep it for good.") : undefined}
+        value={rollout.expiry}
+        choices={[...lasting, ...EXPIRIES.map((seconds) => [seconds, t("For {time}", { time: duration(seconds) })] as const)]}
+        onChange={(expiry) => choose({ expiry })}
+      />
+      <Select
+        label={t("Send it to")}
+        hint={rollout.canary === all ? undefined : t("The others get it when you promote it.")}
+        value={rollout.canary}
+        choices={[[all, t("All machines")], ...shares.sort((a, b) => a - b).map((n) => [n, t("A canary: {n}% first", { n })] as const)]}
+        onChange={(canary) => choose({ canary })}
+      />
+    </div>
+  );
+}
+
+interface Options {
+  nameOf?: MachineNames;
+  /** Names the button of a step, which has no choice of expiry or canary. */
+  step?: string;
+  /** The canary percentage that stands for all machines. */
+  all?: number;
+}
+
+interface ReviewProps extends Options {
   change: Change;
   onBack?: () => void;
+  /** Offered in a conflict: edit the other editor's rule instead. */
+  onTheirs?: () => void;
   onCancel: () => void;
   onSaved: () => void;
-  /** Shown below the diff. */
+  /** Shown below the preview. */
   children?: ComponentChildren;
 }
 
-/** The last step of every change of rules: the diff, the expiry, the canary and the reason. */
-export function Review({ ruleSet, change, onBack, onCancel, onSaved, children }: ReviewProps) {
-  const { rollout, setRollout, preview, problem, busy } = change;
-  const submit = async () => (preview ? (await change.publish()) && onSaved() : change.review());
+/** The last step of every change of rules: the preview, the expiry, the canary and the reason. */
+export function Review({ change, nameOf, step, all = 0, onBack, onTheirs, onCancel, onSaved, children }: ReviewProps) {
+  const { preview, problem, busy, saved } = change;
+  const conflict = Boolean(preview?.conflicts?.length);
+  const submit = async () => {
+    if (conflict) await change.overruleTheirs();
+    else if (!preview) await change.review();
+    else if (await change.publish()) onSaved();
+  };
+  const label = conflict ? t("Replace theirs with mine") : preview || busy ? (step ?? t("Publish")) : t("Try again");
   return (
     <form class="stack" onSubmit={preventingDefault(submit)}>
-      <Conflict ruleSet={ruleSet} change={change} />
-      <h3>{t("What changes")}</h3>
-      {preview ? <Diff kind={ruleSet.kind} changes={preview.diff} /> : busy && <Loading />}
-      {children}
-      <div class="fields">
-        <Select
-          label={t("Keep it")}
-          hint={rollout.expiry ? t("Then it goes back by itself.") : undefined}
-          value={rollout.expiry}
-          choices={[
-            [0, t("Until it is changed")],
-            ...EXPIRIES.map((seconds) => [seconds, t("For {time}", { time: duration(seconds) })] as const),
-          ]}
-          onChange={(expiry) => setRollout({ ...rollout, expiry })}
-        />
-        <Select
-          label={t("Send it to")}
-          hint={rollout.canary ? t("The others get it when you promote it.") : undefined}
-          value={rollout.canary}
-          choices={[
-            [0, t("All machines")],
-            ...[...new Set([...CANARIES, rollout.canary || 1])].map((n) => [n, t("A canary: {n}% first", { n })] as const),
-          ]}
-          onChange={(canary) => setRollout({ ...rollout, canary })}
-        />
-      </div>
-      <ReasonInput autoFocus value={rollout.reason} onChange={(reason) => setRollout({ ...rollout, reason })} />
-      <ProblemNotice problem={problem} />
+      <Theirs change={change} nameOf={nameOf} />
+      <section class="stack" aria-label={t("What changes")} aria-busy={busy}>
+        <h3>{t("What changes")}</h3>
+        {preview ? <Preview kind={change.ruleSet.kind} of={preview} nameOf={nameOf} /> : busy && <Loading />}
+      </section>
+      {!conflict && children}
+      {!conflict && !step && <RolloutFields change={change} all={all} />}
+      <ReasonInput autoFocus value={change.reason} onChange={change.setReason} />
+      {problem?.details.field !== "expiry" && <ProblemNotice problem={problem} />}
+      {saved === "unknown" && (
+        <Notice tone="warn" title={t("The change may have been saved")}>
+          <p>{t("Send it again to find out. It is never saved twice.")}</p>
+        </Notice>
+      )}
       <DialogButtons onCancel={onCancel}>
         {onBack && (
           <button type="button" onClick={onBack}>
             {t("Back")}
           </button>
         )}
-        <button type="submit" class="primary" disabled={busy}>
-          {preview || busy ? t("Publish") : t("Try again")}
-        </button>
+        {onTheirs && preview?.conflicts?.[0]?.theirs && (
+          <button type="button" onClick={onTheirs}>
+            {t("Edit theirs")}
+          </button>
+        )}
+        <ConfirmButton danger={conflict} disabled={busy || Boolean(preview && !conflict && !canConfirm(change))} label={label} />
       </DialogButtons>
     </form>
   );
 }
 
 /** A change that needs no form. */
-export function ReviewDialog({
-  title,
-  ruleSet,
-  wanted,
-  send,
-  canary,
-  onClose,
-}: {
-  title: string;
-  ruleSet: RuleSet;
-  wanted: Wanted;
-  send: SendChange;
-  canary?: number;
-  onClose: () => void;
-}) {
-  const change = useChange(ruleSet, wanted, send, canary);
-  useEffect(() => void change.review(), []);
+export function ReviewDialog(props: Plan & Options & { title: string; effect?: string; onClose: () => void }) {
+  const { title, effect, nameOf, step, all, onClose } = props;
+  const change = useChange(props);
+  useLayoutEffect(() => void change.review(), []);
   return (
     <Dialog wide title={title} onClose={onClose}>
-      <Review ruleSet={ruleSet} change={change} onCancel={onClose} onSaved={onClose} />
+      {effect && <p>{effect}</p>}
+      <Review {...{ change, nameOf, step, all }} onCancel={onClose} onSaved={onClose} />
     </Dialog>
   );
+}
+
+interface StepProps {
+  step: Step;
+  title: string;
+  /** One sentence on what the step is for. */
+  effect: string;
+  ruleSet: RuleSet;
+  wanted: Wanted;
+  nameOf?: MachineNames;
+  onClose: () => void;
+}
+
+/** Previews and confirms an action that needs no rules. */
+export function StepDialog({ step, ...props }: StepProps) {
+  return <ReviewDialog {...props} step={props.title} send={(options) => takeStep(props.ruleSet, step, options)} />;
 }

@@ -44,7 +44,7 @@ function Kinds({ rules: { app, kinds, settings }, targets }: { rules: Schemas["R
       ) : (
         <>
           <Observed ruleSet={ruleSet} unadopted={KINDS.filter((kind) => !wantedOf(kind)?.adopted)} nameOf={nameOf} />
-          {wanted && wanted.version > 0 && <History ruleSet={ruleSet} wanted={wanted} />}
+          {wanted && wanted.version > 0 && <History ruleSet={ruleSet} wanted={wanted} nameOf={nameOf} />}
         </>
       )}
     </>

@@ -1,34 +1,53 @@
 import { useState } from "preact/hooks";
-import { api, type Schemas } from "../api/client";
+import { api, asProblem, type Schemas } from "../api/client";
 import { may } from "../api/session";
-import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
+import { ChangeDialog, DialogOpener } from "../components/Dialog";
 import { Input, Select } from "../components/fields";
+import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
+import { ReleaseDialog } from "./Adoption";
 import { kindText } from "./describe";
-import type { RuleSet } from "./rule";
+import { loadRules } from "./requests";
+import { type RuleSet, same } from "./rule";
+
+type Stored = Schemas["RuleSettings"];
 
 interface Props {
   ruleSet: RuleSet;
-  settings: Schemas["RuleSettings"];
+  settings: Stored;
 }
 
-function SettingsDialog({ ruleSet: { app, kind }, settings, onClose }: Props & { onClose: () => void }) {
-  const [drift, setDrift] = useState(settings.drift);
-  const saved = settings.znodes?.[kind] ?? "";
-  const [znode, setZnode] = useState(saved);
+function SettingsDialog({ ruleSet, settings, onClose }: Props & { onClose: () => void }) {
+  const { app, kind } = ruleSet;
+  const [opened] = useState(settings);
+  const [seen, setSeen] = useState(opened);
+  // Only what the user has touched is sent.
+  const [drift, setDrift] = useState<Stored["drift"]>();
+  const [znode, setZnode] = useState<string>();
+  const seenZnode = seen.znodes?.[kind] ?? "";
+  const znodes = znode === undefined || znode.trim() === seenZnode ? undefined : { [kind]: znode.trim() };
   const save = (reason: string) =>
-    api.PUT("/rules/settings", {
-      params: { query: { app } },
-      body: { drift, reason, znodes: znode === saved ? undefined : { [kind]: znode.trim() } },
+    api.PUT("/rules/settings", { params: { query: { app } }, body: { drift, znodes, reason, ifSettings: seen } }).catch(async (error) => {
+      if (asProblem(error).status === 409) setSeen((await loadRules(ruleSet)).settings);
+      throw error;
     });
+  const driftLabel = t("When a machine's rules are changed from outside");
+  const policies = { repair: t("Put them right"), leave: t("Leave them, and show it") };
+  const unchanged = !znodes && (drift ?? seen.drift) === seen.drift;
   return (
-    <ChangeDialog title={t("Save the settings")} change={save} onClose={onClose}>
+    <ChangeDialog title={t("Save the settings")} disabled={unchanged} change={save} onClose={onClose}>
+      {!same(seen, opened) && (
+        <Notice tone="warn" title={t("Someone else has changed the settings. They are now:")}>
+          <p>{`${driftLabel}: ${policies[seen.drift]}`}</p>
+          <p>{`znode: ${seenZnode || "–"}`}</p>
+        </Notice>
+      )}
       <Select
-        label={t("When a machine's rules are changed from outside")}
-        value={drift}
+        label={driftLabel}
+        value={drift ?? seen.drift}
         choices={[
-          ["repair", t("Put them right")],
-          ["leave", t("Leave them, and show it")],
+          ["repair", policies.repair],
+          ["leave", policies.leave],
         ]}
         onChange={setDrift}
       />
@@ -36,7 +55,7 @@ function SettingsDialog({ ruleSet: { app, kind }, settings, onClose }: Props & {
         <Input
           label={`${kindText(kind)}: znode`}
           hint={t("For services that read their rules from ZooKeeper. Empty: Muster pushes them.")}
-          value={znode}
+          value={znode ?? seenZnode}
           onChange={setZnode}
         />
       )}
@@ -45,18 +64,10 @@ function SettingsDialog({ ruleSet: { app, kind }, settings, onClose }: Props & {
 }
 
 export function Settings(props: Props) {
-  const { app } = props.ruleSet;
   return (
     <>
       <DialogOpener label={t("Settings")}>{(close) => <SettingsDialog {...props} onClose={close} />}</DialogOpener>
-      <ChangeButton
-        danger
-        label={t("Release")}
-        title={t("Release the app")}
-        change={(reason) => api.POST("/rules/release", { params: { query: { app } }, body: { reason } })}
-      >
-        <p>{t("Muster goes back to observing every kind. The machines keep their rules until they restart, and the history stays.")}</p>
-      </ChangeButton>
+      <DialogOpener label={t("Release")}>{(close) => <ReleaseDialog app={props.ruleSet.app} onClose={close} />}</DialogOpener>
     </>
   );
 }

@@ -1,76 +1,83 @@
-import { useState } from "preact/hooks";
-import { asProblem, type Problem, type Schemas } from "../api/client";
+import { useRef, useState } from "preact/hooks";
 import { refresh } from "../api/remote";
-import { type ChangeOptions, loadRules, loadVersion, type Outcome, type Wanted } from "./requests";
-import type { RuleSet } from "./rule";
+import { type Attempt, canConfirm, confirmed, ontoTheirs, previewed, type Rollout, type Send, type Server } from "./attempt";
+import { loadRules, loadVersion, saveRules, type Wanted } from "./requests";
+import { rolloutFor } from "./rollout";
+import type { Rule, RuleSet } from "./rule";
 
-/** Sends the user's change, applied to the given version of the rules. */
-export type SendChange = (base: Wanted, options: ChangeOptions) => Promise<Outcome>;
-
-export interface Rollout {
-  reason: string;
-  /** In seconds; 0 is never. */
-  expiry: number;
-  /** 0 is all machines. */
-  canary: number;
+export interface Plan {
+  ruleSet: RuleSet;
+  /** Read when the dialog opens. Later versions are taken up only by a new preview. */
+  wanted: Wanted;
+  /** The rule that is changed, if it is one that exists. */
+  rule?: Rule;
+  rollout?: Rollout;
+  send: Send;
 }
 
-interface Progress {
-  busy?: boolean;
-  problem?: Problem;
-  /** What the change would do to the base. */
-  preview?: Outcome;
-}
+/** Sends a list that is made from the origin's. Muster merges it with what others have saved since. */
+export const sendingRules =
+  (ruleSet: RuleSet, edit: (attempt: Attempt) => Pick<Parameters<typeof saveRules>[1], "rules" | "retime">): Send =>
+  (options, attempt) =>
+    saveRules(ruleSet, {
+      ...options,
+      ...edit(attempt),
+      baseVersion: attempt.origin.version === options.ifVersion ? undefined : attempt.origin.version,
+      outsideCanary: attempt.latest.canary && !options.canaryPercent ? true : undefined,
+    });
 
-/**
- * Previews a change with a dry run, and then saves it. If someone else saves first, the change is
- * previewed again on their version, and is not saved until the user confirms it again.
- */
-export function useChange(ruleSet: RuleSet, opened: Wanted, send: SendChange, canary = 0) {
-  const [openedVersion] = useState(opened.version);
-  const [base, setBase] = useState(opened);
-  const [theirs, setTheirs] = useState<Schemas["RuleComparison"]>();
-  const [rollout, setRollout] = useState<Rollout>({ reason: "", expiry: 0, canary });
-  const [progress, setProgress] = useState<Progress>({});
+/** Keeps a dialog's attempt at a change. */
+export function useChange({ ruleSet, wanted, rule, rollout = rolloutFor(wanted, rule ? [Number(rule.id)] : []), send }: Plan) {
+  const [attempt, setAttempt] = useState<Attempt>({ origin: wanted, latest: wanted, rule, rollout, temporary: rollout.expiry === "stays" });
+  const [busy, setBusy] = useState(false);
+  const [reason, setReason] = useState("");
+  const newest = useRef<Promise<Attempt> | undefined>(undefined);
+  const server: Server = {
+    send,
+    async since(against) {
+      const [latest = wanted] = (await loadRules(ruleSet)).kinds;
+      return { latest, theirs: await loadVersion({ ...ruleSet, version: latest.version, against }) };
+    },
+  };
 
-  async function attempt(target: Wanted, dryRun: boolean): Promise<Outcome | undefined> {
-    const { reason, expiry, canary } = rollout;
-    try {
-      const outcome = await send(target, {
-        ifVersion: target.version,
-        dryRun,
-        reason,
-        expiresIn: expiry ? `${expiry}s` : undefined,
-        canaryPercent: canary || undefined,
-      });
-      return dryRun ? outcome : undefined;
-    } catch (error) {
-      if ((asProblem(error).details.currentVersion ?? target.version) === target.version) throw error;
-      const [latest = target] = (await loadRules(ruleSet)).kinds;
-      setTheirs(await loadVersion({ ...ruleSet, version: latest.version, against: openedVersion }));
-      setBase(latest);
-      return attempt(latest, true);
+  /** The answer to a request is dropped if the user has made a later choice. */
+  async function follow(request: Promise<Attempt>): Promise<Attempt> {
+    newest.current = request;
+    setBusy(true);
+    const next = await request;
+    if (newest.current === request) {
+      newest.current = undefined;
+      setAttempt(next);
+      setBusy(false);
     }
+    return next;
   }
 
-  async function run(dryRun: boolean): Promise<Progress> {
-    setProgress((old) => ({ busy: true, preview: dryRun ? undefined : old.preview }));
-    const result = await attempt(base, dryRun).then(
-      (preview): Progress => ({ preview }),
-      (error): Progress => ({ problem: asProblem(error), preview: dryRun ? undefined : progress.preview }),
-    );
-    setProgress(result);
-    return result;
+  function review(from = attempt) {
+    setAttempt(from);
+    return follow(previewed(from, server));
   }
 
   /** Reports whether the change was saved. */
   async function publish(): Promise<boolean> {
-    const { preview, problem } = await run(false);
-    if (!preview && !problem) refresh();
-    return !preview && !problem;
+    if (newest.current || !canConfirm(attempt)) return false;
+    const { saved } = await follow(confirmed(attempt, reason, server));
+    if (saved === "yes") refresh();
+    return saved === "yes";
   }
 
-  return { ...progress, theirs, rollout, setRollout, review: () => run(true), publish };
+  return {
+    ...attempt,
+    ruleSet,
+    busy,
+    reason,
+    setReason,
+    publish,
+    review: () => review(),
+    choose: (choice: Partial<Rollout>) => review({ ...attempt, rollout: { ...attempt.rollout, ...choice } }),
+    overruleTheirs: () => review(ontoTheirs(attempt)),
+    startFromTheirs: () => setAttempt(ontoTheirs(attempt)),
+  };
 }
 
 export type Change = ReturnType<typeof useChange>;

@@ -20,3 +20,14 @@ export const saveRules = (ruleSet: RuleSet, body: Schemas["RuleEdit"]) =>
 
 export const rollBack = (ruleSet: RuleSet, body: Schemas["RuleRollback"]) =>
   exactBody<Outcome>(api.POST("/rules/rollback", { ...asText(ruleSet), body }));
+
+export type Step = "promote" | "abort" | "keep" | "republish";
+
+export const takeStep = (ruleSet: RuleSet, step: Step, { ifVersion, reason, dryRun }: Schemas["RuleStep"]) =>
+  exactBody<Outcome>(api.POST(`/rules/${step}`, { ...asText(ruleSet), body: { ifVersion, reason, dryRun } }));
+
+export const loadObserved = async (query: { app: string; kind?: Kind }, signal?: AbortSignal) =>
+  (await exactBody<Schemas["RuleObservation"]>(api.GET("/rules/observed", asText(query, signal)))).kinds;
+
+export const sendAdoption = (app: string, action: "adopt" | "release", body: Schemas["RuleAdoption"], signal?: AbortSignal) =>
+  exactBody<Schemas["RuleMade"]>(api.POST(`/rules/${action}`, { ...asText({ app }, signal), body }));

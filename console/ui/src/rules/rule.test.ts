@@ -4,17 +4,14 @@ import { edited, limitRule, valueAt, withValue } from "./rule";
 const original = { id: 1, resource: "buy", count: 10, limitApp: "default" };
 const mine = { ...original, count: 20 };
 
-test("an edit keeps what someone else changed in other fields and rules", () => {
-  const theirs = { ...original, count: 15, limitApp: "cart", unknownField: true };
-  expect(edited([theirs, { id: 2 }], original, mine)).toEqual([{ ...theirs, count: 20 }, { id: 2 }]);
+test("an edit replaces the whole rule, and takes the id of the one that it replaces", () => {
+  const theirs = { ...original, id: 3, unknownField: true };
+  expect(edited([theirs, { id: 2 }], theirs, mine)).toEqual([{ ...mine, id: 3 }, { id: 2 }]);
 });
 
-test("a field that the edit removed stays removed", () => {
-  expect(edited([original], original, { id: 1, resource: "buy", count: 10 })).toEqual([{ id: 1, resource: "buy", count: 10 }]);
-});
-
-test("a new rule, or one that someone else removed, is added without an id", () => {
-  for (const before of [undefined, original]) expect(edited([{ id: 2 }], before, mine)).toEqual([{ id: 2 }, { ...mine, id: undefined }]);
+test("a new rule is added without an id, and a removal leaves the others", () => {
+  expect(edited([{ id: 2 }], undefined, mine)).toEqual([{ id: 2 }, { ...mine, id: undefined }]);
+  expect(edited([original, { id: 2 }], original, undefined)).toEqual([{ id: 2 }]);
 });
 
 test("setting a nested field keeps its neighbours, and leaves the old rule alone", () => {

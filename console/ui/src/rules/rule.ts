@@ -30,17 +30,10 @@ export function withValue(rule: Rule, path: string, value: unknown): Rule {
 
 export const same = (a: unknown, b: unknown) => stringify(a) === stringify(b);
 
-/** Takes from `mine` the fields in which it differs from `original`, and the others from `theirs`. */
-function merged(original: Rule, mine: Rule, theirs: Rule): Rule {
-  const changed = Object.keys({ ...original, ...mine }).filter((name) => !same(original[name], mine[name]));
-  return { ...theirs, ...Object.fromEntries(changed.map((name) => [name, mine[name]])) };
-}
-
-/** Applies an edit to a list that others may have changed meanwhile. If they removed the rule, it is added as a new one. */
-export function edited(rules: Rule[], original: Rule | undefined, mine: Rule): Rule[] {
-  const theirs = original && rules.find((rule) => rule.id === original.id);
-  if (!original || !theirs) return [...rules, { ...mine, id: undefined }];
-  return rules.map((rule) => (rule === theirs ? merged(original, mine, theirs) : rule));
+/** Puts `mine` in the place of `original`. Without an original it is added, and without `mine` the original is removed. */
+export function edited(rules: Rule[], original: Rule | undefined, mine: Rule | undefined): Rule[] {
+  const replacement = mine ? [{ ...mine, id: original?.id }] : [];
+  return original ? rules.flatMap((rule) => (rule.id === original.id ? replacement : [rule])) : [...rules, ...replacement];
 }
 
 /** Whether a flow or gateway rule caps all of one resource's calls a second, on each machine. */

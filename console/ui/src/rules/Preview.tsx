@@ -1,0 +1,54 @@
+import type { Schemas } from "../api/client";
+import type { MachineNames } from "../chart/coverage";
+import { Notice } from "../components/Notice";
+import { Table } from "../components/Table";
+import { t } from "../text/translate";
+import { Diff } from "./Diff";
+import { clashRows, groupText } from "./effects";
+import type { Outcome } from "./requests";
+import type { Kind } from "./rule";
+
+function Clash({ kind, clash }: { kind: Kind; clash: Schemas["RuleClash"] }) {
+  const sides = [t("Before"), t("Theirs"), t("Yours")];
+  return (
+    <>
+      <Notice tone="bad" title={t("Someone else has changed the same rule: {name}", { name: clash.subject })} />
+      <Table
+        name={t("Conflict")}
+        rows={clashRows(kind, clash)}
+        rowKey={([name = ""]) => name}
+        columns={[t("Field"), ...sides].map((title, i) => ({ title, cell: (row: string[]) => row[i], className: i ? "prose" : "name" }))}
+      />
+    </>
+  );
+}
+
+interface PreviewProps {
+  kind: Kind;
+  /** The answer to a dry run, or the groups of a version that exists. */
+  of: Partial<Outcome>;
+  nameOf?: MachineNames;
+}
+
+/** What a change does to each group of machines. Every confirmation and the history show it. */
+export function Preview({ kind, of: { groups, diff = [], conflicts, changed, repeated, version = 0, latest }, nameOf }: PreviewProps) {
+  if (conflicts?.length) return conflicts.map((clash) => <Clash kind={kind} clash={clash} />);
+  if (changed === false && !repeated) return <Notice tone="warn" title={t("This would change nothing, so there is nothing to publish.")} />;
+  return (
+    <>
+      {repeated && (
+        <Notice tone={latest ? "warn" : "info"} title={t("This is saved already, as version {n}", { n: version })}>
+          {latest && <p>{t("The rules have been changed since, and are at version {n}.", { n: latest })}</p>}
+        </Notice>
+      )}
+      {/* A node of an older release sends no groups. */}
+      {!groups && <Diff kind={kind} changes={diff} />}
+      {groups?.map((group) => (
+        <div class="group">
+          <h4>{groupText(group, nameOf)}</h4>
+          {group.name === "unread" ? <p>{t("Whatever they hold is replaced.")}</p> : <Diff kind={kind} changes={group.changes} />}
+        </div>
+      ))}
+    </>
+  );
+}
