@@ -28,7 +28,7 @@ async function confirm(page: Page, name = "Publish") {
 }
 
 test.beforeEach(async ({ page, expected }) => {
-  expected.push(/409/);
+  expected.push(/409/, /404.*replay/); // the demo has no calls of these resources
   await demoStarted(page);
   await setLimits(page, 250, 250, { canaryPercent: 100, expiry: "ends" });
 });
@@ -125,7 +125,7 @@ test("two changes of one rule are shown side by side, and another rule's change 
   await expect(preview(page).locator("code")).toHaveText(["count: 90 → 85"]);
   await setLimits(page, 90, 6);
   await button(page, "Publish").click();
-  await expect(dialog(page).locator(".notice")).toContainText(/count: 5 → 6/);
+  await expect(dialog(page).locator(".notice").first()).toContainText(/count: 5 → 6/);
   await expect(field(page, "Reason")).toHaveValue("Typed with care");
   await confirm(page);
   expect(await counts(page)).toEqual([85, 6]);

@@ -33,20 +33,21 @@ function Theirs({ change: { ruleSet, theirs, preview }, nameOf }: { change: Chan
   );
 }
 
-function RolloutFields({ change: { rollout, temporary, latest, problem, choose }, all }: { change: Change; all: number }) {
+function RolloutFields({ change: { rollout, temporary, lapsed, latest, problem, choose }, all }: { change: Change; all: number }) {
   const lasting: Choices<Rollout["expiry"]> = temporary
     ? [
         ["stays", t("Until the expiry that it has")],
         ["ends", t("For good: the expiry ends")],
       ]
     : [[0, t("Until it is changed")]];
+  const over = problem?.details.field === "expiry" || (lapsed && rollout.expiry === 0);
   const shares = [...new Set([...CANARIES, rollout.canary, latest.canary?.percent ?? 0])].filter((n) => n > 0 && n !== all);
   return (
     <div class="fields">
       <Select<Rollout["expiry"]>
         label={t("Keep it")}
         hint={rollout.expiry && rollout.expiry !== "ends" ? t("Then it goes back by itself.") : undefined}
-        mistake={problem?.details.field === "expiry" ? t("That expiry has passed. Choose a new one, or keep it for good.") : undefined}
+        mistake={over ? t("That expiry is over. Choose a new one, or keep it for good.") : undefined}
         value={rollout.expiry}
         choices={[...lasting, ...EXPIRIES.map((seconds) => [seconds, t("For {time}", { time: duration(seconds) })] as const)]}
         onChange={(expiry) => choose({ expiry })}

@@ -61,6 +61,13 @@ test("an expiry stays unless the user ends it, and one that has passed must be c
   expect([passed.temporary, passed.problem, canConfirm(passed)]).toEqual([true, undecided, false]);
 });
 
+test("an expiry that has ended meanwhile is no longer offered to stay", async () => {
+  const editing: Attempt = { ...opened, rule: { id: 1 }, temporary: true, rollout: { expiry: "stays", canary: 0 } };
+  const after = (id: number) => previewed(editing, answering([stale(2), shown], { ...version(2), reverts: [{ id, at: "" }] }));
+  expect(await after(1)).toMatchObject({ temporary: true, rollout: { expiry: "stays" } });
+  expect(await after(2)).toMatchObject({ temporary: false, lapsed: true, rollout: { expiry: 0 } });
+});
+
 test.each([new TypeError("Failed to fetch"), new Problem(503)])("after %s the same request is sent again", async (failure) => {
   const server = answering([failure, { changed: false, repeated: true }]);
   const unsure = await confirmed({ ...opened, preview: shown }, "", server);

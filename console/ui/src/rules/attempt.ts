@@ -22,6 +22,8 @@ export interface Attempt {
   rollout: Rollout;
   /** The change touches a temporary rule, so the user says whether that expiry stays or ends. */
   temporary?: boolean;
+  /** The expiry that was to stay has ended meanwhile. */
+  lapsed?: boolean;
   /** What others have saved since the origin. */
   theirs?: Schemas["RuleComparison"];
   preview?: Outcome;
@@ -53,6 +55,10 @@ async function caughtUp(attempt: Attempt, server: Server): Promise<Attempt> {
   // A change that was meant for the canary must not narrow it again after someone has widened it.
   const follows = latest.canary && attempt.rollout.canary === attempt.latest.canary?.percent;
   const canary = (follows && latest.canary?.percent) || attempt.rollout.canary;
+  const stillTemporary = latest.reverts?.some(({ id }) => !attempt.rule || id === attempt.rule.id);
+  if (attempt.rollout.expiry === "stays" && !stillTemporary) {
+    return { ...attempt, latest, theirs, temporary: false, lapsed: true, rollout: { expiry: 0, canary } };
+  }
   return { ...attempt, latest, theirs, rollout: { ...attempt.rollout, canary } };
 }
 

@@ -40,6 +40,9 @@ export function useChange({ ruleSet, wanted, rule, rollout = rolloutFor(wanted, 
     },
   };
 
+  // The form can change while a preview is on its way, and a confirmation must send what was previewed.
+  const previewedBy = useRef(server);
+
   /** The answer to a request is dropped if the user has made a later choice. */
   async function follow(request: Promise<Attempt>): Promise<Attempt> {
     newest.current = request;
@@ -55,13 +58,14 @@ export function useChange({ ruleSet, wanted, rule, rollout = rolloutFor(wanted, 
 
   function review(from = attempt) {
     setAttempt(from);
+    previewedBy.current = server;
     return follow(previewed(from, server));
   }
 
   /** Reports whether the change was saved. */
   async function publish(): Promise<boolean> {
     if (newest.current || !canConfirm(attempt)) return false;
-    const { saved } = await follow(confirmed(attempt, reason, server));
+    const { saved } = await follow(confirmed(attempt, reason, previewedBy.current));
     if (saved === "yes") refresh();
     return saved === "yes";
   }

@@ -462,7 +462,7 @@ export const chinese = {
   "Change the expiry": "调整有效期",
   "Until the expiry that it has": "保持原有效期",
   "For good: the expiry ends": "长期有效，不再自动恢复",
-  "That expiry has passed. Choose a new one, or keep it for good.": "原有效期已过，请选择新的有效期或长期有效。",
+  "That expiry is over. Choose a new one, or keep it for good.": "原有效期已结束，请选择新的有效期或长期有效。",
   "Someone else has changed the settings. They are now:": "其他人已修改设置，当前为：",
   "What changes": "变更内容",
   "Keep it": "有效期",
