@@ -102,11 +102,12 @@ func (r *Rules) carryOut(ctx context.Context, command *kong.Context, f ChangeFla
 			c.guard.CanaryMachines = c.outcome.Canary.Machines
 		}
 		c.outcome, err = c.submit(ctx, c.guard)
-		if StatusOf(err) == Unreachable && len(changes) > 1 {
+		switch {
+		case StatusOf(err) == Unreachable && len(changes) > 1:
 			return fmt.Errorf("%w. The change of the %s rules of %q may be saved: muster rules diff shows what is left to do", err, c.kind, c.app)
-		} else if StatusOf(err) == Unreachable {
+		case StatusOf(err) == Unreachable:
 			return fmt.Errorf("%w. The change of the %s rules of %q may be saved: to repeat it safely, add --if-version %d", err, c.kind, c.app, c.guard.IfVersion)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		if err := c.print(command.Stdout, false); err != nil {

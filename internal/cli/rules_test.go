@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -92,7 +93,7 @@ func (s *ruleSite) file(a, b int, more string) string {
 
 func (s *ruleSite) run(line string, more ...string) result {
 	args := append(append(strings.Fields(line), more...), "--url", s.url)
-	if !strings.Contains("diff history settings release", args[0]) {
+	if !slices.Contains([]string{"diff", "history", "settings", "release"}, args[0]) {
 		args = append(args, "--wait=0s")
 	}
 	var out, errors strings.Builder
