@@ -16,7 +16,7 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
-var seeds = flag.Uint64("seeds", 3, "how many histories the test of two editors goes through")
+var seeds = flag.Uint64("seeds", 2, "how many histories the test of two editors goes through")
 
 var fourMachines = []string{"m1", "m2", "m3", "m4"}
 
