@@ -7,13 +7,13 @@ test.describe.configure({ mode: "serial" });
 const held = async (page: Page, command: string) =>
   (await page.request.get(`http://127.0.0.1:${process.env.MUSTER_COMMAND_PORT}/${command}`)).text();
 
-async function publish(page: Page, version: number) {
+async function publish(page: Page, version: number, verified = 2) {
   await button(page, "Review").click();
   await button(page, "Publish").click();
-  await expect(page.getByText(`Version ${version}: 2 of 2 verified`)).toBeVisible();
+  await expect(page.getByText(`Version ${version}: ${verified} of 2 verified`)).toBeVisible();
 }
 
-test("a rule added from the call tree waits for the adoption", async ({ page }) => {
+test("a rule added from the call tree waits for the adoption", async ({ page, expected }) => {
   await page.goto(`#/machine?app=shop&machine=127.0.0.1:${process.env.MUSTER_COMMAND_PORT}`);
   await link(rows(page, "Call tree").filter({ hasText: "bursts" }), "Add a rule").click();
   await button(page, "Adopt the rules").click();
@@ -26,13 +26,28 @@ test("a rule added from the call tree waits for the adoption", async ({ page }) 
     "Limit for the whole app": "7.5",
     "Flow id": "9007199254740993",
   });
-  await publish(page, 2);
+  await publish(page, 2, 0);
+  await expect(page.getByText("Held, but not in force")).toHaveCount(2);
   expect(await held(page, "getRules?type=flow")).toMatch(/"flowId":9007199254740993,.*"thresholdType":1.*"count":7.5/);
 
   await link(page, "Edit").click();
   await fill(page, { "Past the limit": ["Reject, after warming up"], "Warm up for": "20" });
-  await publish(page, 3);
-  expect(await held(page, "getRules?type=flow")).toMatch(/"flowId":9007199254740993,.*"controlBehavior":1.*"warmUpPeriodSec":20/);
+  expected.push(/status of 4(00|22)/);
+  await button(page, "Review").click();
+  await expect(field(page, "Past the limit")).toHaveAttribute("aria-invalid", "true");
+  await fill(page, { "Past the limit": ["Reject at once"], "Limit for the whole app": "20" });
+  await publish(page, 3, 0);
+  await expect.poll(() => held(page, "getRules?type=flow")).toMatch(/"flowId":9007199254740993,.*"count":20/);
+});
+
+test("a limit takes the name that the service uses, and a name that no machine knows is flagged", async ({ page }) => {
+  await page.goto("#/rules?app=shop&kind=flow&edit=limit&resource=one_two");
+  await expect(field(page, "Resource")).toHaveValue("one|two");
+  await fill(page, { Resource: "one_two", "Limit per machine": "5" });
+  await button(page, "Review").click();
+  await expect(dialog(page)).toContainText('did you mean "one|two"?');
+  page.once("dialog", (question) => question.accept());
+  await button(page, "Cancel").click();
 });
 
 interface Case {
@@ -132,6 +147,9 @@ test("a token server is assigned, and its client connects", async ({ page }) => 
   await page.goto("#/token-servers?app=shop");
   await change(page, button(page, "Assign a token server"), { Port: String(process.env.MUSTER_TOKEN_PORT) });
   await expect(rows(page, "Token servers")).toHaveText([/Token ServerPort \d+/, /Client, connected/]);
+  await page.goto("#/rules?app=shop&kind=flow");
+  await expect(page.getByText("Version 3: 2 of 2 verified")).toBeVisible();
+  await page.goto("#/token-servers?app=shop");
   await change(page, button(page, "Unassign").last());
   await expect(rows(page, "Token servers").last()).toContainText("Not assigned");
 });

@@ -2,7 +2,7 @@ import { useRef } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRanged } from "../api/remote";
 import { type Grid, midpoints, type Values } from "../chart/points";
-import { type Kind, limitOf, limitRule, type Rule } from "../rules/rule";
+import { type Kind, limitOf, limitRule, loggedName, type Rule } from "../rules/rule";
 import { serverNow } from "../view/clock";
 import { secondOf } from "../view/location";
 
@@ -55,7 +55,7 @@ export function limitsOver(grid: Grid, periods: RulePeriod[], resource: string, 
       : !machine
         ? [rules, canary.others.rules]
         : [canary.machines.includes(machine) ? rules : canary.others.rules];
-    const highest = Math.max(...lists.map((list) => limitOf(limitRule(list, resource))));
+    const highest = Math.max(...lists.map((list) => limitOf(limitRule(list, resource, loggedName))));
     return Number.isFinite(highest) ? highest : null;
   });
   return midpoints(grid).map((time) => limits[periods.findIndex((period) => period.from <= time)] ?? null);

@@ -1,4 +1,7 @@
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
+import { api, body } from "../api/client";
+import { useRemote } from "../api/remote";
 import { may } from "../api/session";
 import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
@@ -28,8 +31,8 @@ const MAX_ROWS_WITHOUT_FILTER = 8;
 const close = () => setParams({ edit: undefined, remove: undefined, rollback: undefined, resource: undefined });
 
 /** The dialog that the URL asks for. `edit` is a rule's id, "new", or "limit" for the rule that limits the resource. */
-function DialogFromUrl({ ruleSet, wanted, nameOf }: Props) {
-  const { edit, remove, rollback, resource = "" } = params.value;
+function DialogFromUrl({ ruleSet, wanted, nameOf, resource }: Props & { resource: string }) {
+  const { edit, remove, rollback } = params.value;
   const id = edit ?? remove;
   const [rule] = useState(
     edit === "limit" ? limitRule(wanted.rules, resource) : wanted.rules.find((candidate) => String(candidate.id) === id),
@@ -56,10 +59,20 @@ function DialogFromUrl({ ruleSet, wanted, nameOf }: Props) {
   );
 }
 
+/** Links name a resource as the metrics do, and a rule needs the name that the service uses. */
+function DialogWithRealName(props: Props & { logged: string }) {
+  const query = { app: props.ruleSet.app, logged: props.logged };
+  const name = useRemote((signal) => body(api.GET("/rules/resource", { params: { query }, signal })), {
+    subject: [query],
+    every: Infinity,
+  });
+  return (name.data || name.problem) && <DialogFromUrl {...props} resource={name.data?.resource ?? props.logged} />;
+}
+
 /** The wanted rules of one kind, with their state on each machine and their history. */
 export function Adopted(props: Props) {
   const { ruleSet, wanted } = props;
-  const { edit, remove, rollback, q } = params.value;
+  const { edit, remove, rollback, q, resource = "" } = params.value;
   const mayEdit = may("editor", ruleSet.app);
   const expiry = (rule: Rule) => {
     const revert = wanted.reverts?.find(({ id }) => id === rule.id);
@@ -87,13 +100,17 @@ export function Adopted(props: Props) {
   );
   return (
     <>
-      {mayEdit && <DialogFromUrl key={[edit, remove, rollback].join()} {...props} />}
+      {mayEdit && (
+        <Fragment key={[edit, remove, rollback].join()}>
+          {resource.includes("_") ? <DialogWithRealName {...props} logged={resource} /> : <DialogFromUrl {...props} resource={resource} />}
+        </Fragment>
+      )}
       <RolloutNotices {...props} />
       <Card title={t("Wanted rules")} note={t("version {n}", { n: wanted.version })} actions={tools}>
         <RuleList ruleSet={ruleSet} rules={wanted.rules} remark={expiry} actions={mayEdit && actions} />
       </Card>
       <div class="pair">
-        <Publication ruleSet={ruleSet} wanted={wanted} />
+        <Publication {...props} />
         <History {...props} />
       </div>
     </>

@@ -23,6 +23,22 @@ function Clash({ kind, clash }: { kind: Kind; clash: Schemas["RuleClash"] }) {
   );
 }
 
+/** Why rules may not act. The node words each cause, in English. */
+export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
+  if (!of?.length) return null;
+  return (
+    <Notice tone="warn" title={t("These rules may not act")}>
+      <ul>
+        {of.map(({ subject, message }) => (
+          <li>
+            <b>{subject}</b>: <span lang="en">{message}</span>
+          </li>
+        ))}
+      </ul>
+    </Notice>
+  );
+}
+
 interface PreviewProps {
   kind: Kind;
   /** The answer to a dry run, or the groups of a version that exists. */
@@ -31,7 +47,8 @@ interface PreviewProps {
 }
 
 /** What a change does to each group of machines. Every confirmation and the history show it. */
-export function Preview({ kind, of: { groups, diff = [], conflicts, changed, repeated, version = 0, latest }, nameOf }: PreviewProps) {
+export function Preview({ kind, of, nameOf }: PreviewProps) {
+  const { groups, diff = [], conflicts, changed, repeated, version = 0, latest, warnings } = of;
   if (conflicts?.length) return conflicts.map((clash) => <Clash kind={kind} clash={clash} />);
   if (changed === false && !repeated) return <Notice tone="warn" title={t("This would change nothing, so there is nothing to publish.")} />;
   return (
@@ -41,6 +58,7 @@ export function Preview({ kind, of: { groups, diff = [], conflicts, changed, rep
           {latest && <p>{t("The rules have been changed since, and are at version {n}.", { n: latest })}</p>}
         </Notice>
       )}
+      <Warnings of={warnings} />
       {/* A node of an older release sends no groups. */}
       {!groups && <Diff kind={kind} changes={diff} />}
       {groups?.map((group) => (

@@ -2,8 +2,9 @@ import { useEffect } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { may } from "../api/session";
+import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
-import { ChangeButton } from "../components/Dialog";
+import { DialogOpener } from "../components/Dialog";
 import { Loaded } from "../components/Loaded";
 import { Badge, Empty, Notice, type Tone } from "../components/Notice";
 import { Table } from "../components/Table";
@@ -12,6 +13,8 @@ import { labelFor, t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { href, secondOf } from "../view/location";
 import { Difference } from "./Diff";
+import { Warnings } from "./Preview";
+import { StepDialog } from "./Review";
 import type { Wanted } from "./requests";
 import type { RuleSet } from "./rule";
 
@@ -32,6 +35,8 @@ function stateText(state: string): string {
     unreachable: t("Does not answer"),
     unsupported: t("Lacks the module"),
     untrusted: t("Not trusted"),
+    not_in_force: t("Held, but not in force"),
+    contested: t("Two apps claim its address"),
   });
 }
 
@@ -75,11 +80,11 @@ function Results({ ruleSet, machines }: { ruleSet: RuleSet; machines: Result[] }
 }
 
 /** Shows which machines hold the wanted rules, and updates as they are verified. */
-export function Publication({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wanted }) {
+export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted: Wanted; nameOf: MachineNames }) {
   const status = useRemote(
     async (signal) => {
-      const { kinds, uncopied } = await body(api.GET("/rules/status", { params: { query: ruleSet }, signal }));
-      return kinds[0] && { ...kinds[0], uncopied };
+      const { kinds, uncopied, warnings } = await body(api.GET("/rules/status", { params: { query: ruleSet }, signal }));
+      return kinds[0] && { ...kinds[0], uncopied, warnings };
     },
     { subject: [ruleSet, wanted.version] },
   );
@@ -92,28 +97,43 @@ export function Publication({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wan
   const summary = (
     <span role="status">
       {data && (
-        <Badge tone={data.verified === data.expected ? "good" : data.verified + data.pending === data.expected ? "info" : "warn"}>
+        <Badge
+          tone={
+            data.warnings
+              ? "warn"
+              : data.verified === data.expected
+                ? "good"
+                : data.verified + data.pending === data.expected
+                  ? "info"
+                  : "warn"
+          }
+        >
           {t("Version {version}: {verified} of {expected} verified", {
             version: data.version,
             verified: data.verified,
             expected: data.expected,
           })}
         </Badge>
-      )}
+      )}{" "}
+      {data?.checked && <small class="muted">{t("read {time}", { time: relative(data.checked) })}</small>}
     </span>
   );
   const republish = may("editor", ruleSet.app) && data?.machines.some((row) => row.state === "drift") && (
-    <ChangeButton
-      title={t("Publish again")}
-      change={(reason) => api.POST("/rules/republish", { params: { query: ruleSet }, body: { ifVersion: wanted.version, reason } })}
-    >
-      <p>{t("This overwrites what was changed from outside.")}</p>
-    </ChangeButton>
+    <DialogOpener label={t("Publish again")}>
+      {(onClose) => (
+        <StepDialog
+          step="republish"
+          title={t("Publish again")}
+          effect={t("This overwrites what was changed from outside.")}
+          {...{ ruleSet, wanted, nameOf, onClose }}
+        />
+      )}
+    </DialogOpener>
   );
   return (
     <Card title={t("Verification")} note={summary} actions={republish}>
       <Loaded of={status}>
-        {({ problem, machines, uncopied }) => (
+        {({ problem, machines, uncopied, warnings }) => (
           <>
             {uncopied && (
               <Notice tone="warn" title={t("Not yet copied to the store")}>
@@ -125,6 +145,7 @@ export function Publication({ ruleSet, wanted }: { ruleSet: RuleSet; wanted: Wan
                 <p lang="en">{problem}</p>
               </Notice>
             )}
+            <Warnings of={warnings} />
             <Results ruleSet={ruleSet} machines={machines} />
           </>
         )}

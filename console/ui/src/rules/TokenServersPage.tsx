@@ -31,10 +31,12 @@ const hasClusterModule = ({ state }: Machine) => Boolean(state?.stateInfo.client
 
 /** Throws if any machine could not be assigned. The other machines keep their new mode. */
 async function assign({ app, nameOf }: Props, assignment: Schemas["TokenAssignment"]) {
-  const { failures } = await body(api.POST("/token-servers", { params: { query: { app } }, body: assignment }));
-  if (failures.length === 0) return;
+  const { failures, notKept } = await body(api.POST("/token-servers", { params: { query: { app } }, body: assignment }));
+  const problems = failures.map(({ machine, error }) => `${nameOf(machine)}: ${error}`);
+  if (notKept && assignment.groups) problems.push(t("It is done, but not kept while an older node runs. Assign again after the upgrade."));
+  if (problems.length === 0) return;
   refresh();
-  throw new Problem(409, { detail: failures.map(({ machine, error }) => `${nameOf(machine)}: ${error}`).join("; ") });
+  throw new Problem(409, { detail: problems.join("; ") });
 }
 
 function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
@@ -86,13 +88,14 @@ function AssignDialog({ onClose, ...props }: Props & { onClose: () => void }) {
           />
         ))}
       </fieldset>
-      <p class="muted">{t("A machine forgets its part when it restarts.")}</p>
+      <p class="muted">{t("A machine that restarts at its address gets its part again.")}</p>
     </ChangeDialog>
   );
 }
 
 function ModeBadge({ of }: { of: Machine }) {
   if (of.error) return <Badge tone="bad">{t("Does not answer")}</Badge>;
+  if (of.problem) return <Badge tone="bad">{t("Does not do its part")}</Badge>;
   if (modeOf(of) === SERVER) return <Badge tone="good">Token Server</Badge>;
   if (modeOf(of) !== CLIENT) return <Badge tone="quiet">{hasClusterModule(of) ? t("Not assigned") : t("Lacks the module")}</Badge>;
   const connected = of.state?.client?.clientConfig.clientState === CONNECTED;
@@ -101,6 +104,7 @@ function ModeBadge({ of }: { of: Machine }) {
 
 function details(machine: Machine): string {
   const { server, client } = machine.state ?? {};
+  if (machine.problem) return machine.problem;
   if (modeOf(machine) === CLIENT && client) {
     return t("Asks {server}, and waits {n} ms", {
       server: `${client.clientConfig.serverHost}:${client.clientConfig.serverPort}`,
@@ -119,7 +123,7 @@ function MachineTable(props: Props) {
   const { app, machines, nameOf } = props;
   if (machines.length === 0) return <Empty title={t("The app has no machine now. Start one, or check its name.")} />;
   const stop = (row: Machine) =>
-    modeOf(row) >= CLIENT && (
+    (modeOf(row) >= CLIENT || row.assigned) && (
       <ChangeButton danger title={t("Unassign")} change={(reason) => assign(props, { stop: [row.machine], reason })}>
         <p>{t("{name} will be neither server nor client.", { name: nameOf(row.machine) })}</p>
       </ChangeButton>

@@ -45,7 +45,10 @@ export const isPlainLimit = (rule: Rule) =>
 /** In calls a second. */
 export const limitOf = (rule?: Rule) => (rule ? Number(rule.count) / Number(rule.intervalSec ?? 1) : Infinity);
 
-/** The strictest plain limit of a resource. */
-export function limitRule(rules: Rule[], resource: string): Rule | undefined {
-  return rules.filter((rule) => rule.resource === resource && isPlainLimit(rule)).sort((a, b) => limitOf(a) - limitOf(b))[0];
+/** A resource's name as the metric log has it. */
+export const loggedName = (name: unknown) => String(name).replaceAll("|", "_");
+
+/** The strictest plain limit of a resource. `spell` turns a rule's name into the form in which the resource is given. */
+export function limitRule(rules: Rule[], resource: string, spell: (name: unknown) => string = String): Rule | undefined {
+  return rules.filter((rule) => spell(rule.resource) === resource && isPlainLimit(rule)).sort((a, b) => limitOf(a) - limitOf(b))[0];
 }

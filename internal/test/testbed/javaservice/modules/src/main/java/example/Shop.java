@@ -20,6 +20,7 @@ public final class Shop {
             FlowRuleManager.register2Property(new ZnodeRules(zookeeper, System.getProperty("rules.path")).getProperty());
         }
         Random random = new Random(1);
+        callAfter("one|two", 1, () -> 60_000);
         callAfter("even", 1, () -> 20);
         callAfter("random", 1, () -> -20 * Math.log(1 - random.nextDouble()));
         callAfter("bursts", 25, () -> -500 * Math.log(1 - random.nextDouble()));
