@@ -37,11 +37,6 @@ flow:
     regex: true
     grade: 0
     count: 3
-  - resource: shared
-    count: 4
-    clusterMode: true
-    clusterConfig:
-      flowId: 12
 degrade:
   - resource: ODD
     count: 100
@@ -166,7 +161,7 @@ func TestAnOldSentinelAndAGoServiceTakeALimit(t *testing.T) {
 	first.Kill()
 	startGo()
 	s.awaitBlocks("go-shop", "查询订单", 1)
-	s.run(5, "refused", "rules", "apply", s.save("app: go-shop\nflow: [{resource: a, count: 1, limitApp: b}]"))
+	s.run(5, "sentinel-golang has no callers", "rules", "apply", s.save("app: go-shop\nflow: [{resource: a, count: 1, limitApp: b}]"))
 }
 
 func TestAServiceThatReadsZooKeeperGetsItsRulesThere(t *testing.T) {
