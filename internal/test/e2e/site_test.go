@@ -69,7 +69,7 @@ func prepareNode(t *testing.T, flags ...string) *site {
 	t.Cleanup(func() {
 		if err := node.Close(); err != nil {
 			t.Error(err)
-		} else if t.Failed() {
+		} else if t.Failed() && node.Process != nil {
 			t.Log(node.Output())
 		}
 	})

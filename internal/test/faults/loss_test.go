@@ -273,6 +273,8 @@ func TestChangesThroughTheLastReleaseAreCopiedToo(t *testing.T) {
 	upgraded.Binary = binary
 	must(t, errors.Join(upgraded.Stop(t.Context()), upgraded.Start(t.Context())))
 	h.await(upgraded, "users", h.cookie, "bob")
+	// A node learns of another's machines only by calling it.
+	must(t, r.Await(t.Context(), func() error { return r.Balanced(t.Context(), r.Nodes...) }))
 	h.changeAndRevoke(old)
 	h.edit(upgraded)
 	server.Kill()
