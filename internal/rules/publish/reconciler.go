@@ -170,7 +170,6 @@ func (r *reconciler) update(next desiredState) {
 
 // checkDue checks each kind that is due, and returns the time until the next one is.
 func (r *reconciler) checkDue(ctx context.Context) time.Duration {
-	r.awaitAnnouncement(ctx)
 	for _, kind := range rule.Kinds() {
 		k := r.machine.kinds[kind]
 		if k == nil || time.Now().Before(k.due) || len(r.updates) > 0 {
@@ -184,19 +183,20 @@ func (r *reconciler) checkDue(ctx context.Context) time.Duration {
 		r.schedule(kind, k, d)
 		r.storeResults()
 	}
-	wait := driftInterval
-	if t := &r.machine.tokens; r.usesTokens() {
-		if !time.Now().Before(t.due) && len(r.updates) == 0 {
-			if r.checkTokens(ctx); ctx.Err() != nil {
-				t.report = tokenReport{}
-				return 0
-			}
-			r.storeResults()
+	if t := &r.machine.tokens; r.usesTokens() && !time.Now().Before(t.due) && len(r.updates) == 0 {
+		if r.checkTokens(ctx); ctx.Err() != nil {
+			t.report = tokenReport{}
+			return 0
 		}
-		wait = time.Until(t.due)
+		r.storeResults()
 	}
+	r.awaitAnnouncement(ctx)
+	wait := driftInterval
 	if r.machine.doubt.awaited {
-		wait = min(wait, heartbeatPoll)
+		wait = heartbeatPoll
+	}
+	if r.usesTokens() {
+		wait = min(wait, time.Until(r.machine.tokens.due))
 	}
 	for _, k := range r.machine.kinds {
 		wait = min(wait, time.Until(k.due))

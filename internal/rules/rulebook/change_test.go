@@ -213,8 +213,18 @@ func TestRulesThatClashAreRefusedHoweverTheyMeet(t *testing.T) {
 		s.must(change(Proposal{}, a))
 		s.wantError(change(Proposal{}, a, a), "rule 2")
 		s.wantError(change(Proposal{Base: 1}, b), "in the merged list")
-		s.must(change(Proposal{Guard: Guard{Percent: 50, Machines: fourMachines}}))
-		s.wantError(change(Proposal{OutsideCanary: true}, b), "outside the canary")
+
+		authority := Request{App: flow.App, Kind: rule.Authority, IfVersion: AnyVersion}
+		admit := func(p Proposal, list string) error {
+			s.must(json.Unmarshal([]byte(list), &p.Rules))
+			_, err := book.Change(s.Context(), authority, p)
+			return err
+		}
+		_, err := book.Adopt(s.Context(), authority, nil)
+		s.must(err)
+		s.must(admit(Proposal{}, `[{"resource":"a","limitApp":"web"},{"resource":"b","limitApp":"web"}]`))
+		s.must(admit(Proposal{Guard: Guard{Percent: 50, Machines: fourMachines}}, `[{"resource":"b","limitApp":"web"}]`))
+		s.wantError(admit(Proposal{OutsideCanary: true}, `[{"id":2,"resource":"a","limitApp":"app"}]`), "outside the canary")
 	})
 }
 
