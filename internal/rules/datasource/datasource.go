@@ -31,6 +31,8 @@ type Source interface {
 type Info struct {
 	// Noun is what messages call one document, such as "znode".
 	Noun string
+	// Server is what messages call the server, such as "Nacos".
+	Server string
 	// MaxBytes is the size of the largest document.
 	MaxBytes int
 }

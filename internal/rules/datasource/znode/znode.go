@@ -35,7 +35,7 @@ func New(ownRoot string, open func(root string) (cluster.Coordinator, error)) *S
 
 // Info implements datasource.Source. The size limit leaves room in a commit for the path.
 func (*Source) Info() datasource.Info {
-	return datasource.Info{Noun: "znode", MaxBytes: cluster.MaxCommitBytes - 4<<10}
+	return datasource.Info{Noun: "znode", Server: "ZooKeeper", MaxBytes: cluster.MaxCommitBytes - 4<<10}
 }
 
 // Check implements datasource.Source.
