@@ -3,7 +3,9 @@ package datasource
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
+	"slices"
 )
 
 // A Centre is a config centre, such as Nacos: a Source whose documents people edit too. Muster takes their edits
@@ -28,6 +30,16 @@ type Centre interface {
 	WriteBeta(ctx context.Context, location string, beta Beta) error
 	// Find returns, by location, a bounded number of documents that may hold an app's rules.
 	Find(ctx context.Context, app string) (map[string]Document, error)
+}
+
+// Centres returns the sources that are config centres.
+func (s Sources) Centres() (centres []Centre) {
+	for _, scheme := range slices.Sorted(maps.Keys(s)) {
+		if centre, is := s[scheme].(Centre); is {
+			centres = append(centres, centre)
+		}
+	}
+	return centres
 }
 
 // A Beta is content that only the listeners at some addresses get, in place of the main document.

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,8 @@ import (
 const (
 	// sourceLoadTime is how long a service may take to load new rules from its data source.
 	sourceLoadTime = 10 * time.Second
+	// sourceBackoff is the longest time between two reads meanwhile.
+	sourceBackoff = 500 * time.Millisecond
 	// startupTime is how long after its start a service may still load rules of its own over those that were pushed.
 	startupTime = 2 * time.Minute
 	// garbledDigest is used as the digest of any list that arrives in the wrong charset.
@@ -27,6 +30,11 @@ type goal struct {
 	policy rulebook.DriftPolicy
 	// loadsFrom, if set, is the data source location from which the machine loads the rules. It then gets no push.
 	loadsFrom string
+	// waits says that a config centre does not have the version yet. Delivered is when it got it.
+	waits     bool
+	delivered time.Time
+	// askedFleet says that the action askFleet has been done in this check.
+	askedFleet bool
 	// adoptedDigest is that of the rules that the app had when they were adopted.
 	adoptedDigest string
 	// hasQuestionMark says that the wanted rules contain a "?", which may be a garbled name that was adopted.
@@ -78,6 +86,7 @@ type knowledge struct {
 	garbledVersion int64
 	// unprotectedSince is the earliest time from which the machine may have lacked its rules, or zero.
 	unprotectedSince time.Time
+	foreign          foreign
 }
 
 // withMark takes over drift that an earlier worker accepted, unless the process started after that.
@@ -96,6 +105,8 @@ const (
 	report action = iota
 	// readMark asks for knowledge.withMark, and then a new decision.
 	readMark
+	// askFleet asks whether to yield to the list that is held, and then for a new decision.
+	askFleet
 	// write asks for the wanted rules to be written. For a machine, a read and a new decision follow.
 	write
 )
@@ -126,6 +137,9 @@ type decision struct {
 // It does no I/O, and is the only place that tells drift from a restart or a late delivery.
 func decide(want goal, held observation, known knowledge, now time.Time) decision {
 	d := decideDelivery(want, held, known, now)
+	if d.action == write && want.policy == rulebook.Repair && held.err == nil && !held.empty && !known.needsPush && !known.isDocument {
+		d = decideForeign(want, held, known, d, now)
+	}
 	if d.state == Verified && want.switchedOff {
 		d.state, d.detail = NotInForce, "its Sentinel is switched off, and checks no rule: call setSwitch?value=true on its command port"
 	}
@@ -168,8 +182,12 @@ func decideDelivery(want goal, held observation, known knowledge, now time.Time)
 	switch {
 	case held.err == nil && held.None() && (!known.needsPush || !mayWrite):
 		return holdsWanted(held, known, now)
-	case want.loadsFrom != "" && now.Sub(want.Time) < sourceLoadTime:
-		return pending(known, "the service has not read %s yet", want.loadsFrom)
+	case want.loadsFrom != "" && want.waits:
+		return pending(known, "%s does not have this version yet", want.loadsFrom)
+	case want.loadsFrom != "" && min(now.Sub(want.Time), now.Sub(want.delivered)) < sourceLoadTime:
+		d := pending(known, "the service has not read %s yet", want.loadsFrom)
+		d.maxBackoff = sourceBackoff
+		return d
 	case want.loadsFrom != "":
 		return decision{known: known, state: Mismatch, difference: held.Difference, maxBackoff: restartProbeInterval,
 			detail: fmt.Sprintf("the service does not hold what %s does: check its data source, and that nothing else sets its rules", want.loadsFrom)}
@@ -247,8 +265,8 @@ func decideAfterWrite(want goal, held observation, known knowledge, now time.Tim
 // holdsWanted is for a holder whose rules equal the wanted ones. A judge later decides whether they act.
 func holdsWanted(held observation, known knowledge, now time.Time) decision {
 	known.delivered, known.needsPush, known.markUnread = true, false, false
-	known.acceptedDriftDigest, known.unprotectedSince = "", now
-	return decision{known: known, state: Verified, detail: held.warning}
+	known.acceptedDriftDigest, known.unprotectedSince, known.foreign.since = "", now, time.Time{}
+	return decision{known: known, state: Verified, detail: cmp.Or(held.warning, known.foreign.remark())}
 }
 
 // unreadable reports whether the holder answered, but with rules that cannot be compared.

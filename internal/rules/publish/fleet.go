@@ -29,7 +29,7 @@ type Fleet struct {
 // NewFleet returns a fleet, and makes this node answer for the publisher's machines and the writer's documents.
 func NewFleet(network *peer.Network, machines *relay.Fleet, p *Publisher, w *SourceWriter, book rulebook.Book) *Fleet {
 	checkPort := peer.Define(network, "token-port", p.portProblem)
-	return &Fleet{
+	p.fleet = &Fleet{
 		Fleet: machines,
 		book:  book,
 		Tokens: tokenserver.Control{Fleet: machines, Keeper: book, PortProblem: func(ctx context.Context, target discovery.Target) (problem string) {
@@ -41,6 +41,7 @@ func NewFleet(network *peer.Network, machines *relay.Fleet, p *Publisher, w *Sou
 		results: peer.Define(network, "rule-results", func(_ context.Context, r statusRequest) (statusReport, error) { return p.status(r, w), nil }),
 		observe: peer.Define(network, "rule-survey", p.survey).Within(surveyTimeout + surveyTimeout/2),
 	}
+	return p.fleet
 }
 
 // portProblem is tokenserver.PortProblem for the machine with this item name.

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
@@ -39,6 +40,9 @@ type Config struct {
 type Publisher struct {
 	config  Config
 	changed latest.Value[struct{}]
+	// fleet is set by NewFleet, before the publisher runs.
+	fleet   *Fleet
+	surveys singleflight.Group
 
 	mu       sync.Mutex
 	machines map[string]*machine // by item name, without those that have departed
@@ -175,7 +179,7 @@ func (s *supervisor) send(ctx context.Context, m *machine, desired desiredState)
 	r := s.reconcilers[m]
 	if r == nil {
 		ctx, stop := context.WithCancel(ctx)
-		r = &reconciler{machine: m, config: s.config, session: s.session, updates: latest.New[desiredState](), stop: stop}
+		r = &reconciler{machine: m, config: s.config, session: s.session, observe: s.observeOnce, updates: latest.New[desiredState](), stop: stop}
 		s.reconcilers[m] = r
 		s.running.Go(func() { r.run(ctx) })
 	}

@@ -107,6 +107,7 @@ type reconciler struct {
 	machine *machine
 	config  Config
 	session cluster.Session
+	observe func(ctx context.Context, app string, kind rule.Kind) (Observed, error)
 	updates latest.Value[desiredState]
 	stop    context.CancelFunc
 	// lastSent is the latest update. Only the supervisor uses it.
@@ -151,15 +152,15 @@ func (r *reconciler) update(next desiredState) {
 			}
 			m.kinds[kind] = k
 		}
-		if allChanged || k.Version != v.Number || r.wanted.Location(kind) != next.wanted.Location(kind) {
+		if allChanged || k.Version != v.Number || r.wanted.LoadsFrom(kind) != next.wanted.LoadsFrom(kind) || r.wanted.Kinds[kind] != next.wanted.Kinds[kind] {
 			k.due, k.backoff = time.Time{}, 0
 		}
 		l, canary := v.listFor(*next.target)
-		l = l.forClient(client{next.target.Version, next.wanted.Location(kind) == ""})
+		l = l.forClient(client{next.target.Version, next.wanted.LoadsFrom(kind) == ""})
 		if k.Version != v.Number {
 			k.Result = Result{State: Pending, Version: v.Number, Canary: canary, Unprotected: k.Unprotected}
 			k.known.needsPush = k.known.needsPush || k.list != nil && k.list.encoded != l.encoded
-			k.known.delivered, k.known.acceptedDriftDigest, k.known.markUnread = false, "", true
+			k.known.delivered, k.known.acceptedDriftDigest, k.known.markUnread, k.known.foreign = false, "", true, foreign{}
 		}
 		k.list, k.known.untrusted = l, !next.target.Verified()
 	}
@@ -208,7 +209,8 @@ func (r *reconciler) checkDue(ctx context.Context) time.Duration {
 func (r *reconciler) check(ctx context.Context, kind rule.Kind, k *kindState) decision {
 	holder := rulebook.Holder{App: r.wanted.Name, Kind: kind, Version: k.Version, Name: r.target.Address().String()}
 	want := goal{
-		Stamp: r.wanted.versions[kind].Stamp, policy: r.wanted.Drift, loadsFrom: r.wanted.Location(kind),
+		Stamp: r.wanted.versions[kind].Stamp, policy: r.wanted.Drift, loadsFrom: r.wanted.LoadsFrom(kind),
+		waits: r.wanted.Waits(kind), delivered: r.wanted.Kinds[kind].Delivery.Time,
 		adoptedDigest: r.wanted.Kinds[kind].Found, hasQuestionMark: strings.Contains(k.list.encoded, "?"),
 	}
 	held := r.read(ctx, k.list)
@@ -233,12 +235,21 @@ func (r *reconciler) check(ctx context.Context, kind rule.Kind, k *kindState) de
 			}
 			k.known = k.known.withMark(mark, r.target.Since)
 			continue
+		case askFleet:
+			yields, err := r.yields(ctx, holder, held, k.known, d.lost)
+			if err != nil {
+				return pending(k.known, "cannot tell what the other machines hold: %v", err)
+			}
+			if want.askedFleet = true; yields {
+				k.known.foreign.yieldedDigest = held.digest
+			}
+			continue
 		case write:
 			// The watch may lag, and another worker may already have pushed a later version.
 			switch app, err := rulebook.ReadApp(ctx, r.session, holder.App); {
 			case err != nil:
 				d = pending(k.known, "cannot confirm the wanted version: %v", err)
-			case app.Kinds[kind].Version != k.Version || app.Location(kind) != "":
+			case app.Kinds[kind].Version != k.Version || app.LoadsFrom(kind) != "":
 				d = pending(k.known, "a later version is on its way")
 			default:
 				held = r.push(ctx, k.list)

@@ -78,7 +78,7 @@ func (t *writerTerm) checkAll(ctx context.Context, apps []rulebook.App) map[stri
 	problems, timedOut := map[string]string{}, map[datasource.Source]error{}
 	for _, app := range apps {
 		for kind, head := range app.Kinds {
-			location := app.Location(kind)
+			location := app.Znodes[kind]
 			if location == "" || !head.Adopted {
 				continue
 			}

@@ -32,7 +32,10 @@ type Publication struct {
 	Expected int       `json:"expected" doc:"Machines, less those without the module if the list is empty"`
 	Summary  string    `json:"summary" example:"198 of 200 verified"`
 	Checked  time.Time `json:"checked,omitzero" doc:"The oldest read among the verified machines"`
-	Problem  string    `json:"problem,omitempty" doc:"Why the services' znode is not as wanted"`
+	Problem  string    `json:"problem,omitempty" doc:"Why the services' znode or config is not as wanted"`
+	Source   string    `json:"source,omitempty" doc:"The config to which the kind is bound"`
+	Waits    bool      `json:"waits,omitempty" doc:"True until that config has this version"`
+	Pushed   string    `json:"pushed,omitempty" doc:"Present during an emergency push: how long it lasts"`
 	Machines []Result  `json:"machines" nullable:"false" doc:"Those that are not verified come first"`
 }
 

@@ -107,7 +107,7 @@ func loadWanted(ctx context.Context, session cluster.Session, app rulebook.App, 
 			}
 		}
 		w.versions[kind] = v
-		if app.Location(kind) == "" && v.isBetterProbeThan(w.versions[w.restartProbe]) {
+		if app.LoadsFrom(kind) == "" && v.isBetterProbeThan(w.versions[w.restartProbe]) {
 			w.restartProbe = kind
 		}
 	}

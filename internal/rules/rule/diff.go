@@ -65,6 +65,14 @@ func sameValue(a, b json.RawMessage) bool {
 		slices.Equal(longNumbers.FindAllString(string(a), -1), longNumbers.FindAllString(string(b), -1))
 }
 
+// HighestID returns 0 for a list without ids.
+func HighestID(rules []Rule) (highest int64) {
+	for _, r := range rules {
+		highest = max(highest, r.ID())
+	}
+	return highest
+}
+
 // Number assigns ids. A rule without one gets the id of the matching earlier rule, or else the next after
 // last. It also returns the highest id that has ever been used.
 func Number(kind Kind, rules, earlier []Rule, last int64) ([]Rule, int64) {

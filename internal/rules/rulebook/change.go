@@ -18,12 +18,13 @@ func (b Book) Adopt(ctx context.Context, r Request, held []rule.Rule) (Outcome, 
 	})
 }
 
-// Release stops managing a kind. The machines keep the rules that they hold.
+// Release stops managing a kind. The machines keep the rules that they hold, and so does a bound config.
 func (b Book) Release(ctx context.Context, r Request) (Outcome, error) {
 	return b.commit(ctx, r, Release, func(d *draft) error {
 		if d.Canary != nil || len(d.Reverts) > 0 {
 			return d.conflict("the %s rules have a canary or a change that is to expire, and would stay so for good: end that first", d.kind)
 		}
+		d.setSource("")
 		return nil
 	})
 }
@@ -184,11 +185,15 @@ func (d *draft) withCurrentIDs(earlier List) List {
 	return list
 }
 
-// Step does one of the actions that need no rules: Promote, Abort, Keep or Republish.
+// Step does one of the actions that need no rules: Promote, Abort, Keep, Republish or Push.
 func (b Book) Step(ctx context.Context, r Request, action Action) (Outcome, error) {
 	return b.commit(ctx, r, action, func(d *draft) error {
 		switch {
 		case action == Republish:
+		case action == Push && d.settings.Sources[d.kind] == "":
+			return d.conflict("the %s rules are bound to no config centre, so they are always pushed", d.kind)
+		case action == Push:
+			d.head.Delivery.Pushed = d.Time
 		case action == Keep && len(d.pending()) == 0:
 			return d.conflict("no change of the %s rules is to expire", d.kind)
 		case action == Keep:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -36,6 +37,8 @@ type Request struct {
 	IfSettings *Settings
 	// Intent tells the request from another of the same action, author and IfVersion. Change and Rollback set it themselves.
 	Intent string
+	// Shared says that the author knows that other apps or kinds read the same config.
+	Shared bool
 	// DryRun returns the outcome, and changes nothing.
 	DryRun bool
 }
@@ -49,6 +52,8 @@ type Outcome struct {
 	Repeated bool          `json:"repeated,omitempty" doc:"True if this request was saved before. The answer then has the version that it made"`
 	Latest   int64         `json:"latest,omitempty" doc:"The latest version, if that is later than the one that a repeated request made"`
 	Clashes  []Clash       `json:"conflicts,omitempty" doc:"Only in a dry run with baseVersion: the rules that someone else has changed too. Saving would be refused"`
+	Reaches  []Reach       `json:"reaches,omitempty" doc:"Who else reads the config to which the change goes"`
+	Waits    string        `json:"waits,omitempty" doc:"Why the change cannot reach its config centre now. It is saved all the same"`
 	Uncopied bool          `json:"uncopied,omitempty" doc:"True if the change is in force, but the store is not known to have it yet"`
 }
 
@@ -59,10 +64,11 @@ func outcomeOf(kind rule.Kind, before, after Version) Outcome {
 // A draft is the next version while it is decided. It begins as the current one.
 type draft struct {
 	Version
-	current Version
-	kind    rule.Kind
-	head    Head
-	// source describes the data source from which the services load this kind, or is nil if the kind is pushed.
+	current  Version
+	kind     rule.Kind
+	head     Head
+	settings Settings
+	// source describes the data source that only Muster writes, if the services load this kind from one.
 	source *datasource.Info
 	// unchanged says that there is nothing to commit.
 	unchanged bool
@@ -111,6 +117,9 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 		d.Summary = summarize(d.Version, outcome.Groups)
 		outcome.Summary, outcome.Changed = d.Summary, true
 		ops, err := d.ops(app, current)
+		if err == nil && b.Vet != nil && app.Sources[r.Kind] != "" && action.needsCentre() {
+			err = b.Vet(ctx, app, r, current, &outcome)
+		}
 		if err != nil || r.DryRun {
 			return outcome, err
 		}
@@ -126,9 +135,14 @@ func (b Book) commit(ctx context.Context, r Request, action Action, decide func(
 	}
 }
 
+// needsCentre reports whether the action is one by which a user has something written to a config centre.
+func (a Action) needsCentre() bool {
+	return slices.Contains([]Action{Edit, Rollback, Promote, Republish}, a)
+}
+
 func (b Book) newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
-	d := &draft{Version: current, current: current, kind: r.Kind, head: app.Kinds[r.Kind]}
-	if location := app.Location(r.Kind); location != "" {
+	d := &draft{Version: current, current: current, kind: r.Kind, head: app.Kinds[r.Kind], settings: app.Settings}
+	if location := app.Znodes[r.Kind]; location != "" {
 		source, err := b.Sources.For(location)
 		if err != nil {
 			return nil, err
@@ -138,7 +152,7 @@ func (b Book) newDraft(app App, current Version, r Request, action Action, now t
 	switch {
 	case action == Adopt && current.Adopted():
 		return nil, d.conflict("the %s rules of %.64q are adopted already", r.Kind, r.App)
-	case action != Adopt && !current.Adopted():
+	case action != Adopt && action != Bind && !current.Adopted():
 		return nil, d.conflict("the %s rules of %.64q are only observed: adopt them first", r.Kind, r.App)
 	case r.IfVersion != AnyVersion && r.IfVersion != current.Number:
 		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
@@ -160,7 +174,7 @@ func timeAfter(current Version, now time.Time) time.Time {
 
 func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {
 	d.head.Version, d.head.Adopted, d.head.Due, d.head.Canary = d.Number, d.Adopted(), d.due(), d.Canary != nil
-	app.Kinds = maps.Clone(app.Kinds)
+	app.Kinds, app.Settings = maps.Clone(app.Kinds), d.settings
 	app.Kinds[d.kind] = d.head
 	var before *Version
 	if current.Number != 0 {

@@ -26,6 +26,12 @@ func CurrentKeys(ctx context.Context, session cluster.Session, entry cluster.Ent
 			return nil, err
 		}
 		keys[key] = version.Data
+		if app.Waits(kind) { // the version that the config centre has tells an edit there from the change that waits
+			key := versionKey(app.Name, kind, head.Delivery.Version)
+			if base, err := session.Get(ctx, key); err == nil {
+				keys[key] = base.Data
+			}
+		}
 		if app.Drift != Leave {
 			continue
 		}
@@ -93,7 +99,7 @@ func Renumber(ctx context.Context, session cluster.Session, key string, later []
 		if err != nil {
 			return err
 		}
-		d := &draft{Version: current, kind: kind, head: app.Kinds[kind]}
+		d := &draft{Version: current, kind: kind, head: app.Kinds[kind], settings: app.Settings}
 		d.Stamp = Stamp{Number: last.Version + 1, Time: timeAfter(current, time.Now()), Author: audit.System, Reason: "the coordinator was restored", Action: Rollback}
 		d.head.LastID = max(d.head.LastID, last.LastID)
 		if !current.Adopted() {

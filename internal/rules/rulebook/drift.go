@@ -54,7 +54,12 @@ const (
 	Repaired = "changed from outside, and put right"
 	Left     = "changed from outside, and left so"
 	Restored = "lost to a quick restart or to a change from outside, and put right"
+	Yielded  = "most machines got the same rules from elsewhere, so they are left"
+	Unusable = "deleted or unreadable in its config centre, and left so"
 )
+
+// WholeApp is the name of the holder that stands for all of an app's machines.
+const WholeApp = "*"
 
 // RecordDrift updates the holder's mark, and writes its missing and extra rules to the audit log.
 func (h Holder) RecordDrift(ctx context.Context, session cluster.Session, digest string, d rule.Difference, outcome string) error {

@@ -8,6 +8,7 @@
 package rulebook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,13 +41,14 @@ const (
 type Settings struct {
 	Drift DriftPolicy `json:"drift" enum:"repair,leave" doc:"What becomes of a change that did not come through Muster"`
 	// Znodes has the data source location of each kind that the services load themselves.
-	Znodes map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind, the path from which the services read it. Those kinds are not pushed"`
+	Znodes  map[rule.Kind]string `json:"znodes,omitempty" doc:"By kind, the path from which the services read it. Those kinds are not pushed"`
+	Sources map[rule.Kind]string `json:"sources,omitempty" doc:"By kind, the config in Nacos or Apollo to which it is bound"`
 	// SettingsVersion tells settings that were changed and changed back from those that were never changed.
 	SettingsVersion int64 `json:"settingsVersion,omitempty" doc:"Rises with each change of the settings"`
 }
 
 // Location returns where in a data source the services load a kind from, or "" if the kind is pushed.
-func (s Settings) Location(kind rule.Kind) string { return s.Znodes[kind] }
+func (s Settings) Location(kind rule.Kind) string { return cmp.Or(s.Sources[kind], s.Znodes[kind]) }
 
 // An App is an app's settings, and the latest version of each kind.
 type App struct {
@@ -70,7 +72,8 @@ type Head struct {
 	Canary bool      `json:"canary,omitempty"`
 	LastID int64     `json:"lastId"`
 	// Found is the digest of the rules that were adopted.
-	Found string `json:"found,omitempty"`
+	Found    string   `json:"found,omitempty"`
+	Delivery Delivery `json:"delivery,omitzero"`
 }
 
 // An Action is what made a version.
@@ -87,6 +90,10 @@ const (
 	Expire    Action = "expire"
 	Republish Action = "republish"
 	Release   Action = "release"
+	Bind      Action = "bind"
+	Unbind    Action = "unbind"
+	Outside   Action = "outside"
+	Push      Action = "push"
 )
 
 // A Stamp says who made a version, when and why.
@@ -95,7 +102,7 @@ type Stamp struct {
 	Time   time.Time `json:"time"`
 	Author string    `json:"author"`
 	Reason string    `json:"reason"`
-	Action Action    `json:"action" enum:"adopt,change,rollback,promote,abort,keep,expire,republish,release"`
+	Action Action    `json:"action" enum:"adopt,change,rollback,promote,abort,keep,expire,republish,release,bind,unbind,outside,push"`
 	// Request and Summary are absent from the versions of older releases. Those ignore both, and never rewrite a version.
 	Request string   `json:"request,omitempty" doc:"A digest of the request that made it, by which a repeat is recognised"`
 	Summary *Summary `json:"summary,omitempty"`
@@ -173,6 +180,9 @@ type Book struct {
 	// HasOlderNodes, if set, reports whether a node is running that would erase or misread what this release adds
 	// to an app's keys.
 	HasOlderNodes func() bool
+	// Vet, if set, sees each change that a user asks of a kind which is bound to a config centre, before that is saved.
+	// It may refuse the change, or add to its outcome.
+	Vet func(ctx context.Context, app App, r Request, before Version, outcome *Outcome) error
 }
 
 func appKey(app string) string { return Dir + "/" + cluster.Escape(app) }

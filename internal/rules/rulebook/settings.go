@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 )
 
@@ -82,6 +84,8 @@ func (b Book) checkLocations(ctx context.Context, app App, before Settings) erro
 		switch {
 		case err != nil:
 			return Refusal(err.Error())
+		case app.Sources[kind] != "" || slices.ContainsFunc(b.Sources.Centres(), func(c datasource.Centre) bool { return c == source }):
+			return Refusal(fmt.Sprintf("the %s rules cannot have a znode and a config centre: muster rules source binds and unbinds those", kind))
 		case owners[location] != "":
 			return Refusal(fmt.Sprintf("%.200q already holds %s", location, owners[location]))
 		case app.Kinds[kind].Canary:

@@ -1,0 +1,71 @@
+package centre
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+)
+
+// Bind reads a config, and makes its rules the wanted ones. It writes nothing there, unless create is set and the config
+// is missing. The remarks say what suggests that the services do not read this config. The caller must check the role.
+func (s *Service) Bind(ctx context.Context, r rulebook.Request, location string, create bool) (o rulebook.Outcome, remarks []string, err error) {
+	c, err := s.configAt(location, r.Kind)
+	if err != nil {
+		return o, nil, err
+	}
+	if err := c.Check(location); err != nil {
+		return o, nil, rulebook.Refusal(err.Error())
+	}
+	asking, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
+	main, err := c.read(asking)
+	missing := errors.Is(main.unusable, errMissing)
+	switch {
+	case err != nil:
+		return o, nil, err
+	case missing && !create:
+		return o, nil, rulebook.Refusal(fmt.Sprintf("%v: check its name, its group and its namespace, or give create (--create) to make it from the wanted rules", main.unusable))
+	case main.unusable != nil && !missing:
+		return o, nil, rulebook.Refusal(fmt.Sprintf("%v: mend it in %s first", main.unusable, c.server()))
+	}
+	reaches, err := s.reaches(ctx, r.App, c, true)
+	if err != nil {
+		return o, nil, err
+	}
+	observed, err := s.Fleet.Observe(ctx, r.App, rule.Kinds())
+	if err != nil {
+		return o, nil, err
+	}
+	if warning := main.warning(c); warning != "" {
+		remarks = append(remarks, warning)
+	}
+	for _, held := range observed {
+		also := rulebook.Reach{App: r.App, Kind: held.Kind}
+		asOther := config{c.Centre, location, held.Kind}.parse(main.Document)
+		switch differing := countDiffering(held, asOther.rules); {
+		case held.Kind == r.Kind && differing > 0 && !missing:
+			remarks = append(remarks, fmt.Sprintf("%d machines hold other %s rules than %s has: check that they read it", differing, r.Kind, location))
+		case held.Kind != r.Kind && len(asOther.rules) > 0 && len(held.Lists) > 0 && differing == 0 && !slices.ContainsFunc(reaches, also.Equal):
+			reaches = append(reaches, also)
+			remarks = append(remarks, fmt.Sprintf("the machines read it as their %s rules too: bind that kind as well, so that each change names both", held.Kind))
+		}
+	}
+	o, err = s.Book.Bind(ctx, r, rulebook.Binding{Location: location, Rules: main.rules, Create: missing})
+	o.Reaches = reaches
+	return o, remarks, err
+}
+
+// countDiffering returns how many machines hold rules that act otherwise than these.
+func countDiffering(held publish.Observed, rules []rule.Rule) (machines int) {
+	for _, list := range held.Lists {
+		if !rule.Compare(held.Kind, rules, list.Rules).None() {
+			machines += len(list.Machines)
+		}
+	}
+	return machines
+}

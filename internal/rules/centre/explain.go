@@ -1,0 +1,81 @@
+package centre
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/muster-metrics/muster/internal/machines/discovery"
+	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
+)
+
+// Explain adds to an app's status what is wrong with its configs, and why a machine does not follow one.
+func (s *Service) Explain(ctx context.Context, app rulebook.App, publications []publish.Publication) {
+	var answers []map[rule.Kind]string
+	if len(app.Sources) > 0 {
+		answers, _ = s.askProblems.CallAll(ctx, app.Name, peer.Roles()...) // a change that waits shows without an answer too
+	}
+	for i := range publications {
+		p := &publications[i]
+		c, err := s.configAt(app.Sources[p.Kind], p.Kind)
+		if err != nil {
+			continue
+		}
+		for _, problems := range answers {
+			p.Problem = cmp.Or(p.Problem, problems[p.Kind])
+		}
+		p.Source, p.Waits = c.location, app.Waits(p.Kind)
+		if !app.Kinds[p.Kind].Delivery.Pushed.IsZero() {
+			p.Pushed = PushLasts(c.server())
+		}
+		if p.Problem == "" && slices.ContainsFunc(p.Machines, func(m publish.Result) bool { return m.State == publish.Mismatch }) {
+			s.explainMismatches(ctx, app.Name, c, p)
+		}
+	}
+}
+
+// PushLasts says how long the rules of an emergency push stay in force.
+func PushLasts(server string) string {
+	return fmt.Sprintf("Muster pushes these rules straight to the machines, also after a restart, until %[1]s has them. "+
+		"A machine that %[1]s sends other rules meanwhile, or that restarts while Muster is down, loses them", server)
+}
+
+func (s *Service) explainMismatches(ctx context.Context, app string, c config, p *publish.Publication) {
+	targets, _ := s.Fleet.Targets(ctx, app) // without them the centre is asked only once
+	heard, err := s.listenersOf(ctx, c, targets)
+	if err != nil {
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	main, err := c.Read(asking, c.location)
+	if err != nil {
+		return
+	}
+	for i, m := range p.Machines {
+		address, err := netip.ParseAddrPort(m.Machine)
+		if err != nil || m.State != publish.Mismatch {
+			continue
+		}
+		revision, listens := heard[address.Addr()]
+		shared := slices.ContainsFunc(targets, func(t discovery.Target) bool { return t.IP == address.Addr() && t.Port != address.Port() })
+		const checkNames = "check the service's data-id, its group-id, whose default is DEFAULT_GROUP, and its namespace, which is an id and not a name"
+		switch detail := &p.Machines[i].Detail; {
+		case len(heard) == 0:
+			*detail = fmt.Sprintf("nobody listens to %s: %s", c.location, checkNames)
+		case !listens:
+			*detail = fmt.Sprintf("%s has no listener to %s at this machine's IP: %s", c.server(), c.location, checkNames)
+		case revision != main.Revision && !m.Canary:
+			*detail = fmt.Sprintf("it listens to %s, but has other content: check whether a beta in %s names its IP", c.location, c.server())
+		case shared:
+			*detail = fmt.Sprintf("a process at its IP has got %s, but that may be another: %s. If those are right, it could not parse the content", c.location, checkNames)
+		default:
+			*detail = fmt.Sprintf("it has got %s, but has not loaded it: it could not parse the content, its rule-type is not this kind, or something else sets its rules. Its sentinel-record.log says which", c.location)
+		}
+	}
+}
