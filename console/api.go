@@ -90,7 +90,7 @@ func (c console) api() http.Handler {
 
 // A schema is named after its Go type, with a prefix where the type's name relies on its package.
 var (
-	schemaPrefixes = map[string]string{"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "preflight": "Rule", "audit": "Audit", "tokenserver": "Token"}
+	schemaPrefixes = map[string]string{"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "preflight": "Rule", "centre": "Rule", "audit": "Audit", "tokenserver": "Token"}
 	schemaRenames  = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record"}
 )
 

@@ -64,6 +64,7 @@ type Config struct {
 	FleetMetrics http.Handler
 	Rules        rulebook.Book
 	Fleet        *publish.Fleet
+	Centres *centre.Service
 	Importer     *logimport.Importer
 	// Backup writes the whole installation.
 	Backup func(context.Context, io.Writer) error

@@ -27,7 +27,7 @@ type onApp[T any] struct {
 }
 
 func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (r rulebook.Request, guard rulebook.Guard, err error) {
-	r = rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: g.IfVersion, Author: audit.Actor(ctx), Reason: g.Reason, DryRun: g.DryRun}
+	r = rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: g.IfVersion, Author: audit.Actor(ctx), Reason: g.Reason, Shared: g.Shared, DryRun: g.DryRun}
 	if g.ExpiresIn != "" {
 		if guard.Expiry, err = when.Length(g.ExpiresIn); err != nil || guard.Expiry <= 0 {
 			return r, guard, badRequest("expiresIn %.64q is not a length of time such as 30m or 2h", g.ExpiresIn)
@@ -38,7 +38,7 @@ func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (
 		return r, guard, nil
 	}
 	// A canary on a machine that cannot take it would prove nothing.
-	publications, _, err := c.publications(ctx, &SomeKinds{q.AppParameter, q.Kind})
+	_, publications, _, err := c.publications(ctx, &SomeKinds{q.AppParameter, q.Kind})
 	for _, p := range publications {
 		for _, m := range p.Machines {
 			if m.State != publish.Unreachable && m.State != publish.Unsupported && m.State != publish.Untrusted && m.State != publish.Contested {
@@ -70,16 +70,21 @@ func (c console) rollBack(ctx context.Context, q *onKind[api.RuleRollback]) (rul
 	return c.Rules.Rollback(ctx, r, q.Body.To, guard)
 }
 
+func stepRequest(ctx context.Context, q *onKind[api.RuleStep]) rulebook.Request {
+	b := q.Body
+	return rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: b.IfVersion, Author: audit.Actor(ctx), Reason: b.Reason, Shared: b.Shared, DryRun: b.DryRun}
+}
+
 func (c console) step(action rulebook.Action) func(context.Context, *onKind[api.RuleStep]) (rulebook.Outcome, error) {
 	return func(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
-		r := rulebook.Request{App: q.App, Kind: q.Kind, IfVersion: q.Body.IfVersion, Author: audit.Actor(ctx), Reason: q.Body.Reason, DryRun: q.Body.DryRun}
-		return c.Rules.Step(ctx, r, action)
+		return c.Rules.Step(ctx, stepRequest(ctx, q), action)
 	}
 }
 
-// republish changes no wanted rule, so its preview reads the machines and shows what would be overwritten.
-func (c console) republish(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
-	outcome, err := c.step(rulebook.Republish)(ctx, q)
+// overwriting is step for an action that changes no wanted rule. Its preview reads the machines, and shows what would be overwritten.
+func (c console) overwriting(action rulebook.Action) func(context.Context, *onKind[api.RuleStep]) (rulebook.Outcome, error) {
+	return func(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
+	outcome, err := c.step(action)(ctx, q)
 	if err != nil || outcome.Repeated || !q.Body.DryRun {
 		return outcome, err
 	}
@@ -88,6 +93,7 @@ func (c console) republish(ctx context.Context, q *onKind[api.RuleStep]) (rulebo
 		outcome.Groups = overwritten(observed[0], outcome.Version)
 	}
 	return outcome, err
+	}
 }
 
 func (c console) configureRules(ctx context.Context, q *onApp[api.RuleNewSettings]) (rulebook.Settings, error) {

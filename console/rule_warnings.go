@@ -19,7 +19,8 @@ func withWarnings[Body any](c console, change func(context.Context, *onKind[Body
 }
 
 func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {
-	publications, versions, err := c.publications(ctx, q)
+	app, publications, versions, err := c.publications(ctx, q)
+	c.Centres.Explain(ctx, app, publications)
 	status.Kinds, status.Uncopied = publications, c.Rules.Uncopied(q.App)
 	for _, p := range publications {
 		status.Warnings = slices.Concat(status.Warnings, c.preflight.UnknownNames(ctx, q.App, p.Kind, versions[p.Kind].Rules))

@@ -39,10 +39,14 @@ func (c console) registerRules(v1 routes) {
 	handle(v1, appAdmin, op(http.MethodPost, "/release", "releaseRules", "Go back to observing"), c.release)
 	handleWithin(v1, appEditor, op(http.MethodPut, "", "changeRules", "Replace one kind's list"), checkTimeout, withWarnings(c, c.changeRules))
 	handleWithin(v1, appEditor, op(http.MethodPost, "/rollback", "rollBackRules", "Bring an earlier version's rules back"), checkTimeout, withWarnings(c, c.rollBack))
-	handle(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), withWarnings(c, c.step(rulebook.Promote)))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/promote", "promoteCanary", "Take a canary's rules to all machines"), checkTimeout, withWarnings(c, c.step(rulebook.Promote)))
 	handle(v1, appEditor, op(http.MethodPost, "/abort", "abortCanary", "Give a canary's machines the others' rules again"), withWarnings(c, c.step(rulebook.Abort)))
 	handle(v1, appEditor, op(http.MethodPost, "/keep", "keepRules", "Keep the changes that were to expire"), withWarnings(c, c.step(rulebook.Keep)))
-	handleWithin(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), surveyTimeout, withWarnings(c, c.republish))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/republish", "republishRules", "Publish again, also over drift that was left"), surveyTimeout, withWarnings(c, c.overwriting(rulebook.Republish)))
+	handleWithin(v1, appEditor, op(http.MethodPost, "/push", "pushRules", "Send bound rules straight to the machines, while their config centre is down"), surveyTimeout, c.pushRules)
+	handleWithin(v1, appViewer, op(http.MethodGet, "/sources", "getRuleSources", "The configs that an app's rules are bound to, or could be"), checkTimeout, c.ruleSources)
+	handleWithin(v1, fleetAdmin, op(http.MethodPut, "/source", "bindRules", "Bind one kind to a config in Nacos or Apollo"), checkTimeout, c.bindRules)
+	handle(v1, appAdmin, op(http.MethodPost, "/unbind", "unbindRules", "Push one kind to the machines again"), withWarnings(c, c.unbindRules))
 	handleWithin(v1, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
 	handle(v1, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
 }
@@ -128,8 +132,8 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
 	return answer, nil
 }
 
-func (c console) publications(ctx context.Context, q *SomeKinds) (all []publish.Publication, versions map[rule.Kind]rulebook.Version, err error) {
-	app, err := c.knownApp(ctx, q.App)
+func (c console) publications(ctx context.Context, q *SomeKinds) (app rulebook.App, all []publish.Publication, versions map[rule.Kind]rulebook.Version, err error) {
+	app, err = c.knownApp(ctx, q.App)
 	versions = map[rule.Kind]rulebook.Version{}
 	for _, kind := range q.kinds() {
 		if head := app.Kinds[kind]; err == nil && head.Adopted {
@@ -139,7 +143,7 @@ func (c console) publications(ctx context.Context, q *SomeKinds) (all []publish.
 	if err == nil {
 		all, err = c.Fleet.Status(ctx, app, versions)
 	}
-	return all, versions, err
+	return app, all, versions, err
 }
 
 func (c console) observe(ctx context.Context, q *SomeKinds) (o api.RuleObservation, err error) {

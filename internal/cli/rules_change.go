@@ -33,6 +33,7 @@ type ChangeFlags struct {
 	WaitFlag
 	PreviewFlags
 	IfVersion int64 `placeholder:"N" help:"Refuse the change unless this is the latest version, as --dry-run gives it."`
+	Shared bool `help:"Make the change although other apps or kinds read the same config."`
 }
 
 // GuardFlags holds the flags that limit a change.
@@ -98,6 +99,7 @@ func (r *Rules) carryOut(ctx context.Context, command *kong.Context, f ChangeFla
 		}
 	}
 	for _, c := range changes {
+		c.guard.Shared = f.Shared || f.Ask && len(c.outcome.Reaches) > 0
 		if f.Ask && c.outcome.Canary != nil {
 			c.guard.CanaryMachines = c.outcome.Canary.Machines
 		}
@@ -116,6 +118,9 @@ func (r *Rules) carryOut(ctx context.Context, command *kong.Context, f ChangeFla
 	}
 	deadline := f.deadline()
 	for _, c := range changes {
+		if c.outcome.Waits != "" && !deadline.IsZero() {
+			deadline = time.Now() // the status is shown at once, since the centre is known to be down
+		}
 		err = errors.Join(err, r.await(ctx, command.Stdout, listOf(c.app, c.kind), c.outcome.Number, deadline))
 	}
 	return err

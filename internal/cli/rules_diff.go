@@ -25,6 +25,9 @@ func printOutcome(out io.Writer, app string, kind rule.Kind, outcome api.RuleOut
 	case dryRun:
 		state = fmt.Sprint("would be version ", outcome.Number)
 	}
+	if outcome.Source != "" {
+		state += ", bound to " + printable(outcome.Source)
+	}
 	if outcome.Canary != nil {
 		state += fmt.Sprintf(", with a canary on %d machines", len(outcome.Canary.Machines))
 	}
@@ -35,7 +38,7 @@ func printOutcome(out io.Writer, app string, kind rule.Kind, outcome api.RuleOut
 		state += ", not yet copied to the store"
 	}
 	heading := fmt.Sprintf("%s %s: %s", printable(app), kind, state)
-	return printLines(out, slices.Concat([]string{heading}, changeLines(kind, outcome.Groups, outcome.Diff), warningLines(outcome.Warnings)))
+	return printLines(out, slices.Concat([]string{heading}, changeLines(kind, outcome.Groups, outcome.Diff), warningLines(outcome.Warnings), sourceLines(outcome)))
 }
 
 func warningLines(warnings []preflight.Warning) (lines []string) {

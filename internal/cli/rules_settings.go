@@ -39,7 +39,7 @@ func (s ruleSettings) Run(ctx context.Context, command *kong.Context, rules *Rul
 	rows := table{{"SETTING", "VALUE"}, {"drift", policy}}
 	for _, kind := range rule.Kinds() {
 		if location := settings.Location(kind); location != "" {
-			rows.add(string(kind)+" znode", location)
+			rows.add(string(kind)+" source", location)
 		}
 	}
 	return show(command, s.JSON, settings, rows)

@@ -77,14 +77,17 @@ type stepRules struct {
 }
 
 func (s stepRules) Run(ctx context.Context, command *kong.Context, rules *Rules) error {
+	return s.take(ctx, command, rules, rulebook.Action(command.Selected().Name))
+}
+
+func (s stepRules) take(ctx context.Context, command *kong.Context, rules *Rules, action rulebook.Action) error {
 	wanted, err := rules.wanted(ctx, s.App, rules.oneKind())
 	if err != nil {
 		return err
 	}
-	action := rulebook.Action(command.Selected().Name)
 	c := &ruleChange{app: s.App, kind: wanted.Kind, guard: api.RuleGuarded{IfVersion: cmp.Or(s.IfVersion, wanted.Number)}}
 	c.submit = func(ctx context.Context, guard api.RuleGuarded) (api.RuleOutcome, error) {
-		step := api.RuleStep{IfVersion: guard.IfVersion, Reason: s.Reason, DryRun: guard.DryRun}
+		step := api.RuleStep{IfVersion: guard.IfVersion, Reason: s.Reason, Shared: guard.Shared, DryRun: guard.DryRun}
 		return submitChange(ctx, rules.Node, http.MethodPost, "rules/"+string(action), listOf(c.app, c.kind), step)
 	}
 	var authors []string

@@ -46,7 +46,7 @@ func (n *node) consoleConfig() console.Config {
 
 		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
 		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store, Copy: safecopy.Stored{Documents: n.Store}}.Save,
-		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet,
+		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet, Centres: n.rules.centres,
 	}
 }
 

@@ -22,8 +22,10 @@ import (
 // askTimeout bounds the delay that a centre which does not answer adds to a user's request.
 const askTimeout = 3 * time.Second
 
-// Config is what a Service needs. The centres are among the book's sources.
+// Config is what a Service needs.
 type Config struct {
+	// Centres are those of the book's sources that this node is set up to reach.
+	Centres []datasource.Centre
 	Book    rulebook.Book
 	Fleet   *publish.Fleet
 	Network *peer.Network
@@ -34,10 +36,10 @@ type Config struct {
 // A Service does all that concerns config centres on one node. It is safe for concurrent use.
 type Service struct {
 	Config
-	askProblems peer.Method[string, map[rule.Kind]string]
+	askProblems peer.Method[string, problemReport]
 
 	mu sync.Mutex
-	// problems says why a config is not as wanted. Only the elected node has any.
+	// problems says why a config is not as wanted. A node has an entry for each centre that it is elected to follow.
 	problems  map[string]map[listName]string // by server
 	listeners map[string]sample              // by location
 }
@@ -48,19 +50,23 @@ type listName struct {
 	kind rule.Kind
 }
 
+// A problemReport has one app's problems, for each server that a node follows. It travels between nodes.
+type problemReport = map[string]map[rule.Kind]string
+
 // New returns a service, and makes this node answer for the problems that it knows.
 func New(config Config) *Service {
 	s := &Service{Config: config, problems: map[string]map[listName]string{}, listeners: map[string]sample{}}
-	s.askProblems = peer.Define(config.Network, "centre-problems", func(_ context.Context, app string) (map[rule.Kind]string, error) {
+	s.askProblems = peer.Define(config.Network, "centre-problems", func(_ context.Context, app string) (problemReport, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		problems := map[rule.Kind]string{}
-		for _, kind := range rule.Kinds() {
-			for _, ofServer := range s.problems {
-				problems[kind] += ofServer[listName{app, kind}]
+		report := problemReport{}
+		for server, problems := range s.problems {
+			report[server] = map[rule.Kind]string{}
+			for _, kind := range rule.Kinds() {
+				report[server][kind] = problems[listName{app, kind}]
 			}
 		}
-		return problems, nil
+		return report, nil
 	})
 	return s
 }

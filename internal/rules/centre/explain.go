@@ -16,22 +16,26 @@ import (
 
 // Explain adds to an app's status what is wrong with its configs, and why a machine does not follow one.
 func (s *Service) Explain(ctx context.Context, app rulebook.App, publications []publish.Publication) {
-	var answers []map[rule.Kind]string
+	var answers []problemReport
 	if len(app.Sources) > 0 {
-		answers, _ = s.askProblems.CallAll(ctx, app.Name, peer.Roles()...) // a change that waits shows without an answer too
+		answers, _ = s.askProblems.CallAll(ctx, app.Name, peer.Roles()...) // a follower that is silent counts as none
 	}
 	for i := range publications {
 		p := &publications[i]
 		c, err := s.configAt(app.Sources[p.Kind], p.Kind)
 		if err != nil {
+			s.explainYield(ctx, app, p)
 			continue
 		}
-		for _, problems := range answers {
-			p.Problem = cmp.Or(p.Problem, problems[p.Kind])
+		p.Problem = fmt.Sprintf("no node is following %s now, so edits there go unseen and a change waits: each node needs --%s", c.server(), strings.ToLower(c.server()))
+		for _, answer := range answers {
+			if problems, follows := answer[c.server()]; follows {
+				p.Problem = problems[p.Kind]
+			}
 		}
 		p.Source, p.Waits = c.location, app.Waits(p.Kind)
 		if !app.Kinds[p.Kind].Delivery.Pushed.IsZero() {
-			p.Pushed = PushLasts(c.server())
+			p.Pushed = PushLasts
 		}
 		if p.Problem == "" && slices.ContainsFunc(p.Machines, func(m publish.Result) bool { return m.State == publish.Mismatch }) {
 			s.explainMismatches(ctx, app.Name, c, p)
@@ -40,9 +44,20 @@ func (s *Service) Explain(ctx context.Context, app rulebook.App, publications []
 }
 
 // PushLasts says how long the rules of an emergency push stay in force.
-func PushLasts(server string) string {
-	return fmt.Sprintf("Muster pushes these rules straight to the machines, also after a restart, until %[1]s has them. "+
-		"A machine that %[1]s sends other rules meanwhile, or that restarts while Muster is down, loses them", server)
+const PushLasts = "Muster pushes each version straight to the machines, also after a restart, until the config centre has the latest. " +
+	"Until then a machine loses these rules if it restarts while Muster is down"
+
+// explainYield names the config from which machines get the rules that Muster has stopped overwriting.
+func (s *Service) explainYield(ctx context.Context, app rulebook.App, p *publish.Publication) {
+	if app.Drift != rulebook.Repair || p.Problem != "" || !slices.ContainsFunc(p.Machines, func(m publish.Result) bool { return m.State == publish.Drift }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	proposals, _ := s.Proposals(ctx, app) // each machine's detail says enough without one
+	if at := slices.IndexFunc(proposals, func(one Proposal) bool { return one.Kind == p.Kind && one.Match == Same }); at >= 0 {
+		p.Problem = fmt.Sprintf("the machines get these rules from %s: muster rules source --proposed binds it", proposals[at].Location)
+	}
 }
 
 func (s *Service) explainMismatches(ctx context.Context, app string, c config, p *publish.Publication) {

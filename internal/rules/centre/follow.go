@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	election = "/centre-follower"
+	elections = "/centre-followers/"
 	// pollInterval bounds how long an edit in a centre goes unnoticed.
 	pollInterval = time.Second
 	// retryInterval is for a config that could not be brought in step, and for one with a beta, whose edits no poll shows.
@@ -29,23 +29,23 @@ const (
 	syncsAtOnce = 8
 )
 
-// Run follows the centres while this node is the elected one, until ctx ends.
+// Run follows each centre while this node is elected for it, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	if len(s.Book.Sources.Centres()) == 0 {
-		return
-	}
-	leader := cluster.NewElection(election, s.Node)
-	cluster.Keep(ctx, s.Book.Coordinator, s.Log, func(ctx context.Context, session cluster.Session) error {
-		return leader.Lead(ctx, session, func(ctx context.Context, session cluster.Session) error {
-			defer s.setProblems(nil, nil)
-			group, ctx := errgroup.WithContext(ctx)
-			for _, centre := range s.Book.Sources.Centres() {
-				f := follower{Service: s, session: session, centre: centre}
-				group.Go(func() error { return rulebook.FollowAndRepeat(ctx, session, f.round) })
-			}
-			return group.Wait()
+	var running sync.WaitGroup
+	for _, centre := range s.Centres {
+		leader := cluster.NewElection(elections+centre.Info().Server, s.Node)
+		running.Go(func() {
+			cluster.Keep(ctx, s.Book.Coordinator, s.Log, func(ctx context.Context, session cluster.Session) error {
+				return leader.Lead(ctx, session, func(ctx context.Context, session cluster.Session) error {
+					defer s.setProblems(centre, nil)
+					s.setProblems(centre, map[listName]string{})
+					f := follower{Service: s, session: session, centre: centre}
+					return rulebook.FollowAndRepeat(ctx, session, f.round)
+				})
+			})
 		})
-	})
+	}
+	running.Wait()
 }
 
 // A follower keeps one centre's bound configs in step, during one term.
@@ -217,15 +217,15 @@ func (f *follower) report() {
 	f.setProblems(f.centre, problems)
 }
 
-// setProblems replaces the problems of one centre, or with nil forgets those of all. It logs the new ones.
+// setProblems replaces the problems of one centre, which is no longer followed if they are nil. It logs the new ones.
 func (s *Service) setProblems(centre datasource.Centre, problems map[listName]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if centre == nil {
-		clear(s.problems)
+	server, logged := centre.Info().Server, map[string]bool{}
+	if problems == nil {
+		delete(s.problems, server)
 		return
 	}
-	server, logged := centre.Info().Server, map[string]bool{}
 	maps.DeleteFunc(problems, func(_ listName, problem string) bool { return problem == "" })
 	for name, problem := range problems {
 		if s.problems[server][name] == "" && !logged[problem] {
