@@ -101,7 +101,7 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 	if err := c.listen(&own, &config); err != nil {
 		return err
 	}
-	servers := c.servers(c.RulesZookeeper)
+	servers := c.servers(c.RulesZookeeper, c.Nacos...)
 	config.Reserved = func(address netip.AddrPort) bool { return own.contains(address) || servers.contains(address) }
 	config.WorkerID = fmt.Sprintf("%s@-@%d", config.Advertise.Addr(), os.Getpid())
 	if c.NoLogin && !loopback {
@@ -146,6 +146,9 @@ func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error)
 		return config, err
 	}
 	if config.Dashboard, err = c.dashboard(); err != nil {
+		return config, err
+	}
+	if config.Nacos, err = c.nacos(); err != nil {
 		return config, err
 	}
 	if config.Routes, err = c.routes(); err != nil {

@@ -13,8 +13,8 @@ import (
 
 const lookUpTimeout = 2 * time.Second
 
-// servers are the coordinator's and the store's hosts, by port. No heartbeat
-// may make a node dial one of them.
+// servers are the hosts of the coordinator, the store and the data sources for rules, by port.
+// No heartbeat may make a node dial one of them.
 type servers struct {
 	hosts  map[string][]string
 	lookUp func(ctx context.Context, network, host string) ([]netip.Addr, error)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"go.uber.org/zap"
@@ -10,6 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
+	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -36,7 +38,10 @@ type rules struct {
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	n.network.Publish(rulesInForce)
 	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
-	sources := datasource.Sources{"": znode.New(n.Appname, n.OpenRuleZnodes)}
+	sources := datasource.Sources{
+		"":           znode.New(n.Appname, n.OpenRuleZnodes),
+		nacos.Scheme: cmp.Or(n.Nacos, &nacos.Source{}),
+	}
 	n.rules = rules{
 		kept: kept,
 		book: rulebook.Book{
