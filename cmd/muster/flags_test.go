@@ -76,6 +76,8 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 	refused("--nacos http://127.0.0.1:1 --nacos-username u", "both --nacos-username and --nacos-password")
 	refused("--nacos http://127.0.0.1:1 --nacos-secret-key k", "both --nacos-access-key and --nacos-secret-key")
 	refused("--nacos http://127.0.0.1:1 --nacos-namespace 生产", "not the display name")
+	refused("--apollo http://127.0.0.1:1 --apollo-token t", "all of --apollo, --apollo-token and --apollo-operator")
+	refused("--apollo http://u:p@127.0.0.1:1 --apollo-token t --apollo-operator o", "--apollo: a URL may not hold")
 	refused("--path-prefix /shop", "like shop=/sentinel")
 	refused("--backfill=-1s", "--backfill")
 	refused("--keep-blocks 10m", "--keep-blocks 10m is under 1h")

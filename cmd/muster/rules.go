@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/zookeeper"
+	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
 	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 )
 
@@ -25,6 +26,15 @@ type ruleFlags struct {
 	NacosAccessKeyFile string   `group:"Rules" secret:"" placeholder:"FILE" help:"File that holds it."`
 	NacosSecretKey     string   `group:"Rules" placeholder:"TEXT" help:"That key's secret."`
 	NacosSecretKeyFile string   `group:"Rules" secret:"" placeholder:"FILE" help:"File that holds it."`
+
+	Apollo          string `group:"Rules" placeholder:"URL" help:"Portal of the Apollo from which services read their rules, such as http://10.0.0.8:8070."`
+	ApolloToken     string `group:"Rules" placeholder:"TEXT" help:"Token for its Open API."`
+	ApolloTokenFile string `group:"Rules" secret:"" placeholder:"FILE" help:"File that holds it."`
+	ApolloOperator  string `group:"Rules" placeholder:"NAME" help:"Apollo user in whose name Muster makes its changes."`
+}
+
+func (f ruleFlags) apollo() (*apollo.Source, error) {
+	return apollo.New(apollo.Config{URL: strings.TrimSpace(f.Apollo), Token: strings.TrimSpace(f.ApolloToken), Operator: strings.TrimSpace(f.ApolloOperator)})
 }
 
 func (f ruleFlags) nacos() (*nacos.Source, error) {

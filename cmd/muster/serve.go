@@ -101,7 +101,7 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 	if err := c.listen(&own, &config); err != nil {
 		return err
 	}
-	servers := c.servers(c.RulesZookeeper, c.Nacos...)
+	servers := c.servers(c.RulesZookeeper, append(trimList(c.Nacos), c.Apollo)...)
 	config.Reserved = func(address netip.AddrPort) bool { return own.contains(address) || servers.contains(address) }
 	config.WorkerID = fmt.Sprintf("%s@-@%d", config.Advertise.Addr(), os.Getpid())
 	if c.NoLogin && !loopback {
@@ -149,6 +149,9 @@ func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error)
 		return config, err
 	}
 	if config.Nacos, err = c.nacos(); err != nil {
+		return config, err
+	}
+	if config.Apollo, err = c.apollo(); err != nil {
 		return config, err
 	}
 	if config.Routes, err = c.routes(); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
 	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/sentinel/stockdashboard"
@@ -45,8 +46,9 @@ type Config struct {
 	Appname     string
 	// OpenRuleZnodes connects to the ZooKeeper from which services load their rules.
 	OpenRuleZnodes func(root string) (cluster.Coordinator, error)
-	// Nacos, if set, is a config centre from which services load their rules.
-	Nacos *nacos.Source
+	// Nacos and Apollo, if set, are config centres from which services load their rules.
+	Nacos  *nacos.Source
+	Apollo *apollo.Source
 
 	Advertise    netip.AddrPort
 	WorkerID     string

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
+	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
 	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
 	"github.com/muster-metrics/muster/internal/rules/publish"
@@ -39,8 +40,9 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	n.network.Publish(rulesInForce)
 	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
 	sources := datasource.Sources{
-		"":           znode.New(n.Appname, n.OpenRuleZnodes),
-		nacos.Scheme: cmp.Or(n.Nacos, &nacos.Source{}),
+		"":            znode.New(n.Appname, n.OpenRuleZnodes),
+		nacos.Scheme:  cmp.Or(n.Nacos, &nacos.Source{}),
+		apollo.Scheme: cmp.Or(n.Apollo, &apollo.Source{}),
 	}
 	n.rules = rules{
 		kept: kept,

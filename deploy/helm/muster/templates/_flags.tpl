@@ -11,7 +11,7 @@
 {{- $flags := dict "listen" ":8080" "advertise" "$(POD_IP):8080" "data-dir" "/data" "log-format" "json" }}
 {{- $flags = merge (dict "allow-targets" .Values.allowTargets "zookeeper" .Values.zookeeper "elasticsearch" .Values.elasticsearch) .Values.flags $flags }}
 {{- $files := list "tls-cert" "tls-key" "elasticsearch-ca" "zookeeper-ca" "zookeeper-cert" "zookeeper-key" }}
-{{- $texts := list "admin-password" "agent-token" "command-token" "dashboard-password" "elasticsearch-api-key" "elasticsearch-password" "heartbeat-token" "nacos-access-key" "nacos-password" "nacos-secret-key" "oidc-client-secret" "redis" "rules-zookeeper-digest" "zookeeper-digest" "zookeeper-service-digest" }}
+{{- $texts := list "admin-password" "agent-token" "apollo-token" "command-token" "dashboard-password" "elasticsearch-api-key" "elasticsearch-password" "heartbeat-token" "nacos-access-key" "nacos-password" "nacos-secret-key" "oidc-client-secret" "redis" "rules-zookeeper-digest" "zookeeper-digest" "zookeeper-service-digest" }}
 {{- range include "muster.secretKeys" . | fromJsonArray }}
 {{- $path := printf "/run/secrets/muster/%s" . }}
 {{- if has . $files }}
