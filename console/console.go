@@ -24,6 +24,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
+	"github.com/muster-metrics/muster/internal/rules/centre"
 	"github.com/muster-metrics/muster/internal/rules/preflight"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -64,7 +65,7 @@ type Config struct {
 	FleetMetrics http.Handler
 	Rules        rulebook.Book
 	Fleet        *publish.Fleet
-	Centres *centre.Service
+	Centres      *centre.Service
 	Importer     *logimport.Importer
 	// Backup writes the whole installation.
 	Backup func(context.Context, io.Writer) error

@@ -61,6 +61,7 @@ var routeCases = map[string]routeCase{
 	"POST /api/v1/jobs/{job}/workers/{worker}/undrain": {role: "admin", on: "all"},
 
 	"GET /api/v1/rules": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/status": {role: "viewer", on: "shop", query: onShop},
+	"GET /api/v1/rules/sources":  {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/rules/resource": {role: "viewer", on: "shop", query: onShop + "&logged=a"},
 	"GET /api/v1/rules/observed": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/history": {role: "viewer", on: "shop", query: flowOfShop},
 	"GET /api/v1/rules/version": {role: "viewer", on: "shop", query: flowOfShop}, "POST /api/v1/rules/replay": {role: "viewer", on: "shop", query: flowOfShop},
@@ -68,6 +69,8 @@ var routeCases = map[string]routeCase{
 	"POST /api/v1/rules/promote": {role: "editor", on: "shop", query: flowOfShop}, "POST /api/v1/rules/abort": {role: "editor", on: "shop", query: flowOfShop},
 	"POST /api/v1/rules/keep": {role: "editor", on: "shop", query: flowOfShop}, "POST /api/v1/rules/republish": {role: "editor", on: "shop", query: flowOfShop},
 	"POST /api/v1/rules/adopt": {role: "admin", on: "shop", query: onShop, body: "{}"}, "POST /api/v1/rules/release": {role: "admin", on: "shop", query: onShop, body: "{}"},
+	"POST /api/v1/rules/push": {role: "editor", on: "shop", query: flowOfShop}, "POST /api/v1/rules/unbind": {role: "admin", on: "shop", query: flowOfShop},
+	"PUT /api/v1/rules/source":   {role: "admin", query: flowOfShop},
 	"PUT /api/v1/rules/settings": {role: "admin", on: "shop", query: onShop, body: `{"drift":"leave"}`},
 	"GET /api/v1/token-servers":  {role: "viewer", on: "shop", query: onShop}, "POST /api/v1/token-servers": {role: "editor", on: "shop", query: onShop, body: "{}"},
 

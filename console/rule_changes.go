@@ -84,15 +84,15 @@ func (c console) step(action rulebook.Action) func(context.Context, *onKind[api.
 // overwriting is step for an action that changes no wanted rule. Its preview reads the machines, and shows what would be overwritten.
 func (c console) overwriting(action rulebook.Action) func(context.Context, *onKind[api.RuleStep]) (rulebook.Outcome, error) {
 	return func(ctx context.Context, q *onKind[api.RuleStep]) (rulebook.Outcome, error) {
-	outcome, err := c.step(action)(ctx, q)
-	if err != nil || outcome.Repeated || !q.Body.DryRun {
+		outcome, err := c.step(action)(ctx, q)
+		if err != nil || outcome.Repeated || !q.Body.DryRun {
+			return outcome, err
+		}
+		observed, err := c.Fleet.Observe(ctx, q.App, []rule.Kind{q.Kind})
+		if err == nil {
+			outcome.Groups = overwritten(observed[0], outcome.Version)
+		}
 		return outcome, err
-	}
-	observed, err := c.Fleet.Observe(ctx, q.App, []rule.Kind{q.Kind})
-	if err == nil {
-		outcome.Groups = overwritten(observed[0], outcome.Version)
-	}
-	return outcome, err
 	}
 }
 

@@ -18,7 +18,7 @@ func (c console) ruleSources(ctx context.Context, q *AppParameter) (s api.RuleSo
 		return s, err
 	}
 	s.Bound, s.Centres = app.Sources, []string{}
-	for _, one := range c.Centres.Centres {
+	for _, one := range c.Rules.Sources.Centres() {
 		s.Centres = append(s.Centres, one.Info().Server)
 	}
 	s.Proposals, err = c.Centres.Proposals(ctx, app)

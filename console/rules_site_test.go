@@ -23,13 +23,16 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/centre"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
+	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/test/clustertest"
+	"github.com/muster-metrics/muster/internal/test/testbed/fakenacos"
 	"github.com/muster-metrics/muster/shard"
 )
 
@@ -38,6 +41,7 @@ type services struct {
 	publisher *publish.Publisher
 	// znodes is the ZooKeeper from which they can read rules.
 	znodes *standalone.Coordinator
+	nacos  *fakenacos.Server
 	// latin1 makes a reply garbled if it has a "?" or more than ASCII.
 	latin1 atomic.Bool
 	// tree, if set, is every machine's call tree.
@@ -95,12 +99,17 @@ func (s *site) wireRules(config *console.Config) {
 	log, ctx := zap.NewNop(), s.t.Context()
 	s.services.publisher = publish.New(publish.Config{Coordinator: s.tree, Client: s.services, Vouch: s.services.vouch, Log: log})
 	sources := datasource.Sources{"": znode.New("muster", func(string) (cluster.Coordinator, error) { return unclosed{znodes}, nil })}
+	s.services.nacos = fakenacos.New(fakenacos.Config{})
+	sources[nacos.Scheme], err = nacos.New(nacos.Config{URLs: []string{fakenacos.URL}, Transport: s.services.nacos})
+	s.Must(err)
 	writer := &publish.SourceWriter{Coordinator: s.tree, Sources: sources, Node: self, Log: log}
 	config.Rules = rulebook.Book{Coordinator: s.tree, Audit: audit.Log{Coordinator: s.tree, Documents: s.Store}, Sources: sources}
 	network := peer.New(self, peer.Roles(), log)
 	machines := relay.New(relay.Config{Network: network, Self: self, Directory: s.discovery, Client: s.services, Owned: s.services.publisher.Target})
 	config.Fleet = publish.NewFleet(network, machines, s.services.publisher, writer, config.Rules)
-	book := config.Rules
+	config.Centres = centre.New(centre.Config{Book: config.Rules, Fleet: config.Fleet, Network: network, Node: self, Log: log})
+	config.Rules.Vet = config.Centres.Vet
+	book, centres := config.Rules, config.Centres
 	s.runRules = sync.OnceFunc(func() {
 		var parts sync.WaitGroup
 		s.t.Cleanup(parts.Wait)
@@ -108,6 +117,7 @@ func (s *site) wireRules(config *console.Config) {
 		parts.Go(func() { book.Audit.Run(ctx, log) })
 		parts.Go(func() { book.RunExpiry(ctx, log) })
 		parts.Go(func() { writer.Run(ctx) })
+		parts.Go(func() { centres.Run(ctx) })
 	})
 }
 

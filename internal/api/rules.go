@@ -35,7 +35,7 @@ type RuleGuarded struct {
 	Expiry         rulebook.ExpiryChoice `json:"expiry,omitempty" enum:"stays,ends" doc:"What becomes of the expiry of a temporary rule that the change touches. Without this or expiresIn, such a change gets 409"`
 	CanaryPercent  int                   `json:"canaryPercent,omitempty" minimum:"0" maximum:"100" doc:"Only this share of the machines gets the change, until it is promoted. 100 promotes"`
 	CanaryMachines []string              `json:"canaryMachines,omitempty" doc:"Those that the dry run showed. If others would be chosen now, the answer is 409"`
-	Shared bool `json:"shared,omitempty" doc:"Needed if the dry run's reaches name another app or kind"`
+	Shared         bool                  `json:"shared,omitempty" doc:"Needed if the dry run's reaches name another app or kind"`
 	DryRun         bool                  `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
 }
 
@@ -53,9 +53,9 @@ type RuleEdit struct {
 type RuleOutcome struct {
 	rulebook.Outcome
 	Warnings []preflight.Warning `json:"warnings,omitempty" doc:"Why rules that the change brings may not act"`
-	Remarks []string `json:"remarks,omitempty" doc:"What else the author should know of a binding or a push"`
-	Source string `json:"source,omitempty" doc:"The location that a binding names"`
-	Revision string `json:"revision,omitempty" doc:"That config's, for ifRevision"`
+	Remarks  []string            `json:"remarks,omitempty" doc:"What else the author should know of a binding or a push"`
+	Source   string              `json:"source,omitempty" doc:"The location that a binding names"`
+	Revision string              `json:"revision,omitempty" doc:"That config's, for ifRevision"`
 }
 
 // A RuleRollback brings an earlier version's rules back.
@@ -68,7 +68,7 @@ type RuleRollback struct {
 type RuleStep struct {
 	IfVersion int64  `json:"ifVersion" minimum:"0"`
 	Reason    string `json:"reason,omitempty" maxLength:"2000"`
-	Shared bool `json:"shared,omitempty" doc:"Needed if the dry run's reaches name another app or kind"`
+	Shared    bool   `json:"shared,omitempty" doc:"Needed if the dry run's reaches name another app or kind"`
 	DryRun    bool   `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
 }
 

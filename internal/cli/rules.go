@@ -33,8 +33,8 @@ type Rules struct {
 	Abort     stepRules     `cmd:"" help:"Give a canary's machines the others' rules again."`
 	Keep      stepRules     `cmd:"" help:"Keep the changes that were to expire."`
 	Republish stepRules     `cmd:"" help:"Publish the wanted rules again, also over drift that was left."`
-	Push stepRules `cmd:"" help:"Send bound rules straight to the machines, while their config centre is down."`
-	Source ruleSource `cmd:"" help:"List or bind the configs in Nacos or Apollo from which services read their rules."`
+	Push      stepRules     `cmd:"" help:"Send bound rules straight to the machines, while their config centre is down."`
+	Source    ruleSource    `cmd:"" help:"List or bind the configs in Nacos or Apollo from which services read their rules."`
 	Settings  ruleSettings  `cmd:"" help:"Show an app's settings, or set its drift policy."`
 	Replay    replayLimit   `cmd:"" help:"Estimate what a QPS limit would have rejected."`
 	Adopt     adoptRules    `cmd:"" help:"Take the machines' rules as the wanted ones."`

@@ -33,7 +33,7 @@ type ChangeFlags struct {
 	WaitFlag
 	PreviewFlags
 	IfVersion int64 `placeholder:"N" help:"Refuse the change unless this is the latest version, as --dry-run gives it."`
-	Shared bool `help:"Make the change although other apps or kinds read the same config."`
+	Shared    bool  `help:"Make the change although other apps or kinds read the same config."`
 }
 
 // GuardFlags holds the flags that limit a change.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/centre"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
 	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
@@ -22,7 +23,7 @@ import (
 	"github.com/muster-metrics/muster/shard"
 )
 
-// rulesInForce is published by nodes that keep token roles in an app's key. An older node would erase them.
+// rulesInForce is published by nodes that keep token roles and bindings in an app's key. An older node would erase them.
 const rulesInForce peer.Feature = "rules-in-force"
 
 // rules are the parts that keep rules and publish them.
@@ -33,6 +34,7 @@ type rules struct {
 	writer    *publish.SourceWriter
 	publisher *publish.Publisher
 	fleet     *publish.Fleet
+	centres   *centre.Service
 }
 
 // wireRules builds the rules' parts. A worker publishes to the machines that the fetch job gives it.
@@ -57,6 +59,8 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 		Network: n.network, Self: self, Directory: n.discovery, Client: client, Owned: n.rules.publisher.Target, Assignment: n.fetchAssignment,
 	})
 	n.rules.fleet = publish.NewFleet(n.network, machines, n.rules.publisher, n.rules.writer, n.rules.book)
+	n.rules.centres = centre.New(centre.Config{Book: n.rules.book, Fleet: n.rules.fleet, Network: n.network, Node: self, Log: log})
+	n.rules.book.Vet = n.rules.centres.Vet
 	forget := fetch.Released
 	fetch.Owned, fetch.Released = n.rules.publisher.Own, func(name string) { forget(name); n.rules.publisher.Release(name) }
 }
@@ -72,7 +76,7 @@ func (n *node) fetchAssignment(ctx context.Context) (map[string][]shard.Shard, e
 // loops returns the functions to run. Each returns when its context ends.
 func (r rules) loops(log *zap.Logger) []func(context.Context) {
 	return []func(context.Context){
-		r.kept.Run, r.writer.Run, r.publisher.Run,
+		r.kept.Run, r.writer.Run, r.centres.Run, r.publisher.Run,
 		func(ctx context.Context) { r.book.Audit.Run(ctx, log.Named("audit")) },
 		func(ctx context.Context) { r.book.RunExpiry(ctx, log.Named("rules")) },
 	}

@@ -22,10 +22,8 @@ import (
 // askTimeout bounds the delay that a centre which does not answer adds to a user's request.
 const askTimeout = 3 * time.Second
 
-// Config is what a Service needs.
+// Config is what a Service needs. The centres are among the book's sources.
 type Config struct {
-	// Centres are those of the book's sources that this node is set up to reach.
-	Centres []datasource.Centre
 	Book    rulebook.Book
 	Fleet   *publish.Fleet
 	Network *peer.Network

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,7 +33,7 @@ const (
 // Run follows each centre while this node is elected for it, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, centre := range s.Centres {
+	for _, centre := range s.Book.Sources.Centres() {
 		leader := cluster.NewElection(elections+centre.Info().Server, s.Node)
 		running.Go(func() {
 			cluster.Keep(ctx, s.Book.Coordinator, s.Log, func(ctx context.Context, session cluster.Session) error {

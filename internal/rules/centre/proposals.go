@@ -40,7 +40,7 @@ type Proposal struct {
 // Proposals looks for the configs of each of an app's kinds that has no data source yet.
 func (s *Service) Proposals(ctx context.Context, app rulebook.App) ([]Proposal, error) {
 	documents := map[string]datasource.Document{}
-	for _, centre := range s.Centres {
+	for _, centre := range s.Book.Sources.Centres() {
 		found, err := centre.Find(ctx, app.Name)
 		if err != nil {
 			return nil, fmt.Errorf("look for configs in %s: %w", centre.Info().Server, err)

@@ -15,6 +15,8 @@ import (
 // for the same content. Write fails with ErrStale if the document has another revision.
 type Centre interface {
 	Source
+	// Known reports whether the node has been given a server.
+	Known() bool
 	// Changed returns the locations whose document may no longer have the given revision, which is empty for a
 	// missing one. It does not wait for a change, and does not count as a listener. A call each second, for a
 	// thousand locations, costs the server a few requests a second at most.
@@ -32,10 +34,10 @@ type Centre interface {
 	Find(ctx context.Context, app string) (map[string]Document, error)
 }
 
-// Centres returns the sources that are config centres.
+// Centres returns the config centres for which the node has a server.
 func (s Sources) Centres() (centres []Centre) {
 	for _, scheme := range slices.Sorted(maps.Keys(s)) {
-		if centre, is := s[scheme].(Centre); is {
+		if centre, is := s[scheme].(Centre); is && centre.Known() {
 			centres = append(centres, centre)
 		}
 	}

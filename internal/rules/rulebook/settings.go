@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
@@ -81,10 +80,10 @@ func (b Book) checkLocations(ctx context.Context, app App, before Settings) erro
 		if err == nil {
 			err = source.Check(location)
 		}
-		switch {
+		switch _, isCentre := source.(datasource.Centre); {
 		case err != nil:
 			return Refusal(err.Error())
-		case app.Sources[kind] != "" || slices.ContainsFunc(b.Sources.Centres(), func(c datasource.Centre) bool { return c == source }):
+		case app.Sources[kind] != "" || isCentre:
 			return Refusal(fmt.Sprintf("the %s rules cannot have a znode and a config centre: muster rules source binds and unbinds those", kind))
 		case owners[location] != "":
 			return Refusal(fmt.Sprintf("%.200q already holds %s", location, owners[location]))

@@ -77,6 +77,9 @@ func (*Source) Info() datasource.Info {
 	return datasource.Info{Noun: "Apollo key", Server: "Apollo", MaxBytes: maxBytes}
 }
 
+// Known implements datasource.Centre.
+func (s *Source) Known() bool { return s.client != nil }
+
 // Check implements datasource.Source.
 func (s *Source) Check(location string) error {
 	_, err := s.locate(location)

@@ -84,6 +84,9 @@ func (*Source) Info() datasource.Info {
 	return datasource.Info{Noun: "Nacos config", Server: "Nacos", MaxBytes: maxBytes}
 }
 
+// Known implements datasource.Centre.
+func (s *Source) Known() bool { return s.client != nil }
+
 // Check implements datasource.Source.
 func (s *Source) Check(location string) error {
 	_, err := s.locate(location)
