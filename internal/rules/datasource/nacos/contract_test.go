@@ -2,12 +2,15 @@ package nacos
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/test/sourcetest"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/fakenacos"
 	"github.com/muster-metrics/muster/internal/test/testbed/nacosserver"
 )
@@ -112,6 +115,24 @@ func TestContractOnNacos(t *testing.T) {
 			})
 		})
 	}
+	t.Run("ManyConfigs", func(t *testing.T) {
+		source, revisions := open(t, Config{URLs: []string{server.URL}}), map[string]string{}
+		for i := range configsPerPoll {
+			location := Location("", "MANY", fmt.Sprint("many-", i))
+			if revisions[location] = ""; i <= pageV1 {
+				must(t, server.Put(t.Context(), location, "[]"))
+			}
+		}
+		if found, err := source.Find(t.Context(), "many-"); err != nil || len(found) != pageV1+1 {
+			t.Errorf("it finds %d configs (%v)", len(found), err)
+		}
+		must(t, daemon.Poll(t.Context(), 3*time.Minute, func() error {
+			if changed, err := source.Changed(t.Context(), revisions); err != nil || len(changed) != pageV1+1 {
+				return fmt.Errorf("%d configs have changed (%w)", len(changed), err)
+			}
+			return nil
+		}))
+	})
 	t.Run("TooLargeForItsDatabase", func(t *testing.T) {
 		wantError(t, open(t, Config{URLs: []string{server.URL}}).Write(t.Context(), shop, []byte(strings.Repeat("1", 33_000)), ""), "too large for its database")
 	})

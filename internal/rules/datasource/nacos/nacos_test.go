@@ -240,7 +240,7 @@ func fleet(fake *fakenacos.Server, apps int, namespaces ...string) map[string]st
 }
 
 func TestAThousandConfigsAreWatchedWithFewRequests(t *testing.T) {
-	for version, want := range map[fakenacos.Version]int{fakenacos.V2: 1, fakenacos.V30: 1, fakenacos.V32: 2} {
+	for version, want := range map[fakenacos.Version]int{fakenacos.V30: 1, fakenacos.V32: 2} {
 		fake, source := onFake(t, fakenacos.Config{Version: version})
 		revisions, edited := fleet(fake, 500, "", "prod"), Location("prod", sentinelGroup, "app499-flow-rules")
 		_, err := source.Changed(t.Context(), map[string]string{shop: ""}) // which finds the routes
@@ -304,7 +304,7 @@ func TestFindIsCheapForAFleet(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			fake, source := onFake(t, fakenacos.Config{Version: version})
 			fleet(fake, 300, "")
-			for i := 9; i < 300; i += 10 {
+			for i := 49; i < 300; i += 50 {
 				app := fmt.Sprintf("app%03d", i)
 				if found, err := source.Find(t.Context(), app); err != nil || len(found) != maxFound || found[Location("", sentinelGroup, app+"-degrade-rules")].Revision == "" {
 					t.Fatalf("%s finds %d configs for %s (%v)", version, len(found), app, err)

@@ -19,10 +19,8 @@ import (
 )
 
 const (
-	// MaxReplyBytes bounds a reply, after decompression.
-	MaxReplyBytes = 32 << 20
-	dialTimeout   = 3 * time.Second
-	callTimeout   = 15 * time.Second
+	dialTimeout = 3 * time.Second
+	callTimeout = 15 * time.Second
 )
 
 // A Client calls one server that has several addresses. It uses no proxy, and follows no redirect.
@@ -31,13 +29,15 @@ type Client struct {
 	server    string
 	addresses []string
 	transport http.RoundTripper
+	// maxReplyMiB bounds a reply, after decompression.
+	maxReplyMiB int
 	// current is the index of the address that is tried first.
 	current atomic.Int64
 }
 
 // New checks the URLs, and calls nothing. Server is the name in messages. A nil transport means the network.
 func New(server string, urls []string, transport http.RoundTripper) (*Client, error) {
-	c := &Client{server: server, transport: transport}
+	c := &Client{server: server, transport: transport, maxReplyMiB: 32}
 	for _, text := range urls {
 		// No error quotes the URL, since it may hold a password.
 		u, err := url.Parse(text)
@@ -145,12 +145,12 @@ func (c *Client) send(ctx context.Context, address string, r Request) (Reply, er
 	}
 	defer response.Body.Close()
 	reply.Status, reply.Header = response.StatusCode, response.Header
-	reply.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxReplyBytes+1))
+	reply.Body, err = io.ReadAll(io.LimitReader(response.Body, int64(c.maxReplyMiB)<<20+1))
 	switch {
 	case err != nil:
 		return noAnswer(err)
-	case len(reply.Body) > MaxReplyBytes:
-		return Reply{}, fmt.Errorf("%s sent a reply of over %d MiB", reply.From, MaxReplyBytes>>20)
+	case len(reply.Body) > c.maxReplyMiB<<20:
+		return Reply{}, fmt.Errorf("%s sent a reply of over %d MiB", reply.From, c.maxReplyMiB)
 	case reply.Status/100 == 3:
 		return Reply{}, fmt.Errorf("%s answers HTTP %d, and redirects are not followed: check the URL and its context path", reply.From, reply.Status)
 	}

@@ -82,8 +82,9 @@ func TestTheNextCallGoesElsewhereAfterALostWriteOrADeadline(t *testing.T) {
 func TestAnErrorNamesEachAddressAndItsCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, h := clientOf(t, closed, redirecting, endless)
+		c.maxReplyMiB = 1
 		_, err := c.Do(t.Context(), Request{})
-		for _, want := range []string{":1 does not answer: connection refused", ":5 answers HTTP 307, and redirects are not followed", ":6 sent a reply of over 32 MiB"} {
+		for _, want := range []string{":1 does not answer: connection refused", ":5 answers HTTP 307, and redirects are not followed", ":6 sent a reply of over 1 MiB"} {
 			if err == nil || !strings.Contains(err.Error(), want) || h.called != "156" {
 				t.Errorf("it called %s and got %v, want %q", h.called, err, want)
 			}
