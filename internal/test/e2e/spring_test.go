@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/muster-metrics/muster/internal/rules/publish"
@@ -14,18 +15,22 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 )
 
+// startSpringCloud runs examples/spring-cloud-alibaba against the node. It does not wait for the service.
+func (s *site) startSpringCloud(settings javaservice.SpringCloud) *javaservice.SpringCloudService {
+	s.t.Helper()
+	settings.Dashboard = s.Addr
+	shop, err := settings.Start(s.ctx, s.t.TempDir())
+	daemon.Require(s.t, err)
+	s.t.Cleanup(shop.Kill)
+	return shop
+}
+
 func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *testing.T) {
 	s := serve(t)
-	jar, err := javaservice.BuildWithSpringCloud(s.ctx)
-	daemon.Require(t, err)
-	ports, err := daemon.FreePorts(2)
-	s.must(err)
-	web, file := muster.Client{Addr: daemon.Addr(ports[0])}, s.save(`[{"resource":"/orders","count":1000}]`)
-	start := func() *javaservice.Service {
-		const source = "spring.cloud.sentinel.datasource.own.file."
-		return s.startJar(jar, "server.address=127.0.0.1", fmt.Sprint("server.port=", ports[0]), fmt.Sprint("csp.sentinel.api.port=", ports[1]),
-			"csp.sentinel.dashboard.server="+s.Addr, "spring.cloud.sentinel.eager=true", source+"file="+file, source+"rule-type=flow")
-	}
+	const source = "spring.cloud.sentinel.datasource.own.file."
+	file := s.save(`[{"resource":"/orders","count":1000}]`)
+	shop := s.startSpringCloud(javaservice.SpringCloud{Properties: []string{source + "file=" + file, source + "rule-type=flow"}})
+	web := muster.Client{Addr: shop.Web}
 	answers := func(path, want string) {
 		s.t.Helper()
 		s.eventually(func() error {
@@ -35,8 +40,7 @@ func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *
 			return nil
 		})
 	}
-	shop := start()
-	s.must(shop.Call(""))
+	s.must(shop.Ready(s.ctx))
 	for _, path := range []string{"/orders", "/orders/7", "/re/a"} {
 		answers(path, "ok")
 	}
@@ -63,10 +67,20 @@ func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *
 	s.run(0, "leave", "rules", "settings", "shop", "--drift", "leave")
 	shop.Kill()
 	s.awaitStates("flow", "", publish.Unreachable)
-	s.must(os.WriteFile(file, []byte(`[{"resource":"/orders","count":2000}]`), 0o600))
-	shop = start()
+	// A named pipe holds the start after Sentinel has opened its command port, and before Spring has loaded the file.
+	s.must(os.Remove(file))
+	s.must(syscall.Mkfifo(file, 0o600))
+	shop = s.startSpringCloud(shop.Settings)
 	s.awaitStates("flow", "", publish.Verified)
-	s.must(shop.Call(""))
+	s.eventually(func() error {
+		pipe, err := os.OpenFile(file, os.O_WRONLY|syscall.O_NONBLOCK, 0) // fails until the service reads
+		if err != nil {
+			return err
+		}
+		_, err = pipe.WriteString(`[{"resource":"/orders","count":2000}]`)
+		return errors.Join(err, pipe.Close())
+	})
+	s.must(shop.Ready(s.ctx))
 	answers("/orders", "ok")
 	answers("/re/a", "429")
 	s.run(0, "UNPROTECTED", "rules", "status", "shop")

@@ -25,11 +25,6 @@ func BuildWithModules(ctx context.Context, properties ...string) (Jar, error) {
 	return BuildProject(ctx, "internal/test/testbed/javaservice/modules", "java-service.jar", properties...)
 }
 
-// BuildWithSpringCloud makes a Spring Cloud Alibaba service, which finishes its start at the first Service.Call.
-func BuildWithSpringCloud(ctx context.Context) (Jar, error) {
-	return BuildProject(ctx, "internal/test/testbed/javaservice/cloud", "java-service.jar")
-}
-
 // BuildWithSpring makes a Spring Boot service whose web server is its command port. The commands
 // are Sentinel's, but its spring-mvc transport is a stand-in. It sends no heartbeats.
 func BuildWithSpring(ctx context.Context) (Jar, error) {

@@ -1,5 +1,5 @@
-// Package javaservice builds and runs examples/java-service, a real service
-// protected by a released Sentinel, and builds Muster's Java transport for it.
+// Package javaservice builds and runs the Java examples, real services
+// protected by a released Sentinel, and builds Muster's Java transport for them.
 package javaservice
 
 import (

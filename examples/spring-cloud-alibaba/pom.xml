@@ -1,10 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
-  <groupId>io.github.muster-metrics</groupId>
-  <artifactId>java-service-with-spring-cloud</artifactId>
+  <groupId>example</groupId>
+  <artifactId>spring-cloud-alibaba</artifactId>
   <version>1</version>
-  <description>A Spring Cloud Alibaba service, for tests.</description>
+  <description>A Spring Boot service with Sentinel, and its rules in Nacos.</description>
 
   <properties>
     <maven.compiler.source>17</maven.compiler.source>
@@ -19,14 +19,31 @@
       <version>3.5.16</version>
     </dependency>
     <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-actuator</artifactId>
+      <version>3.5.16</version>
+    </dependency>
+    <dependency>
       <groupId>com.alibaba.cloud</groupId>
       <artifactId>spring-cloud-starter-alibaba-sentinel</artifactId>
       <version>2025.0.0.0-preview</version>
     </dependency>
+    <dependency>
+      <groupId>com.alibaba.csp</groupId>
+      <artifactId>sentinel-datasource-nacos</artifactId>
+      <version>1.8.9</version>
+      <exclusions>
+        <!-- The Nacos client's Jackson is too old for Spring Boot. -->
+        <exclusion>
+          <groupId>com.fasterxml.jackson.core</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
   </dependencies>
 
   <build>
-    <finalName>java-service</finalName>
+    <finalName>shop</finalName>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
