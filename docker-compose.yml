@@ -1,5 +1,7 @@
 # A cluster to try on one computer: http://127.0.0.1:8080/api/v1/targets
-# Nothing in it has a login, so the only published port is on loopback.
+# Nothing in it has a login, so ports are published only on loopback.
+# To add Nacos, and a Spring Cloud Alibaba service that reads its rules there:
+#   MUSTER_NACOS=http://nacos:8848/nacos docker compose --profile nacos up --build
 name: muster
 
 x-node: &node
@@ -19,6 +21,7 @@ x-node-settings: &node-settings
   MUSTER_ELASTICSEARCH: http://elasticsearch:9200
   MUSTER_ALLOW_TARGETS: 172.29.87.0/24
   MUSTER_NO_LOGIN: "true"
+  MUSTER_NACOS: # the flag --nacos, if the shell sets it
 
 x-fetcher: &fetcher
   <<: *node
@@ -85,6 +88,33 @@ services:
     environment:
       JAVA_TOOL_OPTIONS: -Dproject.name=warehouse -Dcsp.sentinel.dashboard.server=console:8080
 
+  nacos:
+    profiles: [nacos]
+    image: nacos/nacos-server:v2.5.1
+    restart: unless-stopped
+    environment:
+      MODE: standalone
+    volumes: [nacos:/home/nacos/data]
+    ports: ["127.0.0.1:8848:8848"]
+    healthcheck:
+      test: [CMD, curl, -fs, "http://127.0.0.1:8848/nacos/v1/console/health/readiness"]
+      interval: 10s
+      timeout: 10s
+      start_period: 2m
+
+  storefront:
+    <<: *service
+    profiles: [nacos]
+    build: examples/spring-cloud-alibaba
+    depends_on:
+      console: {condition: service_healthy}
+      nacos: {condition: service_healthy}
+    environment:
+      SPRING_APPLICATION_NAME: storefront
+      SPRING_CLOUD_SENTINEL_TRANSPORT_DASHBOARD: console:8080
+      NACOS_ADDRESS: nacos:8848
+    ports: ["127.0.0.1:8081:8081"]
+
 networks:
   default:
     ipam:
@@ -94,3 +124,4 @@ volumes:
   zookeeper:
   zookeeper-log:
   elasticsearch:
+  nacos:

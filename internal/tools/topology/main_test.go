@@ -60,7 +60,7 @@ func TestTheConsoleShowsWhatTheServicesLogged(t *testing.T) {
 }
 
 func TestComposeFileIsTheSameTopology(t *testing.T) {
-	compose := exec.Command(filepath.Join(daemon.ToolsDir(), "compose", "bin", "docker-compose"), "--file", "../../../docker-compose.yml", "config", "--format", "json")
+	compose := exec.Command(filepath.Join(daemon.ToolsDir(), "compose", "bin", "docker-compose"), "--file", "../../../docker-compose.yml", "--profile", "nacos", "config", "--format", "json")
 	output, err := compose.Output()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("docker-compose is %w", daemon.ErrNotInstalled)

@@ -40,7 +40,7 @@ type SpringCloudService struct {
 }
 
 // Start builds the example if need be, and runs it with all its files in dir. It does not wait for the service.
-// A dir that was used before has the metric log and the Nacos client's cache of that run.
+// A dir that was used before has the Nacos client's cache of that run. Each run has a new metric log.
 func (c SpringCloud) Start(ctx context.Context, dir string) (*SpringCloudService, error) {
 	jar, err := BuildProject(ctx, "examples/spring-cloud-alibaba", "shop.jar")
 	if err != nil {
