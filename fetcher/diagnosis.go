@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -123,6 +124,11 @@ func (m *machine) report(err error) {
 	m.failing = err != nil
 	if m.failing {
 		d.Error = new(explain(err))
+		// What is stored also shows the replies that an earlier worker got.
+		answered := !d.LastReply.IsZero() || d.Through.After(m.target.Since)
+		if answered && errors.Is(err, sentinel.ErrUnreachable) && errors.Is(err, syscall.ECONNREFUSED) {
+			d.Error.Fix = fixClosedPort
+		}
 	}
 	before := cmp.Or(m.published.Swap(d), &Diagnosis{}).Error
 	switch {

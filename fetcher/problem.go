@@ -47,12 +47,17 @@ func DescribeSkew(skew time.Duration) string {
 const (
 	fixBrokenLine = "A resource name holds a line break, or the metric log has a blank or cut line. Clean the names that " +
 		"the service gives to Sentinel. Muster skips only the windows that cannot be read."
-	fixOverCap   = "Log fewer resources, or shorter names: keep ids and parameters out of resource names."
-	fixSharedLog = "Start each process with -Dcsp.sentinel.log.use.pid=true, or give each its own -Dcsp.sentinel.log.dir."
-	fixNoLog     = "Leave -Dcsp.sentinel.metric.flush.interval at 1, and check that the service can create and write " +
-		"-Dcsp.sentinel.log.dir (by default ~/logs/csp), and that its disk has room. Then restart it."
-	fixClock = "Synchronise the clocks of the machine and of Muster, for example with NTP."
-	fixWaits = " Pulling has stopped, and resumes from the service's log."
+	fixOverCap = "Log fewer resources, or shorter names: keep ids and parameters out of resource names."
+	fixClock   = "Synchronise the clocks of the machine and of Muster, for example with NTP."
+	fixWaits   = " Pulling has stopped, and resumes from the service's log."
+	// fixClosedPort is for a port that has answered before, so that its address is known to be right.
+	fixClosedPort = "This port answered before, so the service has stopped or restarted. If it should be running, it is probably idle: " + sentinel.LazyStart
+)
+
+var (
+	fixSharedLog = sentinel.WithSpring("Start each process with -Dcsp.sentinel.log.use.pid=true, or give each its own -Dcsp.sentinel.log.dir.")
+	fixNoLog     = sentinel.WithSpring("Leave -Dcsp.sentinel.metric.flush.interval at 1, and check that the service can create and write " +
+		"-Dcsp.sentinel.log.dir, by default ~/logs/csp, and that its disk has room. Then restart it.")
 )
 
 var explanations = []struct {
@@ -68,9 +73,9 @@ var explanations = []struct {
 		"has announced itself again. Otherwise another app has taken this address."},
 	{errStarting, "starting", "Check that the nodes can reach the store, where the transport leader records arrivals."},
 	{sentinel.ErrForbidden, "forbidden", FixNotAllowed},
-	{sentinel.ErrUnreachable, "unreachable", "Check that the service runs and that Muster can reach the announced address. In a " +
+	{sentinel.ErrUnreachable, "unreachable", sentinel.WithSpring("Check that the service runs and that Muster can reach the announced address. In a " +
 		"container, publish the port of -Dcsp.sentinel.api.port, and map the address with --rewrite-address or announce another " +
-		"with -Dcsp.sentinel.heartbeat.client.ip."},
+		"with -Dcsp.sentinel.heartbeat.client.ip.")},
 	{sentinel.ErrTimeout, "timeout", "Check the service for long pauses, and the network for a firewall that drops replies."},
 	{sentinel.ErrHungUp, "hung_up", "The command port is overloaded, or a proxy in front of it has no back end. Check what else polls it."},
 	{sentinel.ErrCutShort, "cut_short", "If it lasts, check for a proxy in between, and start the service with -Dfile.encoding=UTF-8."},
@@ -86,8 +91,8 @@ var explanations = []struct {
 const FixNoWorker = "Start a node with the fetcher role, or undrain one."
 
 // FixNotAllowed is the fix for a machine that no worker may dial.
-const FixNotAllowed = "Add its network to --allow-targets on a worker that can reach it, map it to another with " +
-	"--rewrite-address, or make the service announce another address with -Dcsp.sentinel.heartbeat.client.ip."
+var FixNotAllowed = sentinel.WithSpring("Add its network to --allow-targets on a worker that can reach it, map it to another with " +
+	"--rewrite-address, or make the service announce another address with -Dcsp.sentinel.heartbeat.client.ip.")
 
 func explain(err error) Problem {
 	for _, e := range explanations {
@@ -104,6 +109,6 @@ var gapFixes = map[store.GapCause]string{
 	store.GapSharedLog:  fixSharedLog,
 	store.GapNoLog:      fixNoLog,
 	store.GapClockStep:  fixClock,
-	store.GapLogRolled: "The service restarted with a new log, or dropped lines before they were read. To keep more, raise " +
-		"-Dcsp.sentinel.metric.file.total.count.",
+	store.GapLogRolled: sentinel.WithSpring("The service restarted with a new log, or dropped lines before they were read. To keep more, raise " +
+		"-Dcsp.sentinel.metric.file.total.count."),
 }

@@ -30,7 +30,7 @@ func StockDashboard(dashboard *stockdashboard.Client, routes sentinel.Routes, pr
 				"Synchronise both clocks, for example with NTP. The dashboard asks each machine for seconds by its own.")
 		}
 		for _, invalid := range listing.Invalid {
-			r.add(Warning, Dashboard, "invalid", invalid.Error(), "Nothing, if the service is still starting. Otherwise set its -Dcsp.sentinel.heartbeat.client.ip and -Dcsp.sentinel.api.port.")
+			r.add(Warning, Dashboard, "invalid", invalid.Error(), sentinel.WithSpring("Nothing, if the service is still starting. Otherwise set its -Dcsp.sentinel.heartbeat.client.ip and -Dcsp.sentinel.api.port."))
 		}
 		var targets []discovery.Target
 		for _, machine := range listing.Machines {
@@ -61,7 +61,7 @@ func (r *Report) dropSameDestination(targets []discovery.Target) []discovery.Tar
 			return false
 		}
 		r.addForMachine(target.Machine, Error, "same_destination", fmt.Sprintf("%s of app %q is dialled at %s too, so only one of them can be pulled", holder.Address(), holder.App, holder.Endpoint().Address),
-			"Nothing, if one has just taken the other's place. Otherwise give each its own address: see --rewrite-address and -Dcsp.sentinel.heartbeat.client.ip.")
+			sentinel.WithSpring("Nothing, if one has just taken the other's place. Otherwise give each its own address: see --rewrite-address and -Dcsp.sentinel.heartbeat.client.ip."))
 		return true
 	})
 }

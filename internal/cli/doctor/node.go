@@ -71,7 +71,7 @@ func (r *Report) noteReadiness(console Console, reason string) {
 
 func (r *Report) addNoMachines() {
 	r.add(Warning, Fleet, "no_machines", "no live machine is announced",
-		"Check --app, and each service's -Dcsp.sentinel.dashboard.server. Sentinel announces itself only after its first protected call.")
+		sentinel.WithSpring("Check --app, and each service's -Dcsp.sentinel.dashboard.server. ")+sentinel.LazyStart)
 }
 
 // checkTargets returns the machines whose command ports answer, and all apps.
@@ -96,7 +96,8 @@ func (r *Report) checkTargets(list api.TargetList) (pulled []discovery.Target, a
 				"Nothing, if the lag is falling. Otherwise check the store's speed, or add fetchers.")
 		}
 		if !t.Announcing {
-			r.addForMachine(target.Machine, Warning, "silent", "its heartbeats have stopped, so it will be removed", "Check the service's way to Muster, and its -Dcsp.sentinel.dashboard.server.")
+			r.addForMachine(target.Machine, Warning, "silent", "its heartbeats have stopped, so it will be removed",
+				sentinel.WithSpring("Check the service's way to Muster, and its -Dcsp.sentinel.dashboard.server. If it has restarted: ")+sentinel.LazyStart)
 		}
 		if t.HeartbeatSource.IsValid() && t.HeartbeatSource != t.IP && t.HeartbeatSource != t.Dialled.Addr() {
 			r.addForMachine(target.Machine, Note, "other_source", fmt.Sprint("its heartbeats come from ", t.HeartbeatSource),

@@ -25,8 +25,8 @@ func (t Target) Contested() error {
 	if !t.Rival.Alive {
 		return nil
 	}
-	return fmt.Errorf("two apps announce %s, so neither gets a write there: give each service its own "+
-		"csp.sentinel.heartbeat.client.ip or csp.sentinel.api.port", t.Address())
+	return fmt.Errorf("two apps announce %s, so neither gets a write there: %s", t.Address(),
+		sentinel.WithSpring("give each service its own csp.sentinel.heartbeat.client.ip or csp.sentinel.api.port"))
 }
 
 // A takeover is the latest time at which a command port went from one app to another.

@@ -44,6 +44,7 @@ func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *
 	for _, path := range []string{"/orders", "/orders/7", "/re/a"} {
 		answers(path, "ok")
 	}
+	s.awaitTarget("shop", func(t muster.Target) bool { return t.State == "ok" })
 	s.adopt("shop")
 
 	wrong := s.save("app: shop\nflow: [{resource: 'POST:/orders', count: 0}, {resource: /orders/7, count: 0}, {resource: '/re/{v:a_b}', count: 0}]")
@@ -67,6 +68,7 @@ func TestASpringCloudServiceKeepsItsRulesOverItsOwnFileAndIsToldItsRealNames(t *
 	s.run(0, "leave", "rules", "settings", "shop", "--drift", "leave")
 	shop.Kill()
 	s.awaitStates("flow", "", publish.Unreachable)
+	s.contains(s.awaitTarget("shop", failing("unreachable", "refused")).Fix, "spring.cloud.sentinel.eager=true")
 	// A named pipe holds the start after Sentinel has opened its command port, and before Spring has loaded the file.
 	s.must(os.Remove(file))
 	s.must(syscall.Mkfifo(file, 0o600))
