@@ -22,6 +22,10 @@ func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleS
 	app, publications, versions, err := c.publications(ctx, q)
 	c.Centres.Explain(ctx, app, publications)
 	status.Kinds, status.Uncopied = publications, c.Rules.Uncopied(q.App)
+	if len(publications) > 0 {
+		vanished, storeErr := c.vanished(ctx, q.App)
+		status.Vanished, status.VanishedUnknown = vanished, storeErr != nil
+	}
 	for _, p := range publications {
 		status.Warnings = slices.Concat(status.Warnings, c.preflight.UnknownNames(ctx, q.App, p.Kind, versions[p.Kind].Rules))
 	}

@@ -136,7 +136,9 @@ type RuleObservation struct {
 
 // A RuleStatus says how far an app's wanted rules are in force.
 type RuleStatus struct {
-	Kinds    []publish.Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
-	Warnings []preflight.Warning   `json:"warnings,omitempty" doc:"Rules that name what no machine knows"`
+	Kinds           []publish.Publication `json:"kinds" nullable:"false" doc:"The adopted ones"`
+	Warnings        []preflight.Warning   `json:"warnings,omitempty" doc:"Rules that name what no machine knows"`
+	Vanished        *Vanished             `json:"vanished,omitempty" doc:"Machines that left in the last hour without a replacement, and are not counted"`
+	VanishedUnknown bool                  `json:"vanishedUnknown,omitempty" doc:"The store did not answer, so machines may have vanished"`
 	RuleCopying
 }

@@ -48,7 +48,8 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 			}
 		}
 		if status.Kinds[0].Version == version && unsettled == 0 || time.Now().After(deadline) {
-			return printPublication(out, list.Get("app"), status.Kinds[0], false)
+			err := printPublication(out, list.Get("app"), status.Kinds[0], false)
+			return cmp.Or(printLines(out, vanishedLines(status.Vanished)), err)
 		}
 		if !sleep.For(ctx, pause) {
 			return Interrupted.Errorf("interrupted; the change is saved")
@@ -80,7 +81,22 @@ func spanCell(span *publish.Span) string {
 	if span == nil {
 		return ""
 	}
-	return fmt.Sprintf("up to %s, until %s", (span.To.Sub(span.From) + time.Second - 1).Truncate(time.Second), timeCell(span.To))
+	cell := fmt.Sprintf("up to %s, until %s", (span.To.Sub(span.From) + time.Second - 1).Truncate(time.Second), timeCell(span.To))
+	if span.BeforeArrival {
+		cell += " (longer if its first heartbeat was lost)"
+	}
+	return cell
+}
+
+func vanishedLines(note *api.Vanished) []string {
+	if note == nil {
+		return nil
+	}
+	rows := table{{"MACHINE", "HOST", "LEFT"}}
+	for _, m := range note.Machines {
+		rows.add(m.Machine, m.Hostname, timeCell(m.Left))
+	}
+	return append([]string{fmt.Sprintf("Note, shown until %s: %s", timeCell(note.Until), printable(note.Message))}, rows.indented()...)
 }
 
 // unverified says what is needed for the rules to be in force everywhere, or returns nil if they are.
@@ -121,6 +137,10 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 		err = errors.Join(err, printPublication(out, s.App, p, true))
 	}
 	err = errors.Join(err, printLines(out, warningLines(status.Warnings)))
+	err = errors.Join(err, printLines(out, vanishedLines(status.Vanished)))
+	if status.VanishedUnknown {
+		err = errors.Join(err, printLines(out, []string{"Note: the store does not answer, so machines that have lately left are not listed."}))
+	}
 	if status.Uncopied {
 		err = errors.Join(err, printLines(out, []string{notCopiedNote}))
 	}

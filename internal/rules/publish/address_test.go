@@ -168,7 +168,7 @@ func TestRulesThatAStartingServiceLoadsOverOursAreNoticedAndRepairedUnderEveryPo
 				w.beat("shop", newest, port)
 				w.wantHeld(p, rule.Degrade, breaker)
 				status := w.status("shop", rule.Degrade)
-				if span := status.Machines[port-1].Unprotected; span == nil || span.From.After(began.Add(3*time.Second)) || time.Since(span.To) > time.Second {
+				if span := status.Machines[port-1].Unprotected; span == nil || span.From.After(began) || span.BeforeArrival != newItem || time.Since(span.To) > time.Second {
 					w.Errorf("it started at %s, and was unprotected %+v", began, span)
 				}
 				if time.Since(status.Machines[port-1].Checked) > 2*time.Second || status.Checked.IsZero() {

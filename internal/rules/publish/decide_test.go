@@ -32,7 +32,7 @@ func (d decision) summary() string {
 	add(d.down, "down")
 	add(!d.difference.None(), "differs")
 	add(d.maxBackoff != 0, "retry "+d.maxBackoff.String())
-	add(d.unprotected != nil && *d.unprotected == Span{earlier, now}, "unprotected")
+	add(d.unprotected != nil && *d.unprotected == Span{From: earlier, To: now}, "unprotected")
 	return strings.Join(parts, ", ")
 }
 

@@ -148,7 +148,7 @@ func (r *reconciler) update(next desiredState) {
 		if k == nil {
 			k = &kindState{expectsChange: m.doubt.exists()}
 			if next.target.Since.After(v.Time) {
-				k.known.unprotectedSince = next.target.Since
+				k.known.unprotectedSince = earliestStart(*next.target)
 			}
 			m.kinds[kind] = k
 		}
@@ -320,6 +320,7 @@ func (r *reconciler) setResult(kind rule.Kind, k *kindState, d decision) {
 		if earlier := k.Unprotected; earlier != nil && !d.restarted && !earlier.To.Before(r.machine.started) && d.unprotected.To.Sub(earlier.To) < startupTime {
 			d.unprotected.From = earlier.From
 		}
+		d.unprotected.BeforeArrival = d.unprotected.From.Before(r.machine.since)
 		k.Unprotected = d.unprotected
 	}
 }

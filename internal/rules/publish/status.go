@@ -3,7 +3,9 @@ package publish
 import (
 	"time"
 
+	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/store"
 )
 
 // A State says whether one machine holds the wanted rules of one kind, or why not.
@@ -51,11 +53,22 @@ type Result struct {
 	Checked     time.Time       `json:"checked,omitzero" doc:"When its rules were last read"`
 	Flaws       []rule.Flaw     `json:"flaws,omitempty" doc:"Up to 5 rules that do not act as written on its version of Sentinel"`
 	Difference  rule.Difference `json:"difference,omitzero" doc:"Up to 5 rules of each"`
-	Unprotected *Span           `json:"unprotected,omitempty" doc:"When the machine last lacked its rules after a start, at most"`
+	Unprotected *Span           `json:"unprotected,omitempty" doc:"When the machine last lacked its rules after a start. An upper bound: the true time lies within it"`
 }
 
 // A Span is a stretch of time.
 type Span struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// BeforeArrival says that From is not a read of the machine, but earliestStart.
+	BeforeArrival bool `json:"beforeArrival,omitempty" doc:"The machine was new, so the span begins 10 s before it was first heard of, or 20 s through a stock dashboard. If its first announcement was lost, the true time is longer"`
+}
+
+// earliestStart returns the time from which a machine may have served calls, if its first announcement arrived.
+func earliestStart(target discovery.Target) time.Time {
+	stay := store.Stay{Arrived: target.Since}
+	if target.Imported {
+		stay.ArrivedBy = store.ArrivalDashboard
+	}
+	return stay.Began()
 }

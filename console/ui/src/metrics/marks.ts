@@ -41,10 +41,11 @@ export function useMarks(app: string, machine: string): Mark[] {
           {
             time: secondOf(unprotected.to),
             kind: "start",
-            text: t("{name} started, and may have lacked its rules {period}", {
-              name: hostname || machine,
-              period: period(unprotected.from, unprotected.to),
-            }),
+            text:
+              t("{name} started, and lacked its rules at most {period}", {
+                name: hostname || machine,
+                period: period(unprotected.from, unprotected.to),
+              }) + (unprotected.beforeArrival ? ` ${t("(longer if its first heartbeat was lost)")}` : ""),
           },
         ]
       : [],

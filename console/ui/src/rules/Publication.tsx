@@ -8,7 +8,7 @@ import { DialogOpener } from "../components/Dialog";
 import { Loaded } from "../components/Loaded";
 import { Badge, Empty, Notice, type Tone } from "../components/Notice";
 import { Table } from "../components/Table";
-import { period, relative } from "../text/format";
+import { dateTime, period, relative } from "../text/format";
 import { labelFor, t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { href, secondOf } from "../view/location";
@@ -55,7 +55,8 @@ function Results({ ruleSet, machines }: { ruleSet: RuleSet; machines: Result[] }
         {difference && <Difference kind={ruleSet.kind} of={difference} />}
         {unprotected && (
           <p class="muted">
-            {t("After it started, it may have lacked its rules {period}", { period: period(unprotected.from, unprotected.to) })}
+            {t("After it started, it lacked its rules at most {period}", { period: period(unprotected.from, unprotected.to) })}{" "}
+            {unprotected.beforeArrival && t("(longer if its first heartbeat was lost)")}
           </p>
         )}
       </>
@@ -79,12 +80,33 @@ function Results({ ruleSet, machines }: { ruleSet: RuleSet; machines: Result[] }
   );
 }
 
+function Vanished({ of: { count, machines, until } }: { of: Schemas["Vanished"] }) {
+  return (
+    <Notice tone="info" title={t("Machines that have gone without a replacement: {count}", { count })}>
+      <p>
+        {t(
+          "That is normal after a scale-down. But a machine that has restarted and is idle may still run, with rules that nobody has verified.",
+        )}
+      </p>
+      <p>{t("Sentinel starts only at a service's first request. With Spring, set spring.cloud.sentinel.eager=true.")}</p>
+      <ul>
+        {machines.map(({ machine, hostname, left }) => (
+          <li key={machine}>
+            {t("{name} left", { name: hostname ? `${hostname} (${machine})` : machine })} · {relative(left)}
+          </li>
+        ))}
+      </ul>
+      <p>{t("This note is shown until {time}.", { time: dateTime(until) })}</p>
+    </Notice>
+  );
+}
+
 /** Shows which machines hold the wanted rules, and updates as they are verified. */
 export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted: Wanted; nameOf: MachineNames }) {
   const status = useRemote(
     async (signal) => {
-      const { kinds, uncopied, warnings } = await body(api.GET("/rules/status", { params: { query: ruleSet }, signal }));
-      return kinds[0] && { ...kinds[0], uncopied, warnings };
+      const { kinds, ...notes } = await body(api.GET("/rules/status", { params: { query: ruleSet }, signal }));
+      return kinds[0] && { ...kinds[0], ...notes };
     },
     { subject: [ruleSet, wanted.version] },
   );
@@ -133,7 +155,7 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
   return (
     <Card title={t("Verification")} note={summary} actions={republish}>
       <Loaded of={status}>
-        {({ problem, machines, uncopied, warnings }) => (
+        {({ problem, machines, uncopied, warnings, vanished, vanishedUnknown }) => (
           <>
             {uncopied && (
               <Notice tone="warn" title={t("Not yet copied to the store")}>
@@ -145,6 +167,8 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
                 <p lang="en">{problem}</p>
               </Notice>
             )}
+            {vanished && <Vanished of={vanished} />}
+            {vanishedUnknown && <p class="muted">{t("The store does not answer, so machines that have lately left are not listed.")}</p>}
             <Warnings of={warnings} />
             <Results ruleSet={ruleSet} machines={machines} />
           </>

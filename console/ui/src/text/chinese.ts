@@ -211,6 +211,8 @@ export const chinese = {
   "None of the apps that you may see has a machine. Ask an admin for a role.": "你有权查看的应用都没有机器，请联系管理员授权。",
   "No service announces itself yet": "还没有服务接入",
   "Add this to the java command of a service that has a Sentinel transport:": "在已引入 Sentinel transport 模块的服务的 java 命令中加入：",
+  "With Spring Cloud Alibaba, put this in application.yml instead. It then needs no request:":
+    "使用 Spring Cloud Alibaba 时，改为在 application.yml 中加入以下配置，无需先发送请求：",
   "Then send it a request, since Sentinel starts with the first call. It appears here within seconds.":
     "然后向它发送一个请求（Sentinel 在首次调用时才初始化），几秒后即会显示在这里。",
   Heartbeat: "心跳",
@@ -319,7 +321,7 @@ export const chinese = {
   Suggestions: "输入建议",
   "{name} started": "{name} 上线",
   "{name} left": "{name} 下线",
-  "{name} started, and may have lacked its rules {period}": "{name} 启动，在 {period} 可能没有规则",
+  "{name} started, and lacked its rules at most {period}": "{name} 启动，没有规则的时间不超出 {period}",
   "All resources": "全部资源",
   "Others, past the limit of names": "超出名称数上限的其他资源",
   "{share} of calls": "占调用的 {share}",
@@ -411,7 +413,15 @@ export const chinese = {
   "read {time}": "回读于{time}",
   "The app has no machine now. Each gets the rules as it arrives.": "该应用当前没有机器，机器上线后会自动下发规则。",
   canary: "灰度",
-  "After it started, it may have lacked its rules {period}": "启动后，在 {period} 可能没有规则",
+  "After it started, it lacked its rules at most {period}": "启动后，没有规则的时间不超出 {period}",
+  "(longer if its first heartbeat was lost)": "（若首次心跳丢失，则更长）",
+  "Machines that have gone without a replacement: {count}": "另有 {count} 台机器已离开，且没有新机器接替",
+  "That is normal after a scale-down. But a machine that has restarted and is idle may still run, with rules that nobody has verified.":
+    "缩容后这是正常现象。但重启后没有流量的机器可能仍在运行，其规则未经验证。",
+  "Sentinel starts only at a service's first request. With Spring, set spring.cloud.sentinel.eager=true.":
+    "Sentinel 在服务收到第一个请求时才启动。使用 Spring 时，请设置 spring.cloud.sentinel.eager=true。",
+  "This note is shown until {time}.": "此提示显示至 {time}。",
+  "The store does not answer, so machines that have lately left are not listed.": "存储无响应，无法列出最近离开的机器。",
   Verification: "发布结果",
   "Read back": "回读时间",
   "Version {version}: {verified} of {expected} verified": "版本 {version}：{verified}/{expected} 台已确认",
