@@ -47,6 +47,9 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 				unsettled++
 			}
 		}
+		if p := status.Kinds[0]; p.Waits && p.Pushed == "" {
+			unsettled++
+		}
 		if status.Kinds[0].Version == version && unsettled == 0 || time.Now().After(deadline) {
 			err := printPublication(out, list.Get("app"), status.Kinds[0], false)
 			return cmp.Or(printLines(out, vanishedLines(status.Vanished)), err)
@@ -58,18 +61,20 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 	return nil
 }
 
-// printPublication lists the machines that are not verified, and with restarts also those that once lacked their rules.
+// printPublication lists the machines that are not verified, and with restarts also those that once lacked their rules or have a remark.
 func printPublication(out io.Writer, app string, p publish.Publication, restarts bool) error {
 	lines := []string{fmt.Sprintf("%s %s version %d: %s", printable(app), p.Kind, p.Version, p.Summary)}
 	if !p.Checked.IsZero() {
 		lines[0] += ", read at " + timeCell(p.Checked) + " or later"
 	}
-	if p.Problem != "" {
-		lines = append(lines, "  "+printable(p.Problem))
+	for _, note := range []string{p.Problem, p.Pushed} {
+		if note != "" {
+			lines = append(lines, "  "+printable(note))
+		}
 	}
 	rows := table{{"MACHINE", "STATE", "UNPROTECTED", "WHY"}}
 	for _, m := range p.Machines {
-		if m.State != publish.Verified || restarts && m.Unprotected != nil {
+		if m.State != publish.Verified || restarts && (m.Unprotected != nil || m.Detail != "") {
 			rows.add(m.Machine, string(m.State), spanCell(m.Unprotected), m.Detail)
 		}
 	}
@@ -101,14 +106,19 @@ func vanishedLines(note *api.Vanished) []string {
 
 // unverified says what is needed for the rules to be in force everywhere, or returns nil if they are.
 func unverified(app string, p publish.Publication) error {
-	if p.Verified == p.Expected && p.Problem == "" {
-		return nil
-	}
 	advice := "Muster goes on trying"
+	switch {
+	case p.Verified == p.Expected && (p.Problem == "" && !p.Waits || p.Pushed != ""):
+		return nil
+	case p.Verified == p.Expected:
+		return Incomplete.Errorf("the %s rules of %q are in force now, but their data source is not as wanted", p.Kind, app)
+	case p.Waits:
+		advice = "the change waits for its config centre, and muster rules push sends it straight to the machines"
+	}
 	for _, m := range p.Machines {
 		switch m.State {
 		case publish.Drift:
-			advice = "muster rules republish overwrites the drift"
+			advice = "muster rules republish overwrites the drift, and muster rules source binds a config that it comes from"
 		case publish.NotInForce, publish.Contested, publish.Unsupported, publish.Untrusted:
 			advice = "that lasts until the cause is mended"
 		default:

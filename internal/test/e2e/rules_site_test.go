@@ -52,6 +52,12 @@ func (s *site) announced(jar javaservice.Jar, properties ...string) *javaservice
 	return shop
 }
 
+// output returns all that a command prints, however it ends.
+func (s *site) output(args ...string) string {
+	output, _ := binary.Command(append(args, "--url", "http://"+s.Addr)...).CombinedOutput()
+	return string(output)
+}
+
 // run wants a command to end with the status, and to have printed the text.
 func (s *site) run(status int, text string, args ...string) string {
 	s.t.Helper()
