@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -73,12 +74,16 @@ func printPublication(out io.Writer, app string, p publish.Publication, restarts
 		}
 	}
 	rows := table{{"MACHINE", "STATE", "UNPROTECTED", "WHY"}}
+	var footnote []string
 	for _, m := range p.Machines {
 		if m.State != publish.Verified || restarts && (m.Unprotected != nil || m.Detail != "") {
 			rows.add(m.Machine, string(m.State), spanCell(m.Unprotected), m.Detail)
+			if m.Unprotected != nil && m.Unprotected.BeforeArrival {
+				footnote = []string{"  * Longer if its first heartbeat was lost."}
+			}
 		}
 	}
-	lines = append(lines, rows.indented()...)
+	lines = slices.Concat(lines, rows.indented(), footnote)
 	return cmp.Or(printLines(out, lines), unverified(app, p))
 }
 
@@ -88,7 +93,7 @@ func spanCell(span *publish.Span) string {
 	}
 	cell := fmt.Sprintf("up to %s, until %s", (span.To.Sub(span.From) + time.Second - 1).Truncate(time.Second), timeCell(span.To))
 	if span.BeforeArrival {
-		cell += " (longer if its first heartbeat was lost)"
+		cell += " *"
 	}
 	return cell
 }
