@@ -129,10 +129,10 @@ func TestNewAndRestartedMachinesAreRepairedWhateverTheDriftPolicy(t *testing.T) 
 
 func TestDriftIsRecordedAndRepairedOrLeft(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
-		machine := s.adopted(1)[0]
+		machine := s.adopted(2)[0]
 		for range 3 {
 			machine.Set("flow", "["+limit("a", 50)+"]")
-			s.holds(4*time.Second, "a=1", machine)
+			s.holds(10*time.Second, "a=1", machine)
 		}
 		s.want("put right", s.audited("action=rules.drift"), "[rules.drift "+rulebook.Repaired+"]")
 		s.get("/api/v1/audit?action=rules.drift").has(200, `"count":50`)
@@ -145,7 +145,7 @@ func TestDriftIsRecordedAndRepairedOrLeft(t *testing.T) {
 		s.services.publisher.Release(s.target("shop", 1).Item())
 		s.own(s.target("shop", 1))
 		s.holds(time.Minute, "a=50", machine)
-		s.states("0 of 1 verified; 127.0.0.1:1 drift")
+		s.states("1 of 2 verified; 127.0.0.1:1 drift")
 		s.want("left", s.audited("action=rules.drift"), "[rules.drift "+rulebook.Left+" rules.drift "+rulebook.Repaired+"]")
 		s.post("republish", `{"ifVersion":1}`).has(200, `"version":2`)
 		s.holds(moment, "a=1", machine)

@@ -21,7 +21,7 @@ func differs(digest string) observation {
 
 // summary lists the parts of a decision that are set, apart from its knowledge and detail.
 func (d decision) summary() string {
-	parts := []string{map[action]string{report: string(d.state), readMark: "read mark", write: "write"}[d.action]}
+	parts := []string{map[action]string{report: string(d.state), readMark: "read mark", askFleet: "ask fleet", write: "write"}[d.action]}
 	add := func(set bool, part string) {
 		if set {
 			parts = append(parts, part)
@@ -40,7 +40,7 @@ func TestDecide(t *testing.T) {
 	type k = knowledge
 	var (
 		v2          = rulebook.Stamp{Number: 2, Time: earlier, Action: rulebook.Edit}
-		repair      = goal{Stamp: v2, policy: rulebook.Repair, adoptedDigest: "adopted"}
+		repair      = goal{Stamp: v2, policy: rulebook.Repair, adoptedDigest: "adopted", askedFleet: true}
 		leave       = goal{Stamp: v2, policy: rulebook.Leave, adoptedDigest: "adopted"}
 		fromSource  = goal{Stamp: v2, loadsFrom: "/a/b"}
 		newInSource = goal{Stamp: rulebook.Stamp{Time: now.Add(-sourceLoadTime + 1)}, loadsFrom: "/a/b"}
@@ -50,6 +50,8 @@ func TestDecide(t *testing.T) {
 		equal, other = observation{}, differs("other")
 		garbled      = observation{err: sentinel.ErrGarbled, comparison: comparison{digest: garbledDigest}}
 		delivered    = k{delivered: true}
+		drifted      = k{delivered: true, foreign: foreign{since: earlier}}
+		yielded      = k{delivered: true, foreign: foreign{yieldedDigest: "other"}}
 		verified     = k{delivered: true, unprotectedSince: now}
 	)
 	fails := func(c call, err error) observation { return observation{call: c, err: err} }
@@ -78,15 +80,20 @@ func TestDecide(t *testing.T) {
 		{"untrusted and unreadable", repair, fails(plainRead, rule.ErrNotRules), k{untrusted: true}, k{untrusted: true}, "mismatch, retry 1m0s", "cannot be read back"},
 
 		{"loaded from a source", fromSource, equal, k{needsPush: true}, verified, "verified", ""},
-		{"not yet loaded from a source", newInSource, other, k{}, k{}, "pending, retry 2s", "has not read /a/b yet"},
+		{"not yet loaded from a source", newInSource, other, k{}, k{}, "pending, retry 500ms", "has not read /a/b yet"},
+		{"not yet in its config centre", goal{Stamp: v2, loadsFrom: "x", waits: true}, other, k{}, k{}, "pending, retry 2s", "does not have this version"},
+		{"just come to its config centre", goal{Stamp: v2, loadsFrom: "x", delivered: now}, other, k{}, k{}, "pending, retry 500ms", "has not read"},
 		{"never loaded from a source", fromSource, other, delivered, delivered, "mismatch, differs, retry 4s", "check its data source"},
 
-		{"drift is repaired", repair, other, verified, k{}, "write, record repaired, lost", ""},
+		{"drift may be spreading", repair, other, delivered, k{delivered: true, foreign: foreign{since: now}}, "pending, retry 2s", "unless most machines"},
+		{"drift may be on most machines", goal{Stamp: v2, policy: rulebook.Repair}, other, drifted, drifted, "ask fleet, lost", ""},
+		{"drift is repaired", repair, other, drifted, k{foreign: foreign{overwritten: now}}, "write, record repaired, lost", ""},
+		{"a list that most machines get is left", repair, other, yielded, yielded, "drift, differs", "muster rules source"},
 		{"drift is left", leave, other, delivered, k{delivered: true, acceptedDriftDigest: "other"}, "drift, record left, differs", "republish"},
 		{"left drift is recorded once", leave, other, k{delivered: true, acceptedDriftDigest: "other"}, k{delivered: true, acceptedDriftDigest: "other"}, "drift, differs", ""},
 		{"left drift outlasts a closed port", leave, other, k{delivered: true, wasDown: true, acceptedDriftDigest: "other"}, k{delivered: true, acceptedDriftDigest: "other"}, "drift, differs", ""},
 		{"further drift is recorded", leave, other, k{delivered: true, acceptedDriftDigest: "x"}, k{delivered: true, acceptedDriftDigest: "other"}, "drift, record left, differs", ""},
-		{"left drift goes with the policy", repair, other, k{delivered: true, acceptedDriftDigest: "other"}, k{acceptedDriftDigest: "other"}, "write, record repaired, lost", ""},
+		{"left drift goes with the policy", repair, other, k{delivered: true, acceptedDriftDigest: "other", foreign: drifted.foreign}, k{acceptedDriftDigest: "other", foreign: foreign{overwritten: now}}, "write, record repaired, lost", ""},
 		{"an earlier worker may have left drift", leave, other, k{markUnread: true, wasDown: true}, k{markUnread: true, wasDown: true}, "read mark", ""},
 		{"a time-out leaves the mark unread", leave, fails(plainRead, sentinel.ErrTimeout), k{markUnread: true}, k{markUnread: true}, "unreachable, retry 2s", ""},
 		{"no mark is read for a repair", repair, other, k{markUnread: true}, k{startupDigest: "other"}, "write", ""},
