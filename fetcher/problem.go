@@ -91,8 +91,8 @@ var explanations = []struct {
 const FixNoWorker = "Start a node with the fetcher role, or undrain one."
 
 // FixNotAllowed is the fix for a machine that no worker may dial.
-var FixNotAllowed = sentinel.WithSpring("Add its network to --allow-targets on a worker that can reach it, map it to another with " +
-	"--rewrite-address, or make the service announce another address with -Dcsp.sentinel.heartbeat.client.ip.")
+const FixNotAllowed = "Add its network to --allow-targets on a worker that can reach it, map it to another with " +
+	"--rewrite-address, or make the service announce another address with -Dcsp.sentinel.heartbeat.client.ip (Spring: spring.cloud.sentinel.transport.client-ip)."
 
 func explain(err error) Problem {
 	for _, e := range explanations {

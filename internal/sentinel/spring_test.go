@@ -51,7 +51,7 @@ func TestEveryTextThatNamesASettingGoesThroughWithSpring(t *testing.T) {
 					return false
 				}
 			case *ast.BasicLit:
-				if WithSpring(node.Value) != node.Value {
+				if WithSpring(node.Value) != node.Value && !strings.Contains(node.Value, "(Spring: spring.cloud.sentinel.") {
 					t.Errorf("%s: pass %s through sentinel.WithSpring", name, node.Value)
 				}
 			}

@@ -64,6 +64,8 @@ func (s *Source) WriteBeta(ctx context.Context, location string, beta datasource
 	if err != nil {
 		return err
 	}
+	s.awaitRefresh(ctx, k, true)
+	defer s.writes.note(k, "")
 	if len(beta.IPs) == 0 {
 		return s.stopBeta(ctx, k)
 	}

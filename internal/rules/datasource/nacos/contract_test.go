@@ -57,6 +57,7 @@ func TestContractOnFakes(t *testing.T) {
 		"3.2 with keys":    {Version: fakenacos.V32, AccessKey: "LTAI-key", SecretKey: "s3cret"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			namespace := ""
 			if config.Namespaces != nil {
 				namespace = "a1-b2"

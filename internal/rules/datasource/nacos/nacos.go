@@ -45,6 +45,7 @@ type Source struct {
 	config  Config
 	client  *remote.Client
 	session session
+	writes  recentWrites
 	// Nacos 3.0 and 3.1 have lost some v1 routes and kept others, so each family is remembered apart.
 	configRoutes, changeRoutes, namespaceRoutes routes
 
@@ -185,6 +186,7 @@ func (s *Source) Write(ctx context.Context, location string, content []byte, rev
 	if err := checkContent(content); err != nil {
 		return err
 	}
+	s.awaitRefresh(ctx, k, false)
 	old, err := s.read(ctx, k)
 	if err != nil {
 		return err
@@ -193,6 +195,7 @@ func (s *Source) Write(ctx context.Context, location string, content []byte, rev
 		return datasource.ErrStale
 	}
 	defer s.catalogue.Forget()
+	defer s.writes.note(k, revisionOf(string(content)))
 	// Nacos creates a missing config whatever the MD5 is. No config is empty, so the last of these only creates.
 	return s.publish(ctx, k, content, old, "casMd5", cmp.Or(old.MD5, revision, revisionOf("")))
 }
