@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 
 	"github.com/muster-metrics/muster/internal/cli"
 	"github.com/muster-metrics/muster/internal/cli/doctor"
+	"github.com/muster-metrics/muster/internal/rules/datasource"
+	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
+	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/sentinel"
 )
 
@@ -37,19 +41,21 @@ type doctorCommand struct {
 	dashboardLoginFlags
 	routeFlags
 	backendFlags
+	ruleFlags
 }
 
 func (c *doctorCommand) Run(ctx context.Context, command *kong.Context) error {
 	fleet, fleetErr := c.fleetChecks()
+	centres, centresErr := c.centreChecks()
 	checks, err := c.backendChecks()
-	checks = append(fleet, checks...)
+	checks = slices.Concat(fleet, checks, centres)
 	if len(checks) == 0 {
-		err = cmp.Or(err, errors.New("--no-node leaves nothing to check: add --zookeeper, --redis or --elasticsearch"))
+		err = cmp.Or(err, errors.New("--no-node leaves nothing to check: add --zookeeper, --redis, --elasticsearch, --nacos or --apollo"))
 	}
 	if c.Timeout <= 0 {
 		err = errors.New("--timeout must be longer than 0s")
 	}
-	if err = cmp.Or(fleetErr, err); err != nil {
+	if err = cmp.Or(fleetErr, centresErr, err); err != nil {
 		return cli.BadUsage.Errorf("%w", err)
 	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
@@ -83,6 +89,34 @@ func (c *doctorCommand) fleetChecks() ([]doctor.Check, error) {
 	return checks, cmp.Or(badURL, err)
 }
 
+func (c *doctorCommand) centreChecks() ([]doctor.Check, error) {
+	inNacos, nacosErr := c.nacos()
+	inApollo, apolloErr := c.apollo()
+	if err := cmp.Or(nacosErr, apolloErr); err != nil {
+		return nil, err
+	}
+	own, hasDashboard := datasource.Sources{nacos.Scheme: inNacos, apollo.Scheme: inApollo}, strings.TrimSpace(c.Dashboard) != ""
+	var reader doctor.RuleReader
+	switch {
+	case !hasDashboard && !c.NoNode:
+		reader = c.RuleReader()
+	case len(own.Centres()) == 0:
+		return nil, nil
+	case hasDashboard && !c.NoProbe:
+		dashboard, err := c.dashboardClient(c.Dashboard)
+		if err != nil {
+			return nil, err
+		}
+		routes, badRoutes := c.routes()
+		prober, err := c.prober(dashboard.String())
+		if err = cmp.Or(badRoutes, err); err != nil {
+			return nil, err
+		}
+		reader = doctor.DashboardRules{Dashboard: dashboard, Routes: routes, Client: prober.Client}
+	}
+	return []doctor.Check{doctor.Centres(own, reader, c.App)}, nil
+}
+
 // guard allows the same addresses as a node's would. The host of source, the URL that lists the fleet, counts as the
 // node's --listen address.
 func (c *doctorCommand) guard(source string) (sentinel.Guard, error) {
@@ -92,7 +126,7 @@ func (c *doctorCommand) guard(source string) (sentinel.Guard, error) {
 	}
 	ip, _ := netip.ParseAddr(address.Hostname())
 	allowed, err := parseTargets(c.AllowTargets, ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost"))
-	return sentinel.Guard{Allowed: allowed, Reserved: c.servers(nil, source).contains}, err
+	return sentinel.Guard{Allowed: allowed, Reserved: c.servers(c.RulesZookeeper, append(trimList(c.Nacos), c.Apollo, source)...).contains}, err
 }
 
 func (c *doctorCommand) prober(source string) (doctor.Prober, error) {

@@ -28,11 +28,12 @@ type Area string
 
 // The areas.
 const (
-	NodeArea    Area = "node"
-	Dashboard   Area = "dashboard"
-	Coordinator Area = "coordinator"
-	Store       Area = "store"
-	Fleet       Area = "fleet"
+	NodeArea     Area = "node"
+	Dashboard    Area = "dashboard"
+	Coordinator  Area = "coordinator"
+	Store        Area = "store"
+	Fleet        Area = "fleet"
+	ConfigCentre Area = "centre"
 )
 
 // CodeNoAnswer is the code of a finding that the node or dashboard could not list the machines.

@@ -37,8 +37,25 @@ type Proposal struct {
 	Detail   string    `json:"detail,omitempty" doc:"Why it is not the same"`
 }
 
+// Machines is the part of a publish.Fleet that a search for configs reads.
+type Machines interface {
+	Apps(ctx context.Context) ([]string, error)
+	Targets(ctx context.Context, app string) ([]discovery.Target, error)
+	Observe(ctx context.Context, app string, kinds []rule.Kind) ([]publish.Observed, error)
+}
+
 // Proposals looks for the configs of each of an app's kinds that has no data source yet.
 func (s *Service) Proposals(ctx context.Context, app rulebook.App) ([]Proposal, error) {
+	return s.propose(ctx, s.Fleet, app)
+}
+
+// Propose is Service.Proposals for a program that is no node.
+func Propose(ctx context.Context, sources datasource.Sources, machines Machines, app rulebook.App) ([]Proposal, error) {
+	s := Service{Config: Config{Book: rulebook.Book{Sources: sources}}, listeners: map[string]sample{}}
+	return s.propose(ctx, machines, app)
+}
+
+func (s *Service) propose(ctx context.Context, machines Machines, app rulebook.App) ([]Proposal, error) {
 	documents := map[string]datasource.Document{}
 	for _, centre := range s.Book.Sources.Centres() {
 		found, err := centre.Find(ctx, app.Name)
@@ -51,12 +68,12 @@ func (s *Service) Proposals(ctx context.Context, app rulebook.App) ([]Proposal, 
 	if len(documents) == 0 {
 		return all, nil
 	}
-	observed, err := s.Fleet.Observe(ctx, app.Name, slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return app.Location(k) != "" }))
-	targets, targetsErr := s.Fleet.Targets(ctx, app.Name)
+	observed, err := machines.Observe(ctx, app.Name, slices.DeleteFunc(rule.Kinds(), func(k rule.Kind) bool { return app.Location(k) != "" }))
+	targets, targetsErr := machines.Targets(ctx, app.Name)
 	if err = errors.Join(err, targetsErr); err != nil {
 		return nil, err
 	}
-	f := finder{Service: s, app: app.Name, targets: targets, documents: documents}
+	f := finder{Service: s, machines: machines, app: app.Name, targets: targets, documents: documents}
 	for _, held := range observed {
 		if len(held.Lists) > 0 {
 			all = append(all, f.ofKind(ctx, held)...)
@@ -72,6 +89,7 @@ func (s *Service) Proposals(ctx context.Context, app rulebook.App) ([]Proposal, 
 // A finder matches the documents that were found for one app.
 type finder struct {
 	*Service
+	machines  Machines
 	app       string
 	targets   []discovery.Target
 	documents map[string]datasource.Document
@@ -87,7 +105,7 @@ func (f finder) ofKind(ctx context.Context, held publish.Observed) (all []Propos
 	}
 	isSame := func(p Proposal) bool { return p.Match == Same }
 	if !slices.ContainsFunc(all, isSame) && len(held.Lists[0].Rules) > 0 {
-		apps, _ := f.Fleet.Apps(ctx) // without them, a config of another app makes the match ambiguous at worst
+		apps, _ := f.machines.Apps(ctx) // without them, a config of another app makes the match ambiguous at worst
 		for _, location := range locations {
 			ofOther := func(app string) bool { _, named := usualKind(location, app); return named && app != f.app }
 			if p := f.compare(location, held); isSame(p) && !slices.ContainsFunc(apps, ofOther) {
@@ -143,7 +161,12 @@ func usualKind(location, app string) (_ rule.Kind, named bool) {
 	if !strings.Contains(name, app) && !strings.Contains(strings.ToLower(location), "/"+app+"/") {
 		return "", false
 	}
-	name = filler.ReplaceAllString(strings.Replace(name, app, "", 1), "")
+	return kindNamed(strings.Replace(name, app, "", 1))
+}
+
+// kindNamed takes what is left of a config's name without the app's, in lower case.
+func kindNamed(name string) (_ rule.Kind, named bool) {
+	name = filler.ReplaceAllString(name, "")
 	if name == "gateway" {
 		return rule.Gateway, true
 	}
