@@ -121,6 +121,7 @@ export function AuditPage({ app }: Subject) {
     ["", t("All changes")],
     ["rules.", t("Rules")],
     ["rules.drift", t("Changed from outside")],
+    ["rules.outside", t("Edited in the config centre")],
     ["tokenserver.", t("Token servers")],
     ["machines.", t("Machines")],
     ["users.", t("Users")],

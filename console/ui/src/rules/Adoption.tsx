@@ -1,16 +1,18 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { asProblem, type Schemas } from "../api/client";
-import { useRemote } from "../api/remote";
+import { type Remote, useRemote } from "../api/remote";
 import type { MachineNames } from "../chart/coverage";
 import { ChangeDialog } from "../components/Dialog";
-import { Select } from "../components/fields";
-import { Loaded } from "../components/Loaded";
+import { Check, Select } from "../components/fields";
+import { Loaded, Loading } from "../components/Loaded";
+import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { Difference } from "./Diff";
 import { kindText } from "./describe";
 import { someNames } from "./effects";
 import { Preview } from "./Preview";
+import { Proposals } from "./Proposals";
 import { loadObserved, sendAdoption } from "./requests";
 import { KINDS } from "./rule";
 
@@ -105,16 +107,35 @@ function Chooser({ held, nameOf, ...select }: { held: Held; nameOf: MachineNames
   );
 }
 
-export function AdoptDialog({ unadopted, ...props }: { app: string; unadopted: string[]; nameOf: MachineNames; onClose: () => void }) {
+interface AdoptProps {
+  app: string;
+  unadopted: string[];
+  sources: Remote<Schemas["RuleSources"]>;
+  nameOf: MachineNames;
+  onClose: () => void;
+}
+
+/** Leaves out the kinds whose rules are in a config, unless the user asks for them. Those should be bound. */
+export function AdoptDialog({ unadopted, sources, ...props }: AdoptProps) {
   const { app, nameOf } = props;
   const observed = useRemote((signal) => loadObserved({ app }, signal), { subject: [app], every: Infinity });
   const [offered] = useState(unadopted);
   const [choose, setChoose] = useState<Record<string, string>>({});
+  const [compete, setCompete] = useState(false);
+  const proposals = sources.data?.proposals.filter(({ kind }) => offered.includes(kind)) ?? [];
+  const toBind: string[] = proposals.filter(({ match }) => match === "same" || match === "ambiguous").map(({ kind }) => kind);
   const kinds = observed.data?.filter(
-    (held) => offered.includes(held.kind) && (held.lists.length > 0 || (held.failures.length > 0 && held.unsupported.length === 0)),
+    (held) =>
+      offered.includes(held.kind) &&
+      (compete || !toBind.includes(held.kind)) &&
+      (held.lists.length > 0 || (held.failures.length > 0 && held.unsupported.length === 0)),
   );
   const open = kinds?.filter(({ kind, lists, failures }) => lists.length !== 1 || failures.length > 0 || choose[kind]) ?? [];
-  const request = kinds && open.every(({ kind }) => choose[kind]) ? { kinds: kinds.map(({ kind }) => kind), choose } : undefined;
+  // A request without kinds would adopt them all.
+  const ready =
+    kinds && (sources.data || sources.problem) && (kinds.length > 0 || toBind.length === 0) && open.every(({ kind }) => choose[kind]);
+  const chosen = Object.fromEntries(open.map(({ kind }) => [kind, choose[kind] ?? ""]));
+  const request = ready ? { kinds: kinds.map(({ kind }) => kind), choose: chosen } : undefined;
   const chooser = (held: Held) => (
     <Chooser
       key={held.kind}
@@ -129,6 +150,15 @@ export function AdoptDialog({ unadopted, ...props }: { app: string; unadopted: s
       <p>
         {t("What the machines hold becomes the first version. From then on Muster keeps every machine equal to it, after a restart too.")}
       </p>
+      {sources.problem ? (
+        <Notice tone="warn" title={t("Muster cannot tell now whether these rules come from a config centre")}>
+          <p lang="en">{sources.problem.message}</p>
+        </Notice>
+      ) : (
+        !sources.data && <Loading />
+      )}
+      <Proposals app={app} of={proposals} onBind={props.onClose} />
+      {toBind.length > 0 && <Check label={t("Adopt those kinds too, without binding them")} checked={compete} onChange={setCompete} />}
       <Loaded of={observed}>{() => open.map(chooser)}</Loaded>
     </BatchDialog>
   );

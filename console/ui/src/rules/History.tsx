@@ -47,6 +47,7 @@ export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted:
       <a href={hrefWith({ version: isOpen(row) ? undefined : String(row.version) })} class="opens" aria-expanded={isOpen(row)}>
         {row.version}: {actionText(`rules.${row.action}`)}
       </a>{" "}
+      {row.action === "outside" && <Badge tone="info">{t("from outside")}</Badge>}
       {row.summary && <Summary of={row.summary} />}
       {row.reason && <p>{row.reason}</p>}
       <p class="muted">{`${shortTime(row.time)}, ${actorText(row.author)}`}</p>

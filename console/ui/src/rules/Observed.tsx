@@ -1,5 +1,5 @@
 import type { Schemas } from "../api/client";
-import { useRemote } from "../api/remote";
+import { type Remote, useRemote } from "../api/remote";
 import { may } from "../api/session";
 import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
@@ -58,14 +58,21 @@ function Lists({ ruleSet, held, nameOf }: { ruleSet: RuleSet; held: Held; nameOf
   );
 }
 
+interface Props {
+  ruleSet: RuleSet;
+  unadopted: string[];
+  sources: Remote<Schemas["RuleSources"]>;
+  nameOf: MachineNames;
+}
+
 /** The rules of a kind that is not adopted, as the machines hold them. */
-export function Observed({ ruleSet, unadopted, nameOf }: { ruleSet: RuleSet; unadopted: string[]; nameOf: MachineNames }) {
+export function Observed({ ruleSet, unadopted, sources, nameOf }: Props) {
   const observed = useRemote((signal) => loadObserved(ruleSet, signal), { subject: [ruleSet], every: 15 });
   const held = observed.data?.[0];
   const lacksModule = held && held.unsupported.length > 0 && held.lists.length === 0;
   const adoptButton = may("admin", ruleSet.app) && !lacksModule && (
-    <DialogOpener primary label={t("Adopt the rules")}>
-      {(close) => <AdoptDialog app={ruleSet.app} unadopted={unadopted} nameOf={nameOf} onClose={close} />}
+    <DialogOpener primary={!sources.data?.proposals.some(({ match }) => match === "same")} label={t("Adopt the rules")}>
+      {(close) => <AdoptDialog app={ruleSet.app} unadopted={unadopted} sources={sources} nameOf={nameOf} onClose={close} />}
     </DialogOpener>
   );
   return (

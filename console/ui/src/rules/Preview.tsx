@@ -4,7 +4,8 @@ import { Notice } from "../components/Notice";
 import { Table } from "../components/Table";
 import { t } from "../text/translate";
 import { Diff } from "./Diff";
-import { clashRows, groupText } from "./effects";
+import { kindText } from "./describe";
+import { clashRows, groupText, someOf } from "./effects";
 import type { Outcome } from "./requests";
 import type { Kind } from "./rule";
 
@@ -39,6 +40,36 @@ export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
   );
 }
 
+/** What a change means for the config to which it goes. */
+function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<Outcome> }) {
+  const reader = ({ app, kind, ips }: Schemas["RuleReach"]) =>
+    [app ?? t("Unknown machines"), kind ? kindText(kind) : someOf(ips ?? [])].join(": ");
+  return (
+    <>
+      {source && <code>{source}</code>}
+      {reaches && (
+        <Notice tone="warn" title={t("Others read the same config, and get each change too")}>
+          <ul>
+            {reaches.map((reach) => (
+              <li>{reader(reach)}</li>
+            ))}
+          </ul>
+        </Notice>
+      )}
+      {waits && (
+        <Notice tone="warn" title={t("This change will wait for the config centre")}>
+          <p lang="en">{waits}</p>
+        </Notice>
+      )}
+      {remarks?.map((remark) => (
+        <Notice tone="warn">
+          <p lang="en">{remark}</p>
+        </Notice>
+      ))}
+    </>
+  );
+}
+
 interface PreviewProps {
   kind: Kind;
   /** The answer to a dry run, or the groups of a version that exists. */
@@ -58,6 +89,7 @@ export function Preview({ kind, of, nameOf }: PreviewProps) {
           {latest && <p>{t("The rules have been changed since, and are at version {n}.", { n: latest })}</p>}
         </Notice>
       )}
+      <CentreNotes of={of} />
       <Warnings of={warnings} />
       {/* A node of an older release sends no groups. */}
       {!groups && <Diff kind={kind} changes={diff} />}

@@ -17,6 +17,7 @@ import { Warnings } from "./Preview";
 import { StepDialog } from "./Review";
 import type { Wanted } from "./requests";
 import type { RuleSet } from "./rule";
+import { Delivery } from "./Source";
 
 type Result = Schemas["RuleResult"];
 
@@ -140,7 +141,8 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
       {data?.checked && <small class="muted">{t("read {time}", { time: relative(data.checked) })}</small>}
     </span>
   );
-  const republish = may("editor", ruleSet.app) && data?.machines.some((row) => row.state === "drift") && (
+  const overwritable = (data?.source && data.problem) || data?.machines.some((row) => row.state === "drift");
+  const republish = may("editor", ruleSet.app) && overwritable && (
     <DialogOpener label={t("Publish again")}>
       {(onClose) => (
         <StepDialog
@@ -154,6 +156,7 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
   );
   return (
     <Card title={t("Verification")} note={summary} actions={republish}>
+      <Delivery of={data} {...{ ruleSet, wanted, nameOf }} />
       <Loaded of={status}>
         {({ problem, machines, uncopied, warnings, vanished, vanishedUnknown }) => (
           <>
@@ -163,7 +166,7 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
               </Notice>
             )}
             {problem && (
-              <Notice tone="bad" title={t("The services' znode is not as wanted")}>
+              <Notice tone="bad" title={t("The services' data source is not as wanted")}>
                 <p lang="en">{problem}</p>
               </Notice>
             )}

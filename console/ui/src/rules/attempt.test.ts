@@ -30,6 +30,13 @@ test("a confirmation carries the version, the expiry and the canary's machines o
   expect(server.sent[1]).toEqual({ ifVersion: 1, expiresIn: "300s", canaryPercent: 25, canaryMachines: ["m1"], reason: "why" });
 });
 
+test("a confirmation agrees to reach another app only if its preview named one", async () => {
+  const server = answering([shown, shown, shown]);
+  for (const reaches of [undefined, [{ ips: ["127.0.0.9"] }], [{ app: "cart" }]])
+    await confirmed({ ...opened, preview: { ...shown, reaches } }, "", server);
+  expect(server.sent.map(({ shared }) => shared)).toEqual([undefined, undefined, true]);
+});
+
 test("after someone else's version, a confirmation only previews again", async () => {
   const server = answering([stale(2), stale(2), shown]);
   const next = await confirmed({ ...opened, preview: shown }, "", server);

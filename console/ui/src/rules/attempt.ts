@@ -87,6 +87,7 @@ export const canConfirm = ({ preview }: Attempt) => Boolean(preview?.changed);
 export async function confirmed(attempt: Attempt, reason: string, server: Server): Promise<Attempt> {
   const options = { ...optionsOf(attempt), reason };
   if (options.canaryPercent) options.canaryMachines = attempt.preview?.canary?.machines;
+  if (attempt.preview?.reaches?.some(({ app }) => app)) options.shared = true;
   try {
     const outcome = await server.send(options, attempt);
     const inForce = outcome.changed || (outcome.repeated && !outcome.latest);

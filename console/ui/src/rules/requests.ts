@@ -21,10 +21,13 @@ export const saveRules = (ruleSet: RuleSet, body: Schemas["RuleEdit"]) =>
 export const rollBack = (ruleSet: RuleSet, body: Schemas["RuleRollback"]) =>
   exactBody<Outcome>(api.POST("/rules/rollback", { ...asText(ruleSet), body }));
 
-export type Step = "promote" | "abort" | "keep" | "republish";
+export type Step = "promote" | "abort" | "keep" | "republish" | "push" | "unbind";
 
-export const takeStep = (ruleSet: RuleSet, step: Step, { ifVersion, reason, dryRun }: Schemas["RuleStep"]) =>
-  exactBody<Outcome>(api.POST(`/rules/${step}`, { ...asText(ruleSet), body: { ifVersion, reason, dryRun } }));
+export const takeStep = (ruleSet: RuleSet, step: Step, { ifVersion, reason, shared, dryRun }: Schemas["RuleStep"]) =>
+  exactBody<Outcome>(api.POST(`/rules/${step}`, { ...asText(ruleSet), body: { ifVersion, reason, shared, dryRun } }));
+
+export const bindRules = (ruleSet: RuleSet, body: Schemas["RuleBinding"]) =>
+  exactBody<Outcome>(api.PUT("/rules/source", { ...asText(ruleSet), body }));
 
 export const loadObserved = async (query: { app: string; kind?: Kind }, signal?: AbortSignal) =>
   (await exactBody<Schemas["RuleObservation"]>(api.GET("/rules/observed", asText(query, signal)))).kinds;

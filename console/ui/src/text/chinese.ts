@@ -427,7 +427,6 @@ export const chinese = {
   "Version {version}: {verified} of {expected} verified": "版本 {version}：{verified}/{expected} 台已确认",
   "Publish again": "重新发布",
   "This overwrites what was changed from outside.": "这将覆盖外部所做的修改。",
-  "The services' znode is not as wanted": "服务读取的 znode 与期望不一致",
   "Not yet copied to the store": "尚未复制到存储",
   "The latest change is in force, but could be lost with the coordinator's data.":
     "最近的变更已生效，但协调服务的数据一旦丢失，它也可能丢失。",
@@ -645,6 +644,43 @@ export const chinese = {
   "for the API group": "针对 API 分组",
   "for every name that matches": "作用于所有匹配的资源名",
 
+  // config centres
+  "The services' data source is not as wanted": "服务读取的数据源与期望不一致",
+  "Config centre": "配置中心",
+  "Namespace ID": "命名空间 ID",
+  Environment: "环境",
+  "Apollo cluster": "Apollo 集群",
+  "If there is no such config, make it from the wanted rules": "如果该配置不存在，则用期望规则创建",
+  "Bind to a config": "绑定配置",
+  Bind: "绑定",
+  Unbind: "解除绑定",
+  "The config's rules become the wanted ones. From then on each change goes to the config, and an edit there becomes a version.":
+    "该配置中的规则将成为期望规则。此后每次变更都写入该配置，在配置中心所做的修改也会成为新版本。",
+  "Same as the machines": "与机器一致",
+  "Same, but maybe not read": "内容一致，但未必被读取",
+  "Differs from the machines": "与机器不一致",
+  "No service can read it": "服务无法读取",
+  "The machines may get these rules from a config centre": "机器可能从配置中心获取这些规则",
+  "Bind each config that they read. If its kind is adopted without that, Muster competes with the config centre.":
+    "请绑定机器读取的每个配置。如果只接管而不绑定，Muster 会与配置中心互相覆盖。",
+  "Only an admin of all apps can bind.": "只有所有应用的管理员才能绑定。",
+  "Muster pushes the rules to the machines again. The config stays, and competes with Muster while services read it.":
+    "Muster 将恢复向机器直接推送规则。该配置保持不变；只要服务仍在读取它，就会与 Muster 互相覆盖。",
+  "Changes go to this config:": "变更写入此配置：",
+  "Emergency push": "紧急推送",
+  "An emergency push sends it straight to the machines, and lasts until the config centre has it.":
+    "紧急推送会把该版本直接发给机器，并持续到配置中心收到它为止。",
+  "Version {n} is saved, but waits for the config centre": "版本 {n} 已保存，但尚未写入配置中心",
+  "An emergency push is under way": "紧急推送进行中",
+  "Unknown machines": "未知机器",
+  "Others read the same config, and get each change too": "同一配置还有其他读取方，每次变更也会对它们生效",
+  "This change will wait for the config centre": "此变更需等待配置中心恢复",
+  "from outside": "来自外部",
+  "Bound to a config": "绑定了配置",
+  "Unbound from its config": "解除了绑定",
+  "Edited in the config centre": "在配置中心被修改",
+  "Muster cannot tell now whether these rules come from a config centre": "Muster 目前无法判断这些规则是否来自配置中心",
+  "Adopt those kinds too, without binding them": "不绑定，仍然接管这些类型的规则",
   // shell
   Access: "访问控制",
   Main: "主导航",
