@@ -161,7 +161,7 @@ func (s ruleSource) take(ctx context.Context, command *kong.Context, rules *Rule
 			if p.Match != centre.Same {
 				continue
 			}
-			outcome, err := rules.bind(ctx, apps[i], p.Kind, api.RuleBinding{Location: p.Location, Reason: s.Reason})
+			outcome, err := rules.bind(ctx, apps[i], p.Kind, api.RuleBinding{Location: p.Location, IfRevision: p.Revision, Reason: s.Reason})
 			if errs = cmp.Or(errs, err); err == nil {
 				lines[i] = append(append(lines[i], fmt.Sprintf("%s %s: bound, as version %d", printable(apps[i]), p.Kind, outcome.Number)), sourceLines(outcome)...)
 			}

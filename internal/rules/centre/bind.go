@@ -1,6 +1,7 @@
 package centre
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
+
+// noRevision stands for the revision of a missing config, since "" means that the author saw none.
+const noRevision = "missing"
 
 // A Binding names the config to bind.
 type Binding struct {
@@ -45,7 +49,7 @@ func (s *Service) Bind(ctx context.Context, r rulebook.Request, to Binding) (o B
 	switch {
 	case err != nil:
 		return o, err
-	case to.IfRevision != "" && to.IfRevision != main.Revision:
+	case to.IfRevision != "" && to.IfRevision != cmp.Or(main.Revision, noRevision):
 		return o, &rulebook.Conflict{Message: location + " has changed since you saw it: look at it again"}
 	case missing && !to.Create:
 		return o, rulebook.Refusal(fmt.Sprintf("%v: check its name, its group and its namespace, or give create (--create) to make it from the wanted rules", main.unusable))
@@ -75,7 +79,7 @@ func (s *Service) Bind(ctx context.Context, r rulebook.Request, to Binding) (o B
 		}
 	}
 	o.Outcome, err = s.Book.Bind(ctx, r, rulebook.Binding{Location: location, Rules: main.rules, Create: missing})
-	o.Reaches, o.Revision = reaches, main.Revision
+	o.Reaches, o.Revision = reaches, cmp.Or(main.Revision, noRevision)
 	return o, err
 }
 

@@ -113,7 +113,7 @@ func (c config) parse(document datasource.Document) content {
 	}
 	parsed, err := rulefile.ReadDocument(c.kind, document.Content)
 	if err != nil {
-		err = fmt.Errorf("%s cannot be read as %s rules (%.300v)", c.location, c.kind, err)
+		err = fmt.Errorf("%s cannot be read as %s rules (%.300s)", c.location, c.kind, err.Error())
 	}
 	return content{document, parsed.Rules, err, parsed.Misread}
 }

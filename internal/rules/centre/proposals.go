@@ -34,6 +34,7 @@ type Proposal struct {
 	Location string    `json:"location"`
 	Match    Match     `json:"match" enum:"same,ambiguous,differs,unreadable" doc:"same: most machines hold its rules, and no other config fits. unreadable: no service can read it as it is meant"`
 	Rules    int       `json:"rules" doc:"How many it has"`
+	Revision string    `json:"revision" doc:"For a binding's ifRevision"`
 	Detail   string    `json:"detail,omitempty" doc:"Why it is not the same"`
 }
 
@@ -133,7 +134,7 @@ func (f finder) ofKind(ctx context.Context, held publish.Observed) (all []Propos
 func (f finder) compare(location string, held publish.Observed) Proposal {
 	c, _ := f.configAt(location, held.Kind) // a centre has found it
 	found := c.parse(f.documents[location])
-	p := Proposal{Kind: held.Kind, Location: location, Match: Same, Rules: len(found.rules)}
+	p := Proposal{Kind: held.Kind, Location: location, Match: Same, Rules: len(found.rules), Revision: found.Revision}
 	switch {
 	case found.unusable != nil:
 		p.Match, p.Detail = Unreadable, found.unusable.Error()

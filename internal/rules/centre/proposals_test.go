@@ -65,6 +65,6 @@ func TestAKeyInApolloIsProposed(t *testing.T) {
 		w.start("shop", 2, w.location)
 		proposals, err := w.service.Proposals(w.ctx, w.app("shop"))
 		w.must(err)
-		w.want("the proposals", fmt.Sprint(proposals), "[{flow "+inApollo+" same 1 }]")
+		w.want("the proposals", fmt.Sprint(len(proposals), proposals[0].Location, proposals[0].Match), "1"+inApollo+"same")
 	})
 }

@@ -330,7 +330,16 @@ func TestAMissingConfigIsMadeOnlyWhenAskedFor(t *testing.T) {
 		w.must(err)
 		_, err = w.service.Bind(w.ctx, request("shop"), Binding{Location: w.location})
 		w.refused(err, "does not exist")
-		_, err = w.service.Bind(w.ctx, request("shop"), Binding{Location: w.location, Create: true})
+		preview := request("shop")
+		preview.DryRun = true
+		shown, err := w.service.Bind(w.ctx, preview, Binding{Location: w.location, Create: true})
+		w.must(err)
+		asShown := Binding{Location: w.location, Create: true, IfRevision: shown.Revision}
+		w.Put(w.location, listOf("unseen=1"))
+		_, err = w.service.Bind(w.ctx, request("shop"), asShown)
+		w.refused(err, "has changed since you saw it")
+		w.Delete(w.location)
+		_, err = w.service.Bind(w.ctx, request("shop"), asShown)
 		w.must(err)
 		time.Sleep(noticed)
 		w.wantEverywhere("a=1")

@@ -59,6 +59,7 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 	}
 	const first = `[{"resource": "/orders", "count": 1000}]`
 	s.must(nacos.Put(s.ctx, location, first))
+	s.must(nacos.Put(s.ctx, strings.Replace(location, "flow", "degrade", 1), `[{"resource": "/orders", "grade": 2, "count": 9, "timeWindow": 1}]`))
 	var shops []*javaservice.SpringCloudService
 	for _, ip := range []string{"127.0.0.2", "127.0.0.3"} {
 		shops = append(shops, s.startSpringCloud(javaservice.SpringCloud{IP: ip, Nacos: s.relayFrom(ip, nacos.Addr)}))
@@ -90,12 +91,13 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 	})
 
 	s.eventually(func() error {
-		if listed := s.output("rules", "source", "--proposed", "--dry-run"); !strings.Contains(listed, location+"  same") {
+		if listed := s.output("rules", "source", "--proposed", "--dry-run"); strings.Count(listed, "  same  ") != 2 {
 			return fmt.Errorf("the proposals are %s", listed)
 		}
 		return nil
 	})
 	s.run(0, "bound to "+location, "rules", "source", "shop", "--kind", "flow", "--nacos-data-id", "shop-flow-rules", "--nacos-group", "SENTINEL_GROUP")
+	s.run(0, "shop degrade: bound, as version 1", "rules", "source", "--proposed")
 	verified := func() { s.t.Helper(); s.awaitStates("flow", "", publish.Verified, publish.Verified) }
 	verified()
 	s.contains(received(), first)

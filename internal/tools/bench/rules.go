@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/fakenacos"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
 	"github.com/muster-metrics/muster/internal/tools/tool"
@@ -24,7 +26,11 @@ type rules struct {
 }
 
 func (b *rules) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) error {
-	options := rig.Options{Binary: binary, Dir: string(dir), SessionTimeout: 10 * time.Second, HeartbeatTimeout: time.Minute}
+	nacos := fakenacos.New(fakenacos.Config{})
+	server := httptest.NewServer(nacos)
+	defer server.Close()
+	flags := []string{"--nacos", server.URL + fakenacos.ContextPath}
+	options := rig.Options{Binary: binary, Dir: string(dir), SessionTimeout: 10 * time.Second, HeartbeatTimeout: time.Minute, Nodes: [][]string{flags, flags, flags}}
 	return tool.WithRig(ctx, options, 1, func(r *rig.Rig) error {
 		for i := range b.Machines {
 			if _, err := r.Add("shop", addressOf(i), shape.Traffic(uint64(i))); err != nil {
@@ -44,12 +50,30 @@ func (b *rules) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) err
 		if err := repeat(ctx, "From a change until all machines are verified", func(round int) error { return publish(ctx, r, round+1) }); err != nil {
 			return err
 		}
-		return repeat(ctx, "From a restart until the machine has its rules", func(round int) error {
+		if err := repeat(ctx, "From a restart until the machine has its rules", func(round int) error {
 			machine := r.Services[round].Rules
 			machine.Restart()
 			return pollUntil(ctx, func() (bool, error) { return machine.Get("flow") != "[]", nil })
-		})
+		}); err != nil {
+			return err
+		}
+		return throughNacos(ctx, r, nacos)
 	})
+}
+
+// throughNacos binds the rules to a config that every machine loads as soon as it changes.
+func throughNacos(ctx context.Context, r *rig.Rig, nacos *fakenacos.Server) error {
+	const location = "nacos:///SENTINEL_GROUP/shop-flow-rules"
+	nacos.OnChange(func(string) {
+		for _, service := range r.Services {
+			service.Rules.Set("flow", nacos.Get(location))
+		}
+	})
+	if _, err := r.Nodes[0].Do(ctx, "PUT", "/api/v1/rules/source"+shopsFlow, `{"location":"`+location+`","create":true}`); err != nil {
+		return err
+	}
+	const bound = rounds + 2 // the version of the binding
+	return repeat(ctx, "From a change until all machines are verified, through Nacos", func(round int) error { return publish(ctx, r, bound+round) })
 }
 
 // repeat spreads the rounds over the phases of pulling and checking.
