@@ -48,7 +48,7 @@ func TestAConfigIsProposedOnlyIfTheMachinesShowThatTheyReadIt(t *testing.T) {
 			}
 			w.start("shop", 2, test.reads)
 			w.start("cart", 3, ofCart)
-			proposals, err := w.service.Proposals(w.ctx, w.app("shop"))
+			proposals, err := w.service.Proposals(w.ctx, w.shop())
 			w.must(err)
 			var got string
 			for _, p := range proposals {
@@ -63,7 +63,7 @@ func TestAKeyInApolloIsProposed(t *testing.T) {
 	inWorld(t, "apollo", func(w *world) {
 		w.Put(w.location, listOf("a=1"))
 		w.start("shop", 2, w.location)
-		proposals, err := w.service.Proposals(w.ctx, w.app("shop"))
+		proposals, err := w.service.Proposals(w.ctx, w.shop())
 		w.must(err)
 		w.want("the proposals", fmt.Sprint(len(proposals), proposals[0].Location, proposals[0].Match), "1"+inApollo+"same")
 	})

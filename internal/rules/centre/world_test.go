@@ -318,9 +318,9 @@ func (w *world) wantHistory(app, actions string) {
 	w.want("the history", strings.Join(got, " "), actions)
 }
 
-func (w *world) app(name string) rulebook.App {
+func (w *world) shop() rulebook.App {
 	w.Helper()
-	app, err := w.book.App(w.ctx, name)
+	app, err := w.book.App(w.ctx, "shop")
 	w.must(err)
 	return app
 }
@@ -329,9 +329,9 @@ func (w *world) status() publish.Publication {
 	w.Helper()
 	current, err := w.book.Current(w.ctx, "shop", rule.Flow)
 	w.must(err)
-	all, err := w.service.Fleet.Status(w.ctx, w.app("shop"), map[rule.Kind]rulebook.Version{rule.Flow: current})
+	all, err := w.service.Fleet.Status(w.ctx, w.shop(), map[rule.Kind]rulebook.Version{rule.Flow: current})
 	w.must(err)
-	w.service.Explain(w.ctx, w.app("shop"), all)
+	w.service.Explain(w.ctx, w.shop(), all)
 	return all[0]
 }
 

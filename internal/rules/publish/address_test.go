@@ -21,7 +21,7 @@ func (w *world) settledShop() *process {
 	p := w.start("shop", 1, "[]")
 	w.beat("shop", newest, 1)
 	w.adopt("shop", rule.Flow, "[]")
-	w.save("shop", rule.Flow, wantedRules)
+	w.save(rule.Flow, wantedRules)
 	time.Sleep(10 * time.Minute)
 	w.wantStates("shop", rule.Flow, "verified")
 	return p
@@ -40,11 +40,11 @@ func TestAnotherAppAtADeadMachinesAddressKeepsItsOwnRules(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.settledShop()
 				w.beat("shop", newest, 1)
-				w.kill(1)
+				w.killFirst()
 				time.Sleep(downtime)
 				cart := w.start("cart", 1, cartRules)
 				time.Sleep(20 * time.Second)
-				w.save("shop", rule.Flow, otherRules)
+				w.save(rule.Flow, otherRules)
 				time.Sleep(20 * time.Second)
 				w.wantNoWrite(cart)
 				w.wantStates("shop", rule.Flow, "pending:after its next heartbeat")
@@ -65,15 +65,15 @@ func TestAnotherAppAtADeadMachinesAddressKeepsItsOwnRules(t *testing.T) {
 func TestAMachineThatHoldsOurLastListIsWrittenAtOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := w.settledShop()
-		w.save("shop", rule.Flow, otherRules)
+		w.save(rule.Flow, otherRules)
 		w.wantHeld(p, rule.Flow, otherRules)
 
 		// A port that was only out of reach for a while is still the same process's.
-		w.kill(1)
+		w.killFirst()
 		time.Sleep(10 * time.Second)
 		w.change(func() { w.processes[1] = p })
 		time.Sleep(3 * time.Second)
-		w.save("shop", rule.Flow, wantedRules)
+		w.save(rule.Flow, wantedRules)
 		w.wantHeld(p, rule.Flow, wantedRules)
 	})
 }
@@ -84,7 +84,7 @@ func TestARestartedMachineGetsEveryKindWithOneHeartbeat(t *testing.T) {
 		inWorld(t, func(w *world) {
 			w.adopt("shop", rule.Degrade, breaker)
 			w.settledShop()
-			w.kill(1)
+			w.killFirst()
 			time.Sleep(downtime)
 			p := w.start("shop", 1, "[]")
 			time.Sleep(5 * time.Second)
@@ -111,7 +111,7 @@ func TestTwoLiveAppsAtOneAddressGetNoWrite(t *testing.T) {
 				}
 			}
 			if round == 3 {
-				w.save("shop", rule.Flow, otherRules)
+				w.save(rule.Flow, otherRules)
 			}
 		}
 		if _, err := w.fleet.Call(w.ctx, fakefleet.Target(1), WriteCommand(rule.Flow, "[]")); err == nil || p.Writes() != writes {
@@ -153,7 +153,7 @@ func TestRulesThatAStartingServiceLoadsOverOursAreNoticedAndRepairedUnderEveryPo
 				port, others := uint16(2), []string{"verified"}
 				if !newItem {
 					port, others = 1, nil
-					w.kill(1)
+					w.killFirst()
 					time.Sleep(10 * time.Second)
 				}
 				began, p := time.Now(), w.start("shop", port, "[]")

@@ -15,7 +15,7 @@ func TestARuleIsNotVerifiedOnAVersionThatIgnoresIt(t *testing.T) {
 		w.beat("shop", "1.8.6", 1)
 		w.beat("shop", newest, 2)
 		w.adopt("shop", rule.System, "[]")
-		w.save("shop", rule.System, `[{"qps":5}]`)
+		w.save(rule.System, `[{"qps":5}]`)
 		w.wantStates("shop", rule.System, "not_in_force:1.8.", "verified")
 	})
 }
@@ -27,7 +27,7 @@ func TestAStoredRuleThatWouldVoidOthersIsKeptFromTheMachineAndBlocksNoEdit(t *te
 		w.beat("shop", newest, 1)
 		w.adopt("shop", rule.Flow, `[{"resource":"a","count":1},`+slowQueue+`]`)
 		w.wantHeld(p, rule.Flow, wantedRules)
-		w.save("shop", rule.Flow, `[{"resource":"a","count":50},`+slowQueue+`]`)
+		w.save(rule.Flow, `[{"resource":"a","count":50},`+slowQueue+`]`)
 		w.wantHeld(p, rule.Flow, otherRules)
 		w.wantStates("shop", rule.Flow, `not_in_force:"export"`)
 	})
@@ -53,7 +53,7 @@ func TestAGatewayRuleIsNotVerifiedWithoutItsAPIGroup(t *testing.T) {
 		w.adopt("shop", rule.API, "[]")
 		w.adopt("shop", rule.Gateway, `[{"resource":"books","resourceMode":1,"count":1}]`)
 		w.wantStates("shop", rule.Gateway, "not_in_force:no API group of this name")
-		w.save("shop", rule.API, `[{"apiName":"books","predicateItems":[{"pattern":"/books"}]}]`)
+		w.save(rule.API, `[{"apiName":"books","predicateItems":[{"pattern":"/books"}]}]`)
 		w.wantStates("shop", rule.Gateway, "verified")
 	})
 }

@@ -58,13 +58,13 @@ func TestALimitInClusterModeIsVerifiedOnlyWhileItsServerHoldsIt(t *testing.T) {
 		for kind, list := range map[rule.Kind]string{rule.Flow: "flowRulesshop", rule.Param: "paramRulesshop"} {
 			w.wantServed(server, list, 5)
 			w.wantStates("shop", kind, "verified", "verified")
-			w.save("shop", kind, shared(7))
+			w.save(kind, shared(7))
 			w.wantServed(server, list, 7)
 			w.wantStates("shop", kind, "verified", "verified")
 		}
 
 		time.Sleep(10 * time.Minute)
-		w.kill(1)
+		w.killFirst()
 		time.Sleep(2 * restartProbeInterval)
 		w.wantStates("shop", rule.Flow, "unreachable", "not_in_force:on 127.0.0.1:1")
 		server = w.start("shop", 1, "[]")

@@ -119,7 +119,7 @@ func (w *world) start(app string, port uint16, flow string) *process {
 	return p
 }
 
-func (w *world) kill(port uint16) { w.change(func() { delete(w.processes, port) }) }
+func (w *world) killFirst() { w.change(func() { delete(w.processes, 1) }) }
 
 func (w *world) change(do func()) {
 	w.mu.Lock()
@@ -165,9 +165,9 @@ func (w *world) adopt(app string, kind rule.Kind, list string) {
 	time.Sleep(time.Second)
 }
 
-func (w *world) save(app string, kind rule.Kind, list string) {
+func (w *world) save(kind rule.Kind, list string) {
 	w.Helper()
-	_, err := w.book.Change(w.ctx, w.request(app, kind), rulebook.Proposal{Rules: w.parse(kind, list)})
+	_, err := w.book.Change(w.ctx, w.request("shop", kind), rulebook.Proposal{Rules: w.parse(kind, list)})
 	w.must(err)
 	time.Sleep(100 * time.Millisecond)
 }
