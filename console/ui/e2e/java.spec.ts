@@ -40,7 +40,8 @@ test("a rule added from the call tree waits for the adoption", async ({ page, ex
   await expect.poll(() => held(page, "getRules?type=flow")).toMatch(/"flowId":9007199254740993,.*"count":20/);
 });
 
-test("a limit takes the name that the service uses, and a name that no machine knows is flagged", async ({ page }) => {
+test("a limit takes the name that the service uses, and a name that no machine knows is flagged", async ({ page, expected }) => {
+  expected.push(/status of 404.*rules\/replay/);
   await page.goto("#/rules?app=shop&kind=flow&edit=limit&resource=one_two");
   await expect(field(page, "Resource")).toHaveValue("one|two");
   await fill(page, { Resource: "one_two", "Limit per machine": "5" });

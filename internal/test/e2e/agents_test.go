@@ -20,7 +20,7 @@ func TestGo2skyAndSentinelShareOneInventory(t *testing.T) {
 	s.exact(s.ordinary("shop"))
 
 	client := filepath.Join(workDir, "go2sky")
-	if output, err := exec.Command("go", "build", "-C", "../testbed/go2sky", "-buildvcs=false", "-o", client).CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-C", "../testbed/go2sky", "-buildvcs=false", "-ldflags=-w", "-o", client).CombinedOutput(); err != nil {
 		t.Fatalf("build the client: %v\n%s", err, output)
 	}
 	agent, err := daemon.Start(filepath.Join(t.TempDir(), "output"), exec.Command(client, daemon.Addr(ports[0])))

@@ -126,7 +126,7 @@ func TestTheDoctorChangesNothing(t *testing.T) {
 	s.exact(shop)
 
 	// Sentinel's commands change things on GET too, so the paths count.
-	node, toNode := s.readOnly("http://"+s.Addr, "/readyz", "/api/v1/targets", "/api/v1/jobs", "/api/v1/resources")
+	node, toNode := s.readOnly("http://"+s.Addr, "/readyz", "/api/v1/targets", "/api/v1/jobs", "/api/v1/resources", "/api/v1/rules/sources")
 	machine, toMachine := s.readOnly("http://"+shop.Address.String(), "/metric", "/jsonTree")
 	store, toStore := s.readOnly(search.URL, "/_mapping", "/_settings", "/_cluster/health")
 	stock, toDashboard := s.readOnly(dashboard.URL, "/app/briefinfos.json")

@@ -64,8 +64,8 @@ param-flow: [{resource: random, paramIdx: 0, count: 3, clusterMode: true, cluste
 			holds()
 
 			// Only a longer window lets a second's calls use up the limit of later seconds.
-			s.apply(`app: shop
-flow: [{resource: even, count: 20, clusterMode: true, clusterConfig: {flowId: 1, thresholdType: 1, windowIntervalMs: 10000}}]`)
+			s.run(0, "version 3", "rules", "apply", "--wait=0s", s.save(`app: shop
+flow: [{resource: even, count: 20, clusterMode: true, clusterConfig: {flowId: 1, thresholdType: 1, windowIntervalMs: 10000, fallbackToLocalWhenFail: false}}]`))
 			s.awaitSharedLimits(map[string]int64{"even": 0})
 		})
 	}

@@ -18,17 +18,19 @@ func survive(t *testing.T, options rig.Options, faults ...rig.Fault) {
 	must(t, r.VerifyAll(t.Context()))
 }
 
-// kills takes each node in turn, which includes whichever leads.
-var kills = []rig.Fault{rig.Kill(rig.NodeAt(0)), rig.Kill(rig.NodeAt(1)), rig.Kill(rig.NodeAt(2))}
-
-func TestKilledNodes(t *testing.T) {
-	t.Parallel()
-	survive(t, rig.Options{}, append([]rig.Fault{rig.Kill(rig.FetchLeader), rig.Kill(rig.TransportLeader)}, kills...)...)
+// withLong adds the further faults only under -long. The simulation has those in every run, since they need no real server.
+func withLong(always []rig.Fault, further ...rig.Fault) []rig.Fault {
+	if !*long {
+		return always
+	}
+	return append(always, further...)
 }
 
-func TestStoppedFrozenAndIsolatedNodes(t *testing.T) {
+func TestKilledAndFrozenNodes(t *testing.T) {
 	t.Parallel()
-	survive(t, rig.Options{}, rig.RollingRestart, rig.Freeze(rig.FetchLeader), rig.Isolate(rig.TransportLeader), rig.Blackout)
+	survive(t, rig.Options{}, withLong([]rig.Fault{rig.Kill(rig.TransportLeader), rig.Freeze(rig.FetchLeader)},
+		rig.Kill(rig.FetchLeader), rig.Kill(rig.NodeAt(0)), rig.Kill(rig.NodeAt(1)), rig.Kill(rig.NodeAt(2)),
+		rig.RollingRestart, rig.Isolate(rig.TransportLeader), rig.Blackout)...)
 }
 
 func TestZooKeeperFaults(t *testing.T) {
@@ -43,5 +45,6 @@ func TestStoreFaults(t *testing.T) {
 
 func TestKillsOnRedis(t *testing.T) {
 	t.Parallel()
-	survive(t, rig.Options{Redis: redisserver.New(t)}, append([]rig.Fault{rig.RollingRestart, rig.RestartRedis}, kills...)...)
+	survive(t, rig.Options{Redis: redisserver.New(t)}, withLong([]rig.Fault{rig.RestartRedis, rig.Kill(rig.NodeAt(0))},
+		rig.RollingRestart, rig.Kill(rig.NodeAt(1)), rig.Kill(rig.NodeAt(2)))...)
 }

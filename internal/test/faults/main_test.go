@@ -29,7 +29,10 @@ var (
 	closers   sync.Map
 )
 
-var lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
+var (
+	lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
+	long        = flag.Bool("long", false, "also stop, kill and isolate each node in turn")
+)
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "14") // the tests mostly wait for time-outs to pass
