@@ -73,7 +73,7 @@ appender.console.layout.pattern = %d %p %c{1} %m%n
 rootLogger.level = info
 rootLogger.appenderRef.console.ref = console
 `
-	quickJVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+	quickJVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 )
 
 // command writes the server's configuration under dir, and returns what starts it.
