@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
@@ -71,22 +72,27 @@ func (c console) machines(ctx context.Context, q *machinesQuery) (page api.Machi
 	if err != nil {
 		return page, err
 	}
-	stays, err := reading.Stays(ctx)
-	latest := map[string]store.Stay{}
-	for _, stay := range stays {
-		if address := stay.Address.String(); stay.Arrived.After(latest[address].Arrived) {
-			latest[address] = stay
-		}
-	}
+	hostnames, err := hostnamesIn(ctx, reading)
 	addresses, paging := pageOf(p, coverage.Machines(q.App), func(address string) rank {
 		return p.rank(new(series[address].Total()), reading.Seconds(), address)
 	})
 	page = api.MachinePage{Period: period, Paging: paging, Machines: make([]api.Machine, len(addresses))}
 	for i, address := range addresses {
 		page.Machines[i] = api.Machine{
-			Machine: address, Hostname: latest[address].Hostname, Measures: api.MeasuresOf(new(series[address].Total()), reading.Seconds()),
+			Machine: address, Hostname: hostnames[address], Measures: api.MeasuresOf(new(series[address].Total()), reading.Seconds()),
 			State: tallyOf(coverage.MachinePoints(reading.Whole(), q.App, address)[0]).State,
 		}
 	}
 	return page, err
+}
+
+// hostnamesIn returns each machine's latest host name in the reading's range, by ip:port.
+func hostnamesIn(ctx context.Context, reading *query.Reading) (map[string]string, error) {
+	stays, err := reading.Stays(ctx)
+	slices.SortFunc(stays, func(a, b store.Stay) int { return a.Arrived.Compare(b.Arrived) })
+	hostnames := map[string]string{}
+	for _, stay := range stays {
+		hostnames[stay.Address.String()] = stay.Hostname
+	}
+	return hostnames, err
 }

@@ -45,7 +45,7 @@ func (c console) readPeriod(ctx context.Context, scope query.Scope, app string, 
 }
 
 // readPeriods reads both periods. Old data is coarser, so the earlier period may be widened. The later one is
-// then widened to the same length.
+// then widened to the same length, but not into the future.
 func (c console) readPeriods(ctx context.Context, scope query.Scope, q *compareQuery, filter expr.Expression) (earlier, later periodTotals, err error) {
 	offset, err := when.Length(q.Offset)
 	if err != nil || offset < time.Second {
@@ -54,7 +54,7 @@ func (c console) readPeriods(ctx context.Context, scope query.Scope, q *compareQ
 	shift := int64(offset / time.Second)
 	earlier, err = c.readPeriod(ctx, query.Scope{From: scope.From - shift, To: scope.To - shift}, q.App, filter)
 	if err == nil {
-		later, err = c.readPeriod(ctx, query.Scope{From: earlier.scope.From + shift, To: earlier.scope.To + shift}, q.App, filter)
+		later, err = c.readPeriod(ctx, query.Scope{From: earlier.scope.From + shift, To: min(earlier.scope.To+shift, time.Now().Unix())}, q.App, filter)
 	}
 	return earlier, later, err
 }
@@ -91,7 +91,7 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page api.Compari
 	if err != nil {
 		return page, err
 	}
-	p, err := newPager(q.List, defaultRange, measure.Name+q.Sort+q.Order, q.Order == "desc")
+	p, err := newMetricsPager(q.List, measure.Name+q.Sort+q.Order, q.Order == "desc")
 	if err != nil {
 		return page, err
 	}

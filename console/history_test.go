@@ -109,6 +109,42 @@ func TestAnAppThatWasNeverCollectedIsIncompleteAndATypoIsUnknown(t *testing.T) {
 	})
 }
 
+func TestAllAppsAreAnsweredForTheSecondsThatWereAsked(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		for _, ago := range []int64{291, 290, 200, 131, 130} {
+			s.Log("shop", 1, began-ago, "buy", calls(1, ago))
+		}
+		s.Must(s.Roller(rollup.Retention{}).RollAll(s.t.Context(), time.Now()))
+		for _, route := range []string{"apps?", "resources?", "compare?", "resources?app=shop&"} {
+			r := s.get("/api/v1/" + route + "from=290s&to=130s")
+			r.has(200, `{"from":"1999-12-31T23:55:10Z","to":"1999-12-31T23:57:50Z"`)
+			r.has(200, `"block":621,`)
+		}
+	})
+}
+
+func TestARangeEndsAtThePresent(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		s.Log("shop", 1, began-50, "buy", passes(200))
+		s.Log("shop", 1, began-7*86400+50, "buy", passes(9)) // this second of last week has not come yet in this week
+		for _, route := range []string{"apps?", "resources?", "compare?", "machines?app=shop&", "series?app=shop&"} {
+			r := s.get("/api/v1/" + route + "from=100s&to=2000-01-02T00:00:00Z")
+			r.has(200, `"to":"2000-01-01T00:00:00Z"`)
+			r.has(200, `"qps":2,`)
+			s.get("/api/v1/"+route+"from=2000-01-01T00:00:00Z&to=2000-01-02T00:00:00Z").has(400, "the range has not begun")
+		}
+		s.get("/api/v1/compare?from=100s&to=2000-01-02T00:00:00Z").has(200, `"change":200,`)
+	})
+}
+
+func TestAMachineThatLeftKeepsItsHostName(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		s.Stay("shop", 1, began-200, began-100)
+		s.Log("shop", 1, began-150, "buy", passes(1))
+		s.get("/api/v1/series?app=shop&by=machine").has(200, `"machine":"127.0.0.1:1","hostname":"host"`)
+	})
+}
+
 func TestSearchAndTheDefaultPage(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.shop()

@@ -64,16 +64,25 @@ func newPager(list api.List, byDefault time.Duration, order string, descending b
 	return p, nil
 }
 
+// newMetricsPager is newPager for a list of metrics, whose range ends at the present or before.
+func newMetricsPager(list api.List, order string, descending bool) (pager, error) {
+	p, err := newPager(list, defaultRange, order, descending)
+	if err == nil {
+		p.To, err = untilNow(p.From, p.To)
+	}
+	return p, err
+}
+
 func newRanker(r api.Ranking, byDefault string) (pager, error) {
 	name := strings.ToLower(cmp.Or(r.Sort, byDefault))
 	if name == "name" {
-		return newPager(r.List, defaultRange, name+r.Order, r.Order == "desc")
+		return newMetricsPager(r.List, name+r.Order, r.Order == "desc")
 	}
 	measure, err := measureNamed("sort", name)
 	if err != nil {
 		return pager{}, err
 	}
-	p, err := newPager(r.List, defaultRange, name+r.Order, r.Order != "asc")
+	p, err := newMetricsPager(r.List, name+r.Order, r.Order != "asc")
 	p.measure = measure.Of
 	return p, err
 }

@@ -41,6 +41,24 @@ func rangeOf(q api.Question, byDefault time.Duration) (query.Scope, error) {
 	return query.Scope{From: max(0, from.Unix()), To: max(0, to.Unix())}, nil
 }
 
+// untilNow ends a range at the present, so that no rate is divided by time that has not come.
+func untilNow(from, to int64) (int64, error) {
+	now := time.Now().Unix()
+	if to > now && from >= now {
+		return to, badRequest("the range has not begun: it starts at %s, and the node's time is %s", instant(from).Format(time.RFC3339), instant(now).Format(time.RFC3339))
+	}
+	return min(to, now), nil
+}
+
+// pastRangeOf is rangeOf for a question about metrics.
+func pastRangeOf(q api.Question, byDefault time.Duration) (query.Scope, error) {
+	scope, err := rangeOf(q, byDefault)
+	if err == nil {
+		scope.To, err = untilNow(scope.From, scope.To)
+	}
+	return scope, err
+}
+
 // open starts a query. It refuses an app or a machine that never existed, so that a typo does not look like no
 // traffic. If the filter allows only one app, the query is narrowed to it.
 func (c console) open(ctx context.Context, scope query.Scope, app, machine string, filter expr.Expression) (*query.Reading, error) {
@@ -120,7 +138,9 @@ func periodOf(ctx context.Context, reading *query.Reading) (api.Period, *query.C
 		coverage.ProvisionalFrom = instant(found.ProvisionalFrom)
 	}
 	for _, m := range found.Missing[coverage.MissingOmitted:] {
-		coverage.Missing = append(coverage.Missing, api.Missing{App: m.App, Machine: m.Machine, From: instant(m.From), To: instant(m.To), Cause: m.Cause})
+		coverage.Missing = append(coverage.Missing, api.Missing{
+			App: m.App, Machine: m.Machine, From: instant(m.From), To: instant(m.To), Cause: m.Cause, KnownCollected: m.KnownCollected,
+		})
 	}
 	return api.Period{From: instant(reading.From), To: instant(reading.To), Coverage: coverage}, found, nil
 }

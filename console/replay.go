@@ -18,7 +18,7 @@ import (
 
 func (c console) replay(ctx context.Context, q *onKind[api.RuleTrial]) (replay api.RuleReplay, err error) {
 	limit, err := rule.LimitOf(q.Kind, q.Body.Rule)
-	scope, rangeErr := rangeOf(api.Question{From: q.Body.From, To: q.Body.To}, time.Hour)
+	scope, rangeErr := pastRangeOf(api.Question{From: q.Body.From, To: q.Body.To}, time.Hour)
 	if err = cmp.Or(err, rangeErr); err != nil {
 		return replay, err
 	}

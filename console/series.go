@@ -89,7 +89,7 @@ func (q *seriesQuery) resources(ctx context.Context, reading *query.Reading) (na
 
 func (c console) series(ctx context.Context, q *seriesQuery) (_ api.Chart, err error) {
 	p := plotter{chart: api.Chart{App: q.App, Series: []api.Series{}}}
-	scope, err := rangeOf(q.Question, defaultRange)
+	scope, err := pastRangeOf(q.Question, defaultRange)
 	if err = cmp.Or(err, q.check()); err != nil {
 		return p.chart, err
 	}
@@ -158,12 +158,17 @@ func (p *plotter) plotMachines(ctx context.Context, resource string) error {
 	if err := p.grid.Check(len(addresses)); err != nil {
 		return err
 	}
+	hostnames, err := hostnamesIn(ctx, p.reading)
+	if err != nil {
+		return err
+	}
 	for _, address := range addresses {
 		if series[address] == nil {
 			series[address] = make(query.Series, p.grid.Len())
 		}
 		tallies := coverage.MachinePoints(p.grid, p.reading.App, address)
 		plotted := p.plot(resource, address, series[address], tallies)
+		plotted.Hostname = hostnames[address]
 		for _, t := range tallies {
 			plotted.States = append(plotted.States, tallyOf(t).State)
 		}

@@ -66,6 +66,8 @@ type Missing struct {
 	From    time.Time `json:"from"`
 	To      time.Time `json:"to"`
 	Cause   string    `json:"cause"`
+
+	KnownCollected bool `json:"knownCollected,omitempty" doc:"With not_listening: every known machine was collected all through this time, so only one that was never heard can be missing"`
 }
 
 // Paging has a list's size, and the cursor of its next page.
@@ -175,6 +177,7 @@ type Chart struct {
 type Series struct {
 	Resource string                `json:"resource" doc:"Empty for the sum of all"`
 	Machine  string                `json:"machine,omitempty"`
+	Hostname string                `json:"hostname,omitempty" doc:"With by=machine, its latest host name in the range"`
 	States   []CoverageState       `json:"states,omitempty" doc:"With by=machine, this machine's own state at each point"`
 	Total    Measures              `json:"total" doc:"Over the whole range"`
 	Values   map[string][]*float64 `json:"values" doc:"By measure, at each point. 0 is no traffic; null is nothing collected, or not yet"`

@@ -35,6 +35,7 @@ func (j *chartJoiner) add(piece api.Chart) error {
 			j.pad(&j.Series[at], s.States != nil)
 		}
 		if into := &j.Series[at]; len(into.Values[j.Measures[0]]) == len(j.Times) { // false for a resource that was named twice
+			into.Hostname = cmp.Or(s.Hostname, into.Hostname)
 			into.States, into.Total = append(into.States, s.States...), addMeasures(j.Period, into.Total, s.Total)
 			for measure, values := range s.Values {
 				into.Values[measure] = append(into.Values[measure], values...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,9 @@ func coverageError(rows int, periods ...api.Period) error {
 		case api.Incomplete:
 			return Incomplete.Errorf("%s is incomplete: %s", subject(rows), printable(period.Coverage.Summary))
 		case api.Unknown:
+			if !slices.ContainsFunc(periods, knownMachinesMayLack) {
+				return Incomplete.Errorf("%s is exact for every known machine: Muster may have missed heartbeats in part of the range, so a machine that ran only then would be missing", subject(rows))
+			}
 			return Incomplete.Errorf("%s may be incomplete: in part of the range calls may have gone unseen, or the data is no longer kept", subject(rows))
 		}
 	}
@@ -120,6 +124,11 @@ func coverageError(rows int, periods ...api.Period) error {
 		return NotFound.Errorf("nothing found")
 	}
 	return nil
+}
+
+func knownMachinesMayLack(period api.Period) bool {
+	c := period.Coverage
+	return lacksData(c.State) && (len(c.Missing) == 0 || c.MissingOmitted > 0 || slices.ContainsFunc(c.Missing, func(m api.Missing) bool { return !m.KnownCollected }))
 }
 
 func subject(rows int) string {

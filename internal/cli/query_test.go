@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rivo/uniseg"
 
@@ -55,6 +56,25 @@ total                (all)     incomplete  1/2        12+
 	s.ask("machines cart -m block").has(Incomplete, "complete        0\n", "incomplete      ?\n")
 	s.ask("search --app cart block > 0").has(Incomplete, "nothing found, but the answer is incomplete")
 	s.run("search --on 2019-01-01").has(Incomplete, "not_listening", "may be incomplete")
+}
+
+func TestARestartOfMusterLeavesKnownMachinesExact(t *testing.T) {
+	s := newSite(t)
+	const restart = noon - 3000*86400
+	s.Listen(restart-60, restart)
+	s.Listen(restart+25, restart+90)
+	s.machine("shop", 1, restart-60, restart+90)
+	s.Log("shop", 1, restart, "buy", calls(1, 0, 1))
+	s.run("apps --from "+timeCell(time.Unix(restart-30, 0))+" --to "+timeCell(time.Unix(restart+60, 0))).has(Incomplete, "exact for every known machine")
+}
+
+func TestARangeThatReachesIntoTheFutureEndsNow(t *testing.T) {
+	s := newSite(t)
+	s.shop()
+	chart := decode[api.Chart](s.run("query shop --json --step 1s --from 10s --to " + timeCell(time.Now().Add(day))))
+	if chart.To.After(time.Now()) {
+		t.Errorf("the answer ends at %s", chart.To)
+	}
 }
 
 func TestCompare(t *testing.T) {

@@ -25,6 +25,10 @@ type rangeSplitter struct {
 
 func (c rangeSplitter) each(whole span, ask func(span) error) error {
 	defer c.progress.clear()
+	// The node refuses a piece that has not begun.
+	if now := time.Now().Truncate(time.Second).In(whole.zone()); whole.from.Before(now) && whole.to.After(now) {
+		whole.to = now
+	}
 	for piece := (span{from: whole.from}); piece.from.Before(whole.to); {
 		first, end := int64(piece.from.Sub(c.origin)/c.unit), int64((whole.to.Sub(c.origin)+c.unit-1)/c.unit)
 		piece.to = whole.to
@@ -82,7 +86,7 @@ func extend(period *api.Period, next api.Period) {
 	}
 	for _, m := range later.Missing {
 		if i, found := open[api.Missing{App: m.App, Machine: m.Machine, Cause: m.Cause}]; found && m.From.Equal(next.From) {
-			coverage.Missing[i].To = m.To
+			coverage.Missing[i].To, coverage.Missing[i].KnownCollected = m.To, coverage.Missing[i].KnownCollected && m.KnownCollected
 		} else {
 			coverage.Missing = append(coverage.Missing, m)
 		}

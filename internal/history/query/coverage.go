@@ -57,6 +57,9 @@ type Missing struct {
 	App, Machine string
 	From, To     int64
 	Cause        string
+	// KnownCollected is set for CauseNotListening if the range has machines, and each was collected all through it.
+	// Then only a machine that nobody heard of can be missing.
+	KnownCollected bool
 }
 
 // Coverage says how complete a reading's answers are.
@@ -95,7 +98,11 @@ func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 	heard, pending := listened(r.presence.listenings, r.now)
 	notListening := spans{kept}.within(span{0, now}).without(slices.Concat(heard, pending).joined())
 	expired := spans{all}.within(span{0, r.keptFrom})
-	c.report(machineName{}, notListening, CauseNotListening)
+	for _, s := range notListening {
+		missing := c.missing(machineName{}, s, CauseNotListening)
+		missing.KnownCollected = collectedThroughout(records, s, heard)
+		c.Missing = append(c.Missing, missing)
+	}
 	c.report(machineName{}, expired, CauseExpired)
 	c.global.states[Unknown] = slices.Concat(expired, notListening)
 	c.global.states[Provisional] = append(pending, span{now, math.MaxInt64}).within(all)
@@ -136,8 +143,12 @@ func (r *Reading) Coverage(ctx context.Context) (*Coverage, error) {
 
 func (c *Coverage) report(name machineName, missing spans, cause string) {
 	for _, s := range missing {
-		c.Missing = append(c.Missing, Missing{name.app, name.address, max(s.from.Start(), c.scope.From), min(s.to.Start(), c.scope.To), cause})
+		c.Missing = append(c.Missing, c.missing(name, s, cause))
 	}
+}
+
+func (c *Coverage) missing(name machineName, s span, cause string) Missing {
+	return Missing{App: name.app, Machine: name.address, From: max(s.from.Start(), c.scope.From), To: min(s.to.Start(), c.scope.To), Cause: cause}
 }
 
 func (c *Coverage) finish() {

@@ -62,6 +62,41 @@ func TestABreakInListeningReachesAHeartbeatsIntervalBothWays(t *testing.T) {
 	})
 }
 
+func TestABreakInListeningSaysWhetherTheKnownMachinesWereCollected(t *testing.T) {
+	const from, to = 1000, 1025
+	gap := store.Gap{App: "shop", Address: history.Address(1), From: metric.WindowOf(from), To: metric.WindowOf(from) + 1, Cause: store.GapNoLog}
+	for name, c := range map[string]struct {
+		first, second [2]int64 // each machine's stay, in which it is collected
+		gaps          []store.Gap
+		want          bool
+	}{
+		"both stay":                   {[2]int64{900, 1100}, [2]int64{900, 1100}, nil, true},
+		"one comes much later":        {[2]int64{900, 1100}, [2]int64{1050, 1100}, nil, true},
+		"one is first heard in it":    {[2]int64{900, 1100}, [2]int64{1015, 1100}, nil, false},
+		"one is first heard after it": {[2]int64{900, 1100}, [2]int64{to, 1100}, nil, false},
+		"one leaves in it":            {[2]int64{900, 1100}, [2]int64{900, 1005}, nil, false},
+		"one has a gap":               {[2]int64{900, 1100}, [2]int64{900, 1100}, []store.Gap{gap}, false},
+		"there is none":               {[2]int64{900, 950}, [2]int64{1050, 1100}, nil, false},
+	} {
+		h := history.New(t)
+		h.Listen(800, from)
+		h.Listen(to, 1200)
+		for machine, stay := range [][2]int64{c.first, c.second} {
+			h.Stay("shop", 1+machine, stay[0], stay[1])
+			h.Idle("shop", 1+machine, stay[0], stay[1])
+		}
+		h.Must(store.AddGaps(t.Context(), h.Kept, c.gaps))
+		reading := open(t, h, query.Scope{App: "shop", From: 900, To: from + 10})
+		coverage, err := reading.Coverage(t.Context())
+		reading.Close()
+		h.Must(err)
+		want := query.Missing{From: from, To: from + 10, Cause: query.CauseNotListening, KnownCollected: c.want}
+		if coverage.State < query.Unknown || coverage.Missing[0] != want {
+			t.Errorf("%s: the range is %s and lacks %+v, want %+v", name, coverage.State, coverage.Missing, want)
+		}
+	}
+}
+
 func withStay(stay store.Stay, arrived, departed int64) func(*history.History, int64) {
 	return func(h *history.History, now int64) {
 		listen(h, now-3600, now+10)

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -33,4 +34,28 @@ func listened(records []store.Listening, now time.Time) (heard, pending spans) {
 		}
 	}
 	return heard.joined(), pending.joined()
+}
+
+// collectedThroughout reports whether a part of a break in listening has machines, and each has a block and no gap in
+// every window of it. That includes machines that arrived up to the end of the break, since they may have run for long
+// before. So it is false until the break has ended.
+func collectedThroughout(records map[machineName]*machineRecord, unheard span, heard spans) (found bool) {
+	later := heard.within(span{unheard.to, math.MaxInt64})
+	if len(later) == 0 {
+		return false
+	}
+	// A stay begins in the window after its arrival.
+	near := span{unheard.from, later[0].from + 2}
+	for _, m := range records {
+		if slices.ContainsFunc(m.gaps, func(g store.Gap) bool { return g.From < unheard.to && unheard.from < g.To }) {
+			return false
+		}
+		collected := m.collected.within(unheard).joined()
+		if slices.Equal(collected, spans{unheard}) {
+			found = true
+		} else if len(collected) > 0 || len(m.stays.within(near)) > 0 {
+			return false
+		}
+	}
+	return found
 }

@@ -168,7 +168,7 @@ func (w *world) ask(when string, minutes, blocks int64) {
 			scope.Machine = history.Address(1 + w.IntN(machinesPerApp)).String()
 		}
 		reading := open(w.t, w.History, scope)
-		if widened := reading.From%3600 == 0 && reading.From <= scope.From; scope.From < minutes && !widened {
+		if widened := reading.From%3600 == 0 && reading.From <= scope.From; scope.From < minutes && !widened || scope.From >= minutes && reading.Scope != scope {
 			w.t.Fatalf("%s: %+v was read as %+v", when, scope, reading.Scope)
 		}
 		q := question{w, reading, fmt.Sprintf("%s, %+v", when, reading.Scope)}

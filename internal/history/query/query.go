@@ -66,8 +66,7 @@ func (s Scope) windows() span {
 
 // A Reading answers queries about one scope. It is not safe for concurrent use.
 type Reading struct {
-	// Scope is the one asked for, with its range widened where only whole hours
-	// are left. The whole fleet's range starts on a minute.
+	// Scope is the one asked for, with its range widened where only whole hours are left.
 	Scope
 
 	store      store.Store
@@ -144,9 +143,6 @@ func (r *Reading) locate(ctx context.Context) (err error) {
 		return nil
 	}
 	r.keptFrom = r.state.Hours
-	if r.App == "" {
-		r.From = floor(r.From, minute)
-	}
 	if r.From < r.state.Minutes.Start() {
 		r.From = floor(r.From, hour)
 	}

@@ -69,7 +69,20 @@ func (w walk) readRolled(ctx context.Context, from, to int64) error {
 	if w.unit < hour {
 		return minutes(from, to)
 	}
-	return split(from, to, hour, func(from, to int64) error { return w.readHours(ctx, from, to) }, minutes)
+	coarsest := func(from, to int64) error {
+		return split(from, to, hour, func(from, to int64) error { return w.readHours(ctx, from, to) }, minutes)
+	}
+	if w.App != "" || w.rows != nil {
+		return coarsest(from, to)
+	}
+	// Part of a minute needs the roll-up of each resource in the fleet. Its blocks, while they are kept, are usually far fewer.
+	seconds := func(from, to int64) error {
+		if from >= w.state.Blocks.Start() {
+			return w.readBlocks(ctx, 0, from, to)
+		}
+		return minutes(from, to)
+	}
+	return split(from, to, minute, coarsest, seconds)
 }
 
 func (w walk) readHours(ctx context.Context, from, to int64) error {
