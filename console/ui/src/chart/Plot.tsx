@@ -3,11 +3,14 @@ import uPlot from "uplot";
 import { amount, dateTime } from "../text/format";
 import { zone } from "../view/location";
 import { isDark } from "../view/preferences";
+import type { Peaks } from "./peaks";
 import { type Grid, highest, midpoints, type Values } from "./points";
 
 export interface Line {
   label: string;
   values: Values;
+  /** Drawn as a fainter line above the values. */
+  peaks?: Peaks;
   /** The name of a colour in theme.css. */
   colour: string;
   dash?: number[];
@@ -16,8 +19,8 @@ export interface Line {
   limit?: boolean;
 }
 
-/** These must match charts.css, which places the timeline over the plotting area. */
-const [HEIGHT, TOP, RIGHT, BOTTOM, LEFT] = [190, 14, 8, 26, 48];
+/** These must match charts.css, which places the timeline over the plotting area. RIGHT has room for half a label of the time axis. */
+const [HEIGHT, TOP, RIGHT, BOTTOM, LEFT] = [190, 14, 26, 26, 48];
 const MAX_LIMIT_TO_TRAFFIC = 4;
 
 export const colourOf = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -36,7 +39,8 @@ function isolatedPoints(plot: uPlot, series: number): number[] {
 }
 
 function axisTop(lines: Line[]): number {
-  const top = (limit: boolean) => highest(lines.filter((line) => Boolean(line.limit) === limit).map((line) => highest(line.values)));
+  const topOf = (line: Line) => Math.max(highest(line.values), highest(line.peaks?.values ?? []));
+  const top = (limit: boolean) => highest(lines.filter((line) => Boolean(line.limit) === limit).map(topOf));
   const [traffic, limit] = [top(false), top(true)];
   return 1.08 * (limit <= MAX_LIMIT_TO_TRAFFIC * traffic ? Math.max(traffic, limit) : traffic) || 1;
 }
@@ -63,6 +67,11 @@ function options(lines: Line[], width: number, latest: () => { grid: Grid; lines
     ],
     series: [
       {},
+      ...lines.map((line) => ({
+        stroke: `${colourOf(line.colour)}99`,
+        width: 1,
+        points: { show: false, filter: isolatedPoints, size: 4 },
+      })),
       ...lines.map((line) => ({
         stroke: colourOf(line.colour),
         fill: line.filled ? `${colourOf(line.colour)}22` : undefined,
@@ -101,6 +110,9 @@ export function Plot({ grid, lines }: { grid: Grid; lines: Line[] }) {
       created.destroy();
     };
   }, [styleKey]);
-  useLayoutEffect(() => plot.current?.setData([midpoints(grid), ...lines.map((line) => line.values)]), [styleKey, grid, lines]);
+  useLayoutEffect(() => {
+    const peaks = lines.map((line) => line.peaks?.values ?? line.values.map(() => null));
+    plot.current?.setData([midpoints(grid), ...peaks, ...lines.map((line) => line.values)]);
+  }, [styleKey, grid, lines]);
   return <div ref={box} class="canvas" />;
 }

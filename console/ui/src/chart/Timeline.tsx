@@ -1,10 +1,11 @@
 import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import { dateTime, period, shortTime } from "../text/format";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { amount, dateTime, period, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import type { Range } from "../view/location";
 import { zoomOut, zoomTo } from "../view/zoom";
+import { highestPeak, type Peaks, zoomToPeak } from "./peaks";
 import { type Grid, indexAt, pointOf } from "./points";
 
 /** The time under the cursor, which all charts share. */
@@ -20,6 +21,8 @@ export interface Mark {
 export const GLYPHS = { rule: "◆", start: "▲", stop: "▼" };
 
 const SHORTEST_DRAG_PIXELS = 6;
+/** A second click within this time makes a double click, which zooms out. */
+const DOUBLE_CLICK_MS = 300;
 /** A mark counts as under the cursor within this share of the width. */
 const MARK_HOVER_SHARE = 0.012;
 
@@ -43,10 +46,12 @@ interface TimelineProps {
   marks?: Mark[];
   /** Returns the tooltip for a point. height is the pointer's position, from 0 at the top to 1 at the bottom. */
   describe: (index: number, height: number) => ComponentChildren;
+  /** Returns the peaks that a click at this height can zoom to. */
+  peaksAt: (height: number) => (Peaks | undefined)[];
 }
 
 /** A transparent layer over a plot, with the cursor, the tooltip, the marks and zooming. */
-export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
+export function Timeline({ name, grid, marks = [], describe, peaksAt }: TimelineProps) {
   const [height, setHeight] = useState<number>();
   const [dragFrom, setDragFrom] = useState<number>();
   const span = grid.to - grid.from;
@@ -54,6 +59,19 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
   const index = time === undefined ? -1 : indexAt(grid, time);
   const point = pointOf(grid, index);
   const inRange = marks.filter((mark) => mark.time >= grid.from && mark.time <= grid.to);
+
+  const peaks = peaksAt(height ?? 0).filter((one) => one !== undefined);
+  const search = useRef<AbortController>(null);
+  const stopSearch = () => search.current?.abort();
+  useEffect(() => stopSearch, []);
+  const findPeak = (near: Range, delay: number) => {
+    stopSearch();
+    search.current = new AbortController();
+    const [found, { signal }] = [highestPeak(grid, peaks, near), search.current];
+    if (found) setTimeout(() => signal.aborted || zoomToPeak(found.peaks, found.point, signal), delay);
+  };
+  /** Where a finger last tapped. The first tap shows the tooltip, and a second one there zooms. */
+  const tapped = useRef<number>(null);
 
   const follow = (event: PointerEvent & { currentTarget: HTMLElement }) => {
     const box = event.currentTarget.getBoundingClientRect();
@@ -64,6 +82,7 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
   const leave = () => {
     setHeight(undefined);
     setDragFrom(undefined);
+    tapped.current = null;
     cursor.value = undefined;
   };
   useEffect(() => leave, []);
@@ -82,7 +101,8 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
       End: () => step(Infinity),
       "+": zoomIn,
       "=": zoomIn,
-      "-": zoomOut,
+      "-": () => zoomOut(),
+      Enter: () => index >= 0 && findPeak({ from: point.from, to: point.from }, 0),
       Escape: leave,
     }[event.key];
     if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -95,7 +115,7 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
       class="timeline"
       role="slider"
       tabIndex={0}
-      aria-label={t("{name}: arrow keys move the cursor, + and - zoom", { name })}
+      aria-label={t("{name}: arrow keys move the cursor, + and - zoom, Enter zooms to the peak", { name })}
       aria-valuemin={grid.from}
       aria-valuemax={grid.to}
       aria-valuenow={point.from}
@@ -103,19 +123,27 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
       onPointerMove={follow}
       onPointerDown={(event) => {
         if (event.button !== 0) return;
+        stopSearch();
         event.currentTarget.setPointerCapture(event.pointerId);
         setDragFrom(follow(event).at);
       }}
       onPointerUp={(event) => {
         const { at, secondsPerPixel } = follow(event);
         const dragged = Math.abs(at - (dragFrom ?? at));
-        if (dragged >= SHORTEST_DRAG_PIXELS * secondsPerPixel) zoomTo((at + (dragFrom ?? at)) / 2, dragged);
+        const reach = SHORTEST_DRAG_PIXELS * secondsPerPixel;
+        const confirmed = event.pointerType === "mouse" || Math.abs(at - (tapped.current ?? Infinity)) < 2 * reach;
+        if (dragged >= reach) zoomTo((at + (dragFrom ?? at)) / 2, dragged);
+        else if (dragFrom !== undefined && confirmed) findPeak({ from: at - reach, to: at + reach }, DOUBLE_CLICK_MS);
+        tapped.current = at;
         setDragFrom(undefined);
       }}
       onPointerLeave={(event) => event.pointerType === "mouse" && leave()}
       onPointerCancel={leave}
       onBlur={leave}
-      onDblClick={zoomOut}
+      onDblClick={() => {
+        stopSearch();
+        zoomOut();
+      }}
       onKeyDown={onKeyDown}
     >
       {inRange.map((mark) => (
@@ -131,6 +159,7 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
             <div class={share(grid, time) > 0.5 ? "tooltip before" : "tooltip"} style={{ "--at": left(grid, time).left }} role="tooltip">
               <b>{point.to - point.from > 1 ? period(point.from, point.to) : dateTime(point.from)}</b>
               {describe(index, height)}
+              {peaks.some((one) => one.values[index]) && <small class="muted">{t("Click to zoom to the peak")}</small>}
               {inRange
                 .filter((mark) => Math.abs(mark.time - time) < span * MARK_HOVER_SHARE)
                 .slice(0, 5)
@@ -145,12 +174,16 @@ export function Timeline({ name, grid, marks = [], describe }: TimelineProps) {
   );
 }
 
-export function Reasons({ of }: { of: string[] }) {
+export function Reasons({ of, lastWeek }: { of: string[]; lastWeek?: boolean }) {
   return (
     <>
       {of.slice(0, 4).map((reason) => (
-        <p class="reason">{t("Incomplete: {reason}", { reason })}</p>
+        <p class="reason">{lastWeek ? t("Last week is incomplete: {reason}", { reason }) : t("Incomplete: {reason}", { reason })}</p>
       ))}
     </>
   );
+}
+
+export function PeakText({ of }: { of?: number | null }) {
+  return of == null ? null : <span class="peak muted">{t("peak {value}", { value: amount(of) })}</span>;
 }

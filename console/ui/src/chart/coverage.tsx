@@ -9,6 +9,17 @@ type Missing = Schemas["Missing"];
 /** Gives a machine's host name by its address. */
 export type MachineNames = (address: string) => string;
 
+/** Names machines by their hosts, with the port where a host has several. */
+export function hostNames(machines: { address: string; hostname?: string }[]): Map<string, string | undefined> {
+  const hosts = Map.groupBy(machines, ({ hostname }) => hostname);
+  return new Map(
+    machines.map(({ address, hostname }) => [
+      address,
+      hostname && hosts.get(hostname)?.length !== 1 ? `${hostname}${address.slice(address.lastIndexOf(":"))}` : hostname,
+    ]),
+  );
+}
+
 export function causeText(cause: string): string {
   return labelFor(cause, {
     not_collected: t("not collected yet; it can still fill in"),
@@ -27,8 +38,21 @@ export function causeText(cause: string): string {
   });
 }
 
-const reason = ({ machine, cause }: Missing, nameOf?: MachineNames) =>
-  `${machine ? `${nameOf?.(machine) ?? machine}: ` : ""}${causeText(cause)}`;
+const reason = ({ machine, cause, knownCollected }: Missing, nameOf?: MachineNames) =>
+  knownCollected
+    ? t("Muster may have missed a heartbeat; every known machine was collected")
+    : `${machine ? `${nameOf?.(machine) ?? machine}: ` : ""}${causeText(cause)}`;
+
+/** How well an answer, or one app's row of it, is covered. */
+export type Covered = Schemas["Tally"] & Partial<Pick<Schemas["Coverage"], "missing" | "missingOmitted">>;
+
+/** A page's rows, each with the missing ranges that concern its app. */
+export const coveredApps = ({ apps, coverage: { missing, missingOmitted } }: Schemas["AppPage"]) =>
+  apps.map((row) => ({ ...row, missing: missing.filter(({ app }) => !app || app === row.app), missingOmitted }));
+
+/** Whether all that can be missing is a machine that Muster never heard of. */
+export const exactForKnown = ({ state, missing = [], missingOmitted }: Covered) =>
+  state === "unknown" && !missingOmitted && missing.length > 0 && missing.every(({ knownCollected }) => knownCollected);
 
 /** The distinct reasons why data is missing in a range. */
 export function reasonsIn(coverage: Schemas["Coverage"], { from, to }: Range, nameOf?: MachineNames, machine?: string): string[] {
@@ -39,20 +63,31 @@ export function reasonsIn(coverage: Schemas["Coverage"], { from, to }: Range, na
   return [...new Set(touching.map((missing) => reason(missing, nameOf)))];
 }
 
-export function Completeness({ state, collected, expected }: Schemas["Tally"]) {
+export function Completeness(coverage: Covered) {
+  const { state, collected, expected } = coverage;
+  if (exactForKnown(coverage)) return <Badge tone="info">{t("Exact for known machines")}</Badge>;
   if (state === "unknown") return <Badge tone="quiet">{t("Partly unknown")}</Badge>;
-  if (state !== "incomplete") return <Badge tone="good">{t("Complete")}</Badge>;
+  if (state === "provisional") return <Badge tone="good">{t("Nothing missing so far")}</Badge>;
+  if (state === "complete") return <Badge tone="good">{t("Complete")}</Badge>;
   return <Badge tone="warn">{t("{collected} of {expected} complete", { collected, expected })}</Badge>;
 }
 
 const MAX_LISTED = 3;
 
 /** Lists the latest ranges with missing data, and their causes. */
-export function CoverageNotice({ of, nameOf }: { of: Schemas["Coverage"]; nameOf?: MachineNames }) {
+export function CoverageNotice({ of, nameOf, lastWeek }: { of: Schemas["Coverage"]; nameOf?: MachineNames; lastWeek?: boolean }) {
   if (of.missing.length === 0) return null;
+  const exact = !lastWeek && exactForKnown(of);
+  const incomplete = lastWeek ? t("Last week is incomplete where a chart's lower edge is hatched") : t("Hatched time is incomplete");
   const others = of.missing.length - MAX_LISTED + (of.missingOmitted ?? 0);
   return (
-    <Notice tone={of.state === "incomplete" ? "warn" : "info"} title={t("Hatched time is incomplete")}>
+    <Notice
+      tone={of.state === "incomplete" ? "warn" : "info"}
+      title={exact ? t("The figures are exact for every known machine") : incomplete}
+    >
+      {exact && (
+        <p>{t("Muster may have missed heartbeats in the hatched time. Only a machine that it never heard of would be missing.")}</p>
+      )}
       <ul>
         {of.missing.slice(-MAX_LISTED).map((missing) => (
           <li>

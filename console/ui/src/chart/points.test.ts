@@ -28,8 +28,16 @@ test("a series' own states override the answer's", () => {
   expect(valuesOf(answer(["incomplete", "incomplete", "incomplete"]), calls, "pass")).toEqual([0, null, 0]);
 });
 
-test("a point that is still being collected is not drawn", () => {
-  expect(valuesOf(answer(undefined, iso(15)), series({ pass: [10, 10, 10] }), "pass")).toEqual([1, null, null]);
+test.each([
+  ["a dip that the missing seconds explain is not drawn", 7, null],
+  ["a rise is drawn", 900, 90],
+  ["a real fall is drawn", 2, 0.2],
+])("in the point that is still being collected, %s", (_, calls, drawn) => {
+  expect(valuesOf(answer(undefined, iso(15)), series({ pass: [10, calls, 10] }), "pass")).toEqual([1, drawn, null]);
+});
+
+test("the point that is still being collected keeps its peak", () => {
+  expect(valuesOf(answer(undefined, iso(15)), series({ peak_pass: [9, 7, 1] }), "peak_pass")).toEqual([9, 7, null]);
 });
 
 test("there is no response time without finished calls", () => {

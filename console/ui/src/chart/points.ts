@@ -27,19 +27,27 @@ export const isIncomplete = (state?: string) => state === "incomplete" || state 
 export const statesOf = (answer: Answer, series?: Series) => series?.states ?? answer.points.map((point) => point.state);
 
 const SUMS = new Set(["pass", "block", "success", "exception"]);
-/** A point is not drawn while more than this share of it is still being collected, since it would look like a dip. */
+/** While no more than this share of a point is still being collected, its rate is near enough. */
 const MAX_PROVISIONAL_SHARE = 0.05;
 
-/** The values to draw. Counts become rates per second, and a zero that may mean "not collected" becomes null. */
+/**
+ * The values to draw. Counts become rates per second, and a zero that may mean "not collected" becomes null.
+ * The point that is still being collected is left out only if it shows a dip that its missing seconds can explain.
+ */
 export function valuesOf(answer: Answer, series: Series | undefined, measure: string): Values {
   const grid = gridOf(answer);
   const provisionalFrom = answer.coverage.provisionalFrom ? secondOf(answer.coverage.provisionalFrom) : Infinity;
+  let previous = 0;
   return statesOf(answer, series).map((state, i) => {
     const { from, to } = pointOf(grid, i);
     const value = series?.values[measure]?.[i] ?? null;
-    if (value === null || (value === 0 && isIncomplete(state)) || to - provisionalFrom > MAX_PROVISIONAL_SHARE * (to - from)) return null;
+    if (value === null || (value === 0 && isIncomplete(state)) || from >= provisionalFrom) return null;
     if (measure === "rt" && series?.values.success?.[i] === 0) return null;
-    return SUMS.has(measure) ? value / (to - from) : value;
+    if (!SUMS.has(measure)) return value;
+    const [rate, atMost] = [value / (to - from), value / (Math.min(to, provisionalFrom) - from)];
+    if (to - provisionalFrom > MAX_PROVISIONAL_SHARE * (to - from) && rate < previous && previous <= atMost) return null;
+    previous = rate;
+    return rate;
   });
 }
 
@@ -59,5 +67,7 @@ export function incompleteRanges(grid: Grid, states: string[]): Range[] {
   });
   return ranges;
 }
+
+export const shifted = ({ from, to }: Range, seconds: number): Range => ({ from: from + seconds, to: to + seconds });
 
 export const highest = (values: Values) => values.reduce<number>((max, value) => Math.max(max, value ?? 0), 0);

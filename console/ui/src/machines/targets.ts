@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
-import type { MachineNames } from "../chart/coverage";
+import { hostNames, type MachineNames } from "../chart/coverage";
 
 export type Target = Schemas["Target"];
 
@@ -34,17 +34,10 @@ export function severity(target: Target): number {
   );
 }
 
-/** Names machines by their hosts, with the port where a host has several. */
 export function useMachineNames(targets: Target[] = []): MachineNames {
   const known = JSON.stringify(targets.map((target) => [addressOf(target), target.hostname]));
   return useMemo(() => {
-    const hosts = Map.groupBy(targets, (target) => target.hostname);
-    const names = new Map(
-      targets.map((target) => [
-        addressOf(target),
-        target.hostname && hosts.get(target.hostname)?.length !== 1 ? `${target.hostname}:${target.port}` : target.hostname,
-      ]),
-    );
+    const names = hostNames(targets.map((target) => ({ address: addressOf(target), hostname: target.hostname })));
     return (address) => names.get(address) || address;
   }, [known]);
 }

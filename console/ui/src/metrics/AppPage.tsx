@@ -1,6 +1,7 @@
 import { useRanged } from "../api/remote";
 import { Chart } from "../chart/Chart";
 import { CoverageNotice, type MachineNames } from "../chart/coverage";
+import { peaksOf, withPeaks } from "../chart/peaks";
 import { type Answer, valuesOf } from "../chart/points";
 import { Select } from "../components/fields";
 import { Loaded } from "../components/Loaded";
@@ -8,6 +9,7 @@ import { addressOf, useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { hrefWith, navigate, params, type Subject } from "../view/location";
+import { useFigures } from "./figures";
 import { useMarks } from "./marks";
 import { resourceText, Totals } from "./measures";
 import { Resources } from "./Resources";
@@ -24,10 +26,11 @@ function TopCharts({ answer, machine, nameOf }: { answer: Answer; machine: strin
     const all = series.map((one, i) => ({
       label: resourceText(one.resource),
       values: valuesOf(answer, one, measure),
+      peaks: peaksOf(answer, one, measure),
       colour: `line-${i}`,
       dash: DASHES[i],
     }));
-    const notZero = all.filter((line) => line.values.some(Boolean));
+    const notZero = all.filter((line) => (line.peaks ?? line).values.some(Boolean));
     return notZero.length > 0 ? notZero : all;
   };
   const shared = { answer, marks, nameOf, unit: t("top resources, calls a second") };
@@ -43,11 +46,12 @@ export function AppPage({ app, machine }: Subject) {
   const targets = useTargets(app, 30).data?.targets;
   const nameOf = useMachineNames(targets);
   const { q } = params.value;
-  const sum = useRanged((range, signal) => loadSeries(range, { app, machine, resource: [""], points: 1, measures: ["pass"] }, signal), {
+  const sum = useFigures((range, signal) => loadSeries(range, { app, machine, resource: [""], points: 1, measures: ["pass"] }, signal), {
     subject: [app, machine],
   });
   const top = useRanged(
-    (range, signal) => loadSeries(range, { app, machine, q, top: DASHES.length, points: 240, measures: ["pass", "block"] }, signal),
+    (range, signal) =>
+      loadSeries(range, { app, machine, q, top: DASHES.length, points: 240, measures: withPeaks("pass", "block") }, signal),
     {
       subject: [app, machine],
       variant: [q],
@@ -70,7 +74,7 @@ export function AppPage({ app, machine }: Subject) {
       <Loaded of={sum}>
         {(answer) => (
           <>
-            <Totals of={answer.series[0]?.total ?? {}} />
+            <Totals of={answer} />
             <CoverageNotice of={answer.coverage} nameOf={nameOf} />
             {top.data?.series[0] && <TopCharts answer={top.data} machine={machine} nameOf={nameOf} />}
             <Resources app={app} machine={machine} />

@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
-import { Completeness } from "../chart/coverage";
+import { Completeness, coveredApps } from "../chart/coverage";
 import { SPARK, Sparkline } from "../chart/Sparkline";
 import { Figures } from "../components/Card";
 import { contains, Filter } from "../components/Filter";
@@ -16,9 +16,13 @@ import { amount, count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
 import { type AppHealth, healthOfApps } from "./appHealth";
-import { measureColumns } from "./measures";
+import { useFigures } from "./figures";
+import { atLeast, measureColumns } from "./measures";
 import { Resources } from "./Resources";
 import { loadSeries } from "./series";
+
+/** The API's limit on a range over all apps. */
+const LONGEST_SECONDS = 31 * 86400;
 
 function LoadedSpark({ app }: { app: string }) {
   const { data } = useRanged((range, signal) => loadSeries(range, { app, resource: [""], ...SPARK }, signal), {
@@ -40,7 +44,8 @@ function AppSpark({ app }: { app: string }) {
   return <div ref={box}>{inView ? <LoadedSpark app={app} /> : <Sparkline />}</div>;
 }
 
-function Issues({ of }: { of: AppHealth }) {
+function Issues({ of, answered }: { of: AppHealth; answered: boolean }) {
+  if (of.issues.length === 0 && !answered) return <Badge tone="quiet">{t("Traffic not loaded")}</Badge>;
   if (of.issues.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
   return (
     <div class="row">
@@ -51,7 +56,7 @@ function Issues({ of }: { of: AppHealth }) {
   );
 }
 
-function AppTable({ rows }: { rows: AppHealth[] }) {
+function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) {
   if (rows.length === 0) return <Empty title={t("Nothing matches. Try a shorter text.")} />;
   const name = ({ app, targets }: AppHealth) => (
     <>
@@ -71,7 +76,7 @@ function AppTable({ rows }: { rows: AppHealth[] }) {
       sortedBy="worst"
       columns={[
         { title: t("App"), cell: name, sort: { name: "name", by: (row) => row.app }, className: "name" },
-        { title: t("State"), cell: (row) => <Issues of={row} />, sort: { name: "worst", by: (row) => row.rank } },
+        { title: t("State"), cell: (row) => <Issues of={row} answered={answered} />, sort: { name: "worst", by: (row) => row.rank } },
         { title: t("Trend"), cell: (row) => row.measures && <AppSpark app={row.app} />, className: "spark minor" },
         ...measureColumns<AppHealth>("number minor"),
         {
@@ -88,7 +93,9 @@ function AppTable({ rows }: { rows: AppHealth[] }) {
 
 function FleetTotals({ rows }: { rows: AppHealth[] }) {
   const sum = (name: string, format: (value: number) => string) =>
-    rows.some((row) => row.measures) ? format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)) : "–";
+    rows.some((row) => row.measures)
+      ? atLeast(format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)), ...rows.flatMap((row) => row.tally ?? []))
+      : "–";
   const targets = rows.flatMap((row) => row.targets);
   return (
     <Figures
@@ -107,14 +114,15 @@ function FleetTotals({ rows }: { rows: AppHealth[] }) {
 }
 
 function Apps() {
-  const traffic = useRanged(
+  const traffic = useFigures(
     (range, signal) => body(api.GET("/apps", { params: { query: { ...rangeQuery(range), limit: 10000 } }, signal })),
     {
       subject: [],
     },
   );
   const machines = useTargets("");
-  const rows = healthOfApps(traffic.data?.apps, machines.data?.targets);
+  const apps = traffic.data && coveredApps(traffic.data);
+  const rows = healthOfApps(apps, machines.data?.targets);
   const waiting = [traffic, machines].some((remote) => !remote.data && !remote.problem);
   return (
     <>
@@ -125,7 +133,7 @@ function Apps() {
         <div class={machines.problem ? "stack stale" : "stack"} aria-busy={traffic.outdated}>
           <FleetTotals rows={rows} />
           <Filter label={t("Filter by name")} />
-          <AppTable rows={rows.filter((row) => contains(row.app, params.value.q))} />
+          <AppTable rows={rows.filter((row) => contains(row.app, params.value.q))} answered={Boolean(apps)} />
         </div>
       )}
     </>
@@ -139,7 +147,7 @@ export function FleetPage() {
     { label: t("Resources"), href: href("", { list: "resources" }), current: byResource },
   ];
   return (
-    <Page title={t("Fleet")} ranged actions={<Tabs className="pills" name={t("List")} tabs={lists} />}>
+    <Page title={t("Fleet")} ranged longest={LONGEST_SECONDS} actions={<Tabs className="pills" name={t("List")} tabs={lists} />}>
       {byResource ? <Resources /> : <Apps />}
     </Page>
   );

@@ -1,16 +1,19 @@
 import type { ComponentChildren } from "preact";
 import { useRanged } from "../api/remote";
 import { may } from "../api/session";
-import { Chart } from "../chart/Chart";
+import { Chart, WEEK } from "../chart/Chart";
 import { CoverageNotice } from "../chart/coverage";
 import type { Line } from "../chart/Plot";
-import { type Answer, gridOf, overlay, valuesOf } from "../chart/points";
+import { peaksOf, withPeaks } from "../chart/peaks";
+import { type Answer, gridOf, shifted, valuesOf } from "../chart/points";
 import { GLYPHS } from "../chart/Timeline";
 import { Check } from "../components/fields";
 import { Loaded, LoadProblem } from "../components/Loaded";
 import { flowKind, type Target, useMachineNames } from "../machines/targets";
 import { t } from "../text/translate";
+import { serverNow } from "../view/clock";
 import { href, params, setParams } from "../view/location";
+import { useFigures } from "./figures";
 import { limitsOver, useRulePeriods } from "./limits";
 import { useMarks } from "./marks";
 import { OVERFLOW, Totals } from "./measures";
@@ -24,8 +27,7 @@ interface Props {
   targets?: Target[];
 }
 
-const WEEK = 7 * 86400;
-const MEASURES = ["pass", "block", "success", "exception", "rt", "machine_peak_pass"];
+const MEASURES = [...withPeaks("pass", "block", "exception", "rt"), "success", "machine_peak_pass"];
 
 export function LimitLink({ app, resource, targets }: Props) {
   if (!resource || resource === OVERFLOW || !may("editor", app)) return null;
@@ -54,7 +56,7 @@ function ChartKey() {
       <small>
         {GLYPHS.stop} {t("machine left")}
       </small>
-      <small class="minor">{t("Drag to zoom in, double-click to zoom out")}</small>
+      <small class="minor">{t("Click a peak or drag to zoom in, double-click to zoom out")}</small>
     </div>
   );
 }
@@ -63,9 +65,10 @@ function ChartKey() {
 export function ResourceCharts({ app, resource, machine, targets, children }: Props & { machine: string; children?: ComponentChildren }) {
   const query = { app, machine, resource: [resource], measures: MEASURES, points: 480 };
   const comparing = Boolean(params.value.compare);
-  const current = useRanged((range, signal) => loadSeries(range, query, signal), { subject: [query] });
+  const current = useFigures((range, signal) => loadSeries(range, query, signal), { subject: [query] });
   const lastWeek = useRanged(
-    async ({ from, to }, signal) => (comparing ? loadSeries({ from: from - WEEK, to: to - WEEK }, query, signal) : undefined),
+    async ({ from, to }, signal) =>
+      comparing ? loadSeries(shifted({ from, to: Math.min(to, serverNow()) }, -WEEK), query, signal) : undefined,
     {
       subject: [query, comparing],
     },
@@ -87,14 +90,10 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
         ]
       : [];
     const chart = (title: string, measure: string, unit: string, more: Line[] = []) => {
-      const earlier = lastWeek.data && {
-        label: t("Last week"),
-        values: overlay(grid, gridOf(lastWeek.data), values(lastWeek.data, measure), WEEK),
-        colour: "muted",
-        dash: [4, 4],
-      };
+      const earlier = lastWeek.data && { answer: lastWeek.data, values: values(lastWeek.data, measure) };
       const own = { label: machine ? nameOf(machine) : t("All machines"), values: values(answer, measure), colour: measure, filled: true };
-      return <Chart {...{ title, unit, answer, marks, nameOf }} lines={[own, ...more, ...(earlier ? [earlier] : [])]} />;
+      const peaks = peaksOf(answer, answer.series[0], measure);
+      return <Chart {...{ title, unit, answer, marks, nameOf }} lines={[{ ...own, peaks }, ...more]} lastWeek={earlier} />;
     };
     const perSecond = t("calls a second");
     return (
@@ -110,11 +109,12 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
     <Loaded of={current}>
       {(answer) => (
         <>
-          <Totals of={answer.series[0]?.total ?? {}} />
+          <Totals of={answer} />
           <CoverageNotice of={answer.coverage} nameOf={nameOf} />
           {children}
           <ChartKey />
           {!current.problem && <LoadProblem of={lastWeek} />}
+          {lastWeek.data && <CoverageNotice lastWeek of={lastWeek.data.coverage} nameOf={nameOf} />}
           {charts(answer)}
         </>
       )}

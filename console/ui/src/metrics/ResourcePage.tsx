@@ -1,6 +1,7 @@
 import { useRanged } from "../api/remote";
 import type { MachineNames } from "../chart/coverage";
 import { HeatMap } from "../chart/HeatMap";
+import { withPeaks } from "../chart/peaks";
 import { Card } from "../components/Card";
 import { Loaded } from "../components/Loaded";
 import { Empty } from "../components/Notice";
@@ -19,7 +20,13 @@ const MAX_CELLS = 50_000;
 function ByMachine({ app, resource, machines, nameOf }: { app: string; resource: string; machines: number; nameOf: MachineNames }) {
   const measures = { block: t("Blocked"), pass: t("Passed"), exception: t("Errors"), rt: t("Response time") };
   const points = Math.max(1, Math.min(180, Math.floor(MAX_CELLS / machines)));
-  const query = { app, resource: [resource], by: "machine" as const, points, measures: [...Object.keys(measures), "success"] };
+  const query = {
+    app,
+    resource: [resource],
+    by: "machine" as const,
+    points,
+    measures: [...withPeaks("block", "pass", "exception"), "rt", "success"],
+  };
   const heat = useRanged((range, signal) => loadSeries(range, query, signal), { subject: [app, resource], variant: [points] });
   const anyBlocked = heat.data?.series.some((series) => series.total.block);
   const measure = Object.keys(measures).find((name) => name === params.value.heat) ?? (anyBlocked ? "block" : "pass");

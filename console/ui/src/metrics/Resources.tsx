@@ -9,6 +9,7 @@ import { Table } from "../components/Table";
 import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params, range } from "../view/location";
+import { useFigures } from "./figures";
 import { measureColumns, OVERFLOW, resourceText } from "./measures";
 import { Search } from "./Search";
 import { loadSeries } from "./series";
@@ -128,7 +129,8 @@ function ResourceList({ page, csv, ...scope }: Scope & { page: Schemas["Resource
 export function Resources(scope: Scope) {
   const { q = "" } = params.value;
   const query = { app: scope.app ?? "", machine: scope.machine ?? "", q, limit: MAX_ROWS };
-  const list = useRanged(
+  // An app's page has its totals above this list, and they say which range was answered.
+  const list = (scope.app ? useRanged : useFigures)(
     (range, signal) => body(api.GET("/resources", { params: { query: { ...query, ...rangeQuery(range) } }, signal })),
     {
       subject: [scope],

@@ -1,15 +1,16 @@
 import type { Schemas } from "../api/client";
+import type { Covered } from "../chart/coverage";
 import type { Tone } from "../components/Notice";
 import { severity, type Target } from "../machines/targets";
 import { percent } from "../text/format";
 import { t } from "../text/translate";
-import type { Measures } from "./measures";
+import { collected, type Measures } from "./measures";
 
 /** An app's health, from its traffic in the range and its current machines. It may have only one of the two. */
 export interface AppHealth {
   app: string;
   measures?: Measures;
-  tally?: Schemas["Tally"];
+  tally?: Covered;
   targets: Target[];
   /** The worst first. */
   issues: { tone: Tone; text: string }[];
@@ -36,7 +37,7 @@ function healthOf(app: string, traffic: Schemas["App"] | undefined, targets: Tar
   const rank = level && 4 * level + blocks + errors + unhealthy / (targets.length || 1);
   return {
     app,
-    measures: traffic?.measures,
+    measures: traffic && collected(traffic.measures, traffic),
     tally: traffic,
     targets,
     rank,

@@ -1,3 +1,5 @@
+import { type Covered, exactForKnown } from "../chart/coverage";
+import { type Answer, isIncomplete } from "../chart/points";
 import { Figures } from "../components/Card";
 import type { Column } from "../components/Table";
 import { amount, count, milliseconds, percent } from "../text/format";
@@ -10,20 +12,31 @@ export const OVERFLOW = "__overflow__";
 /** The label of a resource. The sum of all resources and the overflow row have special names. */
 export const resourceText = (name: string) => labelFor(name, { "": t("All resources"), [OVERFLOW]: t("Others, past the limit of names") });
 
-export function Totals({
-  of: { qps = 0, peak_pass = 0, block = 0, block_ratio = 0, exception = 0, exception_ratio = 0, rt = 0, peak_rt = 0 },
-}: {
-  of: Measures;
-}) {
+/** The measures, unless their zeros only mean that nothing was collected. */
+export function collected(measures: Measures | undefined, { state, collected: machines }: Covered) {
+  return measures?.pass || measures?.block || measures?.success || machines > 0 || !isIncomplete(state) ? measures : undefined;
+}
+
+/** Marks a count as a lower bound if known machines may lack data. */
+export const atLeast = (text: string, ...coverages: Covered[]) =>
+  coverages.some((coverage) => isIncomplete(coverage.state) && !exactForKnown(coverage)) ? `≥ ${text}` : text;
+
+export function Totals({ of: { series, coverage } }: { of: Answer }) {
+  const measures = collected(series[0]?.total, coverage);
+  if (!measures) {
+    const labels = [t("Passed/s"), t("Blocked"), t("Errors"), t("Response time")];
+    return <Figures of={labels.map((label) => ({ label, value: "–", note: t("nothing collected") }))} />;
+  }
+  const { qps = 0, peak_pass = 0, block = 0, block_ratio = 0, exception = 0, exception_ratio = 0, success, rt = 0, peak_rt = 0 } = measures;
   const share = (ratio: number) => t("{share} of calls", { share: percent(ratio) });
   const peak = (value: string) => t("peak {value}", { value });
   return (
     <Figures
       of={[
-        { label: t("Passed/s"), value: amount(qps), note: peak(count(peak_pass)) },
-        { label: t("Blocked"), value: count(block), note: share(block_ratio) },
-        { label: t("Errors"), value: count(exception), note: share(exception_ratio) },
-        { label: t("Response time"), value: milliseconds(rt), note: peak(milliseconds(peak_rt)) },
+        { label: t("Passed/s"), value: atLeast(amount(qps), coverage), note: peak(count(peak_pass)) },
+        { label: t("Blocked"), value: atLeast(count(block), coverage), note: share(block_ratio) },
+        { label: t("Errors"), value: atLeast(count(exception), coverage), note: share(exception_ratio) },
+        { label: t("Response time"), ...(success ? { value: milliseconds(rt), note: peak(milliseconds(peak_rt)) } : { value: "–" }) },
       ]}
     />
   );
@@ -36,7 +49,7 @@ export function measureColumns<Row extends { measures?: Measures }>(blockedClass
     className,
     sort: { name, by: (row) => row.measures?.[name] ?? -1 },
     cell: ({ measures }) => {
-      const value = measures?.[name];
+      const value = name === "rt" && !measures?.success ? undefined : measures?.[name];
       if (!value) return <span class="muted">{value === undefined ? "–" : "0"}</span>;
       return (
         <>

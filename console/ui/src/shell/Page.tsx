@@ -2,7 +2,9 @@ import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { type Tab, Tabs } from "../components/Tabs";
 import { t } from "../text/translate";
+import { notBegun } from "../view/answered";
 import { href, page } from "../view/location";
+import { RangeNotice } from "./RangeNotice";
 import { RangePicker } from "./RangePicker";
 
 /** A tab that links to the first of the pages, and is highlighted on all of them. */
@@ -25,11 +27,13 @@ interface PageProps {
   tabs?: (Tab | false)[];
   /** Shows the time range picker. */
   ranged?: boolean;
+  /** The longest range that the picker offers, in seconds. */
+  longest?: number;
   actions?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged, actions, children }: PageProps) {
+export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged, longest, actions, children }: PageProps) {
   useEffect(() => {
     document.title = [...new Set([title, app, "Muster"])].filter(Boolean).join(" · ");
   }, [title, app]);
@@ -46,10 +50,11 @@ export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged
           {title}
         </h1>
         <div class="row grow">{actions}</div>
-        {ranged && <RangePicker />}
+        {ranged && <RangePicker longest={longest} />}
       </div>
       {tabs && <Tabs name={t("Sections")} tabs={tabs} />}
-      {children}
+      {ranged && <RangeNotice />}
+      {!(ranged && notBegun.value) && children}
     </>
   );
 }

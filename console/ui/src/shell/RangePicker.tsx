@@ -3,6 +3,7 @@ import { Dialog, DialogButtons, DialogOpener } from "../components/Dialog";
 import { Input, preventingDefault, Select } from "../components/fields";
 import { dateTime, duration, parseLocal, period } from "../text/format";
 import { t } from "../text/translate";
+import { shownRange } from "../view/answered";
 import { followClock, liveSpan, range, showRange, zone } from "../view/location";
 import { pan, zoomOut } from "../view/zoom";
 
@@ -10,8 +11,8 @@ const SPANS = [300, 900, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 864
 
 function RangeDialog({ onClose }: { onClose: () => void }) {
   const local = (second: number) => dateTime(second).replace(" ", "T");
-  const [from, setFrom] = useState(local(range.peek().from));
-  const [to, setTo] = useState(local(range.peek().to));
+  const [from, setFrom] = useState(local(shownRange.peek().from));
+  const [to, setTo] = useState(local(shownRange.peek().to));
   const chosen = { from: parseLocal(from), to: parseLocal(to) };
   const backwards = chosen.from >= chosen.to;
   const show = () => {
@@ -52,16 +53,17 @@ function Step({ label, path, onClick, disabled }: { label: string; path: string;
   );
 }
 
-export function RangePicker() {
+export function RangePicker({ longest }: { longest?: number }) {
   const live = liveSpan.value ?? 0;
-  const spans = [...new Set([...SPANS, live || 300])].sort((a, b) => a - b);
+  const spans = [...new Set([...SPANS.filter((span) => span <= (longest ?? span)), live || 300])].sort((a, b) => a - b);
+  const { from, to } = shownRange.value;
   return (
     <div class="row range">
       <div class="joined">
         <Step label={t("Earlier")} path="M10 3L5 8l5 5" onClick={() => pan(-1)} />
-        <DialogOpener label={period(range.value.from, range.value.to)}>{(close) => <RangeDialog onClose={close} />}</DialogOpener>
+        <DialogOpener label={period(from, to)}>{(close) => <RangeDialog onClose={close} />}</DialogOpener>
         <Step label={t("Later")} path="M6 3l5 5-5 5" onClick={() => pan(1)} disabled={live > 0} />
-        <Step label={t("Zoom out")} path="M7 2a5 5 0 100 10A5 5 0 007 2zM11 11l3 3M5 7h4" onClick={zoomOut} />
+        <Step label={t("Zoom out")} path="M7 2a5 5 0 100 10A5 5 0 007 2zM11 11l3 3M5 7h4" onClick={() => zoomOut(longest)} />
       </div>
       <Select
         hideLabel

@@ -15,7 +15,7 @@ export type Params = Record<string, string | undefined>;
 /** The URL parameters that say what a page shows. A parameter that is not in the URL is "". */
 export type Subject = Record<"app" | "resource" | "machine" | "job", string>;
 
-const DEFAULT_SPAN = 900;
+export const DEFAULT_SPAN = 900;
 
 export const page = signal("");
 export const params = signal<Params>({});
@@ -29,6 +29,9 @@ export const invalidUrlParts = signal<string[]>([]);
 export const leaveGuard = signal<() => boolean>();
 
 export const range = computed<Range>(() => (liveSpan.value ? { from: now.value - liveSpan.value, to: now.value } : fixed.value));
+
+/** Changes when another range is chosen, and not as a live one follows the clock. */
+export const rangeKey = computed(() => String(liveSpan.value || [fixed.value.from, fixed.value.to]));
 
 export const iso = (second: number) => new Date(second * 1000).toISOString().replace(".000", "");
 export const secondOf = (time: string) => Date.parse(time) / 1000;

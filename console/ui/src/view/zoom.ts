@@ -1,5 +1,6 @@
+import { shownRange } from "./answered";
 import { serverNow } from "./clock";
-import { followClock, liveSpan, range, showRange } from "./location";
+import { followClock, liveSpan, showRange } from "./location";
 
 const MIN_SECONDS = 10;
 const MAX_SECONDS = 3660 * 86400;
@@ -11,14 +12,15 @@ export function zoomTo(centre: number, seconds: number) {
   showRange({ from: to - span, to });
 }
 
-export function zoomOut() {
-  const { from, to } = range.value;
-  if (liveSpan.value) followClock(Math.min(2 * liveSpan.value, MAX_SECONDS));
-  else zoomTo((from + to) / 2, 2 * (to - from));
+/** Doubles the range, up to the longest that the page can show. */
+export function zoomOut(longest = MAX_SECONDS) {
+  const { from, to } = shownRange.value;
+  if (liveSpan.value) followClock(Math.min(2 * liveSpan.value, longest));
+  else zoomTo((from + to) / 2, Math.min(2 * (to - from), longest));
 }
 
 /** Moves the range by half its length. */
 export function pan(direction: -1 | 1) {
-  const { from, to } = range.value;
+  const { from, to } = shownRange.value;
   zoomTo((from + to + direction * (to - from)) / 2, to - from);
 }
