@@ -20,6 +20,8 @@ import (
 const (
 	// warningLifetime is how long a warning shows after its cause was last seen.
 	warningLifetime = 10 * time.Minute
+	// conditionLifetime takes its place for a cause that is seen again at every pull for as long as it lasts.
+	conditionLifetime = 3 * metric.WindowLength
 	// startingGrace is how long a machine may wait to start before that is an error.
 	startingGrace = 30 * time.Second
 )
@@ -67,6 +69,13 @@ type observations struct {
 type warning struct {
 	Problem
 	seen time.Time
+}
+
+func (w warning) expired() bool {
+	if w.Code == string(store.GapSharedLog) || w.Code == string(store.GapNoLog) {
+		return time.Since(w.seen) > conditionLifetime
+	}
+	return time.Since(w.seen) > warningLifetime
 }
 
 func (o *observations) warn(code, message, fix string) {
@@ -119,7 +128,7 @@ func (m *machine) report(err error) {
 	if m.reader != nil {
 		d.Through, d.Collecting = m.reader.cursor.Through.Time(), true
 	}
-	m.observed.warnings = slices.DeleteFunc(m.observed.warnings, func(w warning) bool { return time.Since(w.seen) > warningLifetime })
+	m.observed.warnings = slices.DeleteFunc(m.observed.warnings, warning.expired)
 	d.Warnings = m.observed.problems(m.clock)
 	m.failing = err != nil
 	if m.failing {

@@ -54,6 +54,8 @@ type olderSibling struct {
 	// relation is the last result other than undecided. It need not be checked again before until.
 	relation logRelation
 	until    time.Time
+	// head is the oldest second that both ports served at the last check in which they agreed.
+	head logSample
 	// failingSince is when its port stopped answering, or zero.
 	failingSince time.Time
 	// firstUnlogged and lastUnlogged come from the first and the latest comparison. They are valid once compared is set.
@@ -161,6 +163,9 @@ func (m *machine) compareLogs(ctx context.Context, other probe, e *olderSibling)
 	if err != nil {
 		return unrelated, siblingError{err, asked}
 	}
+	if own == theirs && own != e.head { // what was found out is about another log
+		e.head, e.until, e.compared = own, time.Time{}, false
+	}
 	if own == theirs && e.relation == sharedBusy && time.Now().Before(e.until) {
 		return sharedBusy, nil
 	}
@@ -229,7 +234,9 @@ func (m *machine) compareCalls(ctx context.Context, other probe, e *olderSibling
 	}
 	found := sharedBusy
 	if counted && !extra {
-		found = e.classify(unlogged, time.Since(m.target.Since) < firstSecondMaxAge)
+		// A quick restart keeps the machine's arrival, and shows only in the new log.
+		young := min(time.Since(m.target.Since), now.Sub(time.Unix(e.head.second, 0))) < firstSecondMaxAge
+		found = e.classify(unlogged, young)
 	}
 	e.until = time.Time{}
 	if found == sharedBusy && counted {

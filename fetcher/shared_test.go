@@ -2,6 +2,7 @@ package fetcher
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -180,4 +181,38 @@ func TestANeighbourWithItsOwnLogCostsNoMoreRequests(t *testing.T) {
 			t.Errorf("200 windows took %d requests", got)
 		}
 	})
+}
+
+func TestASharedLogIsNoLongerReportedOnceItIsMended(t *testing.T) {
+	restart := func(s *service, traffic simulator.Traffic, firstSecond int64) {
+		s.traffic, s.calls = joined(between(steady("a", firstSecond), 0, 0), between(traffic, 1, forever)), nil
+		s.log = simulator.NewLog(s.traffic, time.Now())
+		s.log.Unindex(s.now())
+	}
+	for name, mend := range map[string]func(w *world, older, younger *service){
+		"the younger gets its own log": func(_ *world, _, younger *service) { restart(younger, busy(2), 9) },
+		"both get their own, with equal calls": func(_ *world, older, younger *service) {
+			restart(older, busy(1), 7)
+			restart(younger, busy(1), 9)
+		},
+		"the older stops": func(w *world, older, _ *service) { delete(w.services, older.Address()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				older := w.announce("shop", 8719, busy(1), counting)
+				younger := w.sharer(older, busy(2))
+				w.run(30, older, younger)
+				w.wantError(younger, "shared_log")
+				mend(w, older, younger)
+				w.run(7, older, younger)
+				d := w.diagnosis(younger)
+				if d.Error != nil || slices.ContainsFunc(d.Warnings, func(p Problem) bool { return p.Code == "shared_log" }) {
+					t.Errorf("after 35 s the error is %+v, and the warnings are %+v", d.Error, d.Warnings)
+				}
+				if !w.hasGap(younger, younger.now()-60, store.GapSharedLog) {
+					t.Errorf("the time before is in none of the gaps %v", w.gaps(younger))
+				}
+			})
+		})
+	}
 }
