@@ -27,7 +27,7 @@ type removal struct {
 
 type userChange struct {
 	Name string `path:"name"`
-	Body api.UserChange
+	Body api.UserUpdate
 }
 
 func (c console) usersCopying() api.Copying {
@@ -49,7 +49,9 @@ func (c console) addUser(ctx context.Context, in *withBody[api.NewUser]) (api.Ch
 }
 
 func (c console) changeUser(ctx context.Context, in *userChange) (api.ChangedUser, error) {
-	user, err := c.Gate.Accounts.ChangeUser(ctx, access.UserChange{Name: in.Name, Password: in.Body.Password, Grants: in.Body.Grants, Reason: in.Body.Reason})
+	user, err := c.Gate.Accounts.ChangeUser(ctx, access.UserChange{
+		Name: in.Name, Password: in.Body.Password, Grants: in.Body.Grants, Previous: in.Body.Previous, Reason: in.Body.Reason,
+	})
 	return api.ChangedUser{User: user, Copying: c.usersCopying()}, err
 }
 

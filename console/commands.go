@@ -32,10 +32,13 @@ func (c console) tree(ctx context.Context, q *treeQuery) (tree CallTree, err err
 		return tree, err
 	}
 	target, err := c.Fleet.Machine(ctx, q.App, address)
-	if err == nil {
-		tree.Calls, err = calltree.Tree(ctx, c.relay, target)
+	if err != nil {
+		return tree, err
 	}
-	return tree, err
+	if tree.Calls, err = calltree.Tree(ctx, c.relay, target); err != nil {
+		return tree, problem{http.StatusBadGateway, err}
+	}
+	return tree, nil
 }
 
 func parseMachine(text string) (netip.AddrPort, error) {

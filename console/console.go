@@ -111,7 +111,7 @@ func newConsole(config Config) console {
 	c.preflight = &preflight.Checker{Fleet: c.relay, Book: c.Rules}
 	c.stock = stockapi.New(stockapi.Config{
 		Discovery: c.Discovery, Query: c.Query, Version: c.Version, Gate: c.Gate, Vouchers: c.Vouchers,
-		Fleet: c.relay, Tokens: tokens, Audit: c.Rules.Audit, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
+		Fleet: c.relay, Tokens: tokens, Rules: ruleedit.New(c.Rules, c.Fleet, c.Node), Metrics: c.Metrics, Log: c.Log,
 	})
 	return c
 }

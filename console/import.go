@@ -40,8 +40,9 @@ func (c console) importLog(ctx context.Context, in *importInput) (*jsonResponse[
 	if in.App == "" && access.Require(ctx, access.Admin, "") != nil {
 		return nil, fmt.Errorf("%w: only an admin of all apps may leave the app to the file's name: give --app", access.ErrForbidden)
 	}
+	entry := audit.Entry{Action: "metrics.import", App: in.App, Subject: in.File, Machine: in.Machine}
 	if in.FirstLine <= 1 {
-		if err := c.Rules.Audit.Note(ctx, audit.Entry{Action: "metrics.import", App: in.App, Subject: in.File, Machine: in.Machine}); err != nil {
+		if err := c.Rules.Audit.Note(ctx, entry); err != nil {
 			return nil, err
 		}
 	}
@@ -49,6 +50,13 @@ func (c console) importLog(ctx context.Context, in *importInput) (*jsonResponse[
 		Text: in.RawBody, App: in.App, File: in.File, Machine: strings.TrimSpace(in.Machine), Hostname: strings.TrimSpace(in.Hostname),
 		FirstLine: in.FirstLine, After: in.After, Partial: in.Partial,
 	})
+	if err != nil {
+		// The import may have failed because its time is up.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
+		defer cancel()
+		entry.Action = "metrics.import_failed"
+		err = errors.Join(err, c.Rules.Audit.Note(ctx, entry))
+	}
 	if refusal, refused := errors.AsType[logimport.Refusal](err); refused {
 		err = problem{http.StatusBadRequest, refusal}
 	}

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/registry"
+	"github.com/muster-metrics/muster/store"
 )
 
 // An inventoryQuery asks for one id, one name, or else a search.
@@ -55,12 +57,38 @@ func (c console) inventory(ctx context.Context, q *inventoryQuery) (api.Inventor
 		}
 	}
 	services, err := dictionary.Keys(ctx, registry.Service, owners...)
+	if err != nil {
+		return api.InventoryPage{}, err
+	}
+	var hosts map[hostedMachine]store.Stay
+	if q.kind() == registry.Instance {
+		hosts, err = c.latestStays(ctx, q.Service)
+	}
 	page := api.InventoryPage{Epoch: dictionary.Epoch(), Records: make([]api.InventoryRecord, len(found.Records)), Next: found.Next}
 	for i, record := range found.Records {
 		service := services[record.Service].Name
-		page.Records[i] = api.InventoryRecord{Record: record, ServiceName: service, DisplayName: displayName(record, service)}
+		page.Records[i] = api.InventoryRecord{
+			Record: record, ServiceName: service, DisplayName: displayName(record, service), Hostname: hosts[hostedMachine{service, record.Name}].Hostname,
+		}
 	}
 	return page, err
+}
+
+// hostnameTime bounds the stays that are read for host names, since a fleet with many deploys has very many.
+const hostnameTime = 7 * 24 * time.Hour
+
+type hostedMachine struct{ app, address string }
+
+// latestStays returns each recent machine's latest stay. An empty app means all.
+func (c console) latestStays(ctx context.Context, app string) (map[hostedMachine]store.Stay, error) {
+	stays, err := store.AppStays(ctx, c.Documents, app, time.Now().Add(-hostnameTime))
+	latest := map[hostedMachine]store.Stay{}
+	for _, stay := range stays {
+		if machine := (hostedMachine{stay.App, stay.Address.String()}); stay.Arrived.After(latest[machine].Arrived) {
+			latest[machine] = stay
+		}
+	}
+	return latest, err
 }
 
 func (q inventoryQuery) run(ctx context.Context, dictionary *registry.Dictionary) (page registry.Page, err error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/scheduler"
@@ -45,7 +46,8 @@ func (c console) registerJobs(v1 routes) {
 	}
 	onJob := func(op huma.Operation, action func(scheduler.Control, context.Context, string) error) {
 		handle(v1, fleetAdmin, op, withControl(c, func(ctx context.Context, control scheduler.Control, p *jobPath) (done, error) {
-			if err := c.auditJobAction(ctx, control, op, p.Job, ""); err != nil {
+			control, err := audited(ctx, control, op, p.Job, "")
+			if err != nil {
 				return done{}, err
 			}
 			return done{}, action(control, ctx, p.Job)
@@ -53,7 +55,8 @@ func (c console) registerJobs(v1 routes) {
 	}
 	onWorker := func(op huma.Operation, action func(scheduler.Control, context.Context, string, string) error) {
 		handle(v1, fleetAdmin, op, withControl(c, func(ctx context.Context, control scheduler.Control, p *workerPath) (done, error) {
-			if err := c.auditJobAction(ctx, control, op, p.Job, p.Worker); err != nil {
+			control, err := audited(ctx, control, op, p.Job, p.Worker)
+			if err != nil {
 				return done{}, err
 			}
 			return done{}, action(control, ctx, p.Job, p.Worker)
@@ -66,11 +69,20 @@ func (c console) registerJobs(v1 routes) {
 	onWorker(post("workers/{worker}/undrain", "undrainWorker", "Let a worker take shards again"), scheduler.Control.Undrain)
 }
 
-func (c console) auditJobAction(ctx context.Context, control scheduler.Control, op huma.Operation, job, worker string) error {
-	if _, err := control.Status(ctx, job); err != nil {
-		return err
-	}
-	return c.Rules.Audit.Note(ctx, audit.Entry{Action: "jobs." + path.Base(op.Path), Subject: job, Machine: fmt.Sprintf("%.100s", worker)})
+// audited returns a Control for one action, which commits the audit entry together with the change.
+// So an action that is refused, or that changes nothing, leaves no entry.
+func audited(ctx context.Context, control scheduler.Control, op huma.Operation, job, worker string) (scheduler.Control, error) {
+	entry, err := audit.NoteOp(ctx, audit.Entry{Action: "jobs." + path.Base(op.Path), Subject: job, Machine: fmt.Sprintf("%.100s", worker)})
+	return scheduler.Control{Session: auditedSession{control.Session, entry}}, err
+}
+
+type auditedSession struct {
+	cluster.Session
+	entry cluster.Op
+}
+
+func (s auditedSession) Commit(ctx context.Context, ops ...cluster.Op) error {
+	return s.Session.Commit(ctx, append(slices.Clip(ops), s.entry)...)
 }
 
 // done is the empty response to a change.

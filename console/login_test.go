@@ -239,3 +239,32 @@ func TestAnUnverifiedHeartbeatChangesNoVerifiedMachine(t *testing.T) {
 		s.get("/api/v1/targets").has(200, `"verified":true`)
 	})
 }
+
+func TestAChangeOfAUserUndoesNoOtherAndShowsANewPassword(t *testing.T) {
+	withSite(t, withLogin, func(s *site) {
+		s.addUser("ada", "admin")
+		s.addUser("bob", "admin:shop")
+		change := func(body string) reply { return s.send("PUT", "/api/v1/users/bob", body, jsonType, s.token("admin")) }
+		const wasAdmin = `"previousRoles":[{"role":"admin","app":"shop"}]}`
+		change(`{"roles":[{"role":"viewer","app":" shop "}],`+wasAdmin).has(200, `[{"role":"viewer","app":"shop"}]`)
+		change(`{"roles":[{"role":"admin","app":"shop"},{"role":"viewer"}],`+wasAdmin).has(409, "the roles are now [viewer:shop]")
+		change(`{"roles":[{"role":"viewer","app":" "}]}`).has(400, "only spaces")
+		change(`{"password":"another one","roles":[{"role":"viewer","app":"shop"}]}`).has(200, "")
+		if log := s.get("/api/v1/audit?action=users.", s.token("admin")).Body.String(); strings.Count(log, `"newPassword":true`) != 1 {
+			s.t.Errorf("one entry must show the new password: %s", log)
+		}
+		s.send("POST", "/api/v1/tokens", `{"name":"t","roles":[{"role":"viewer","app":"shop "}]}`, jsonType, s.token("admin:shop")).has(200, `"app":"shop"}`)
+	})
+}
+
+func TestOnlyAnAdminOfAllAppsWhoHasLoggedInIsToldTheHeartbeatToken(t *testing.T) {
+	const withheld = `{"loopback":false,"hasToken":true}`
+	config := console.Config{Gate: withLogin.Gate, Vouchers: stockapi.Vouchers{Token: "secret"}}
+	withSite(t, config, func(s *site) {
+		s.get("/api/v1/connection", s.token("admin")).has(200, `"heartbeatPath":"/registry/machine/secret"`)
+		s.get("/api/v1/connection", s.token("admin:shop")).is(withheld)
+		s.get("/api/v1/connection", s.token("editor")).is(withheld)
+	})
+	config.Gate.Mode = access.Never
+	withSite(t, config, func(s *site) { s.get("/api/v1/connection").is(withheld) })
+}

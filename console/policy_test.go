@@ -51,6 +51,7 @@ var routeCases = map[string]routeCase{
 	"GET /api/v1/compare": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/gaps": {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/presence": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/targets": {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/audit": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/tree": {role: "viewer", on: "shop", query: onShop + "&machine=127.0.0.1:1"},
+	"GET /api/v1/departures": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/connection": {role: "viewer", on: "any"},
 	"POST /api/v1/import":   {role: "admin", on: "shop", query: onShop},
 	"GET /api/v1/inventory": {role: "viewer", on: "all"}, "GET /api/v1/nodes": {role: "viewer", on: "all"},
 

@@ -22,6 +22,7 @@ import (
 
 // fetchState is what the cluster knows about fetching from each machine. Its maps go by item name unless noted.
 type fetchState struct {
+	paused  bool
 	workers []shard.Worker
 	owners  map[string]string
 	// endpoints come from the shards. They are what is dialled, even if this node's address rewrites differ.
@@ -91,7 +92,7 @@ func (c console) readFetchState(ctx context.Context, app string) (fetchState, er
 	if err != nil && !errors.Is(err, scheduler.ErrUnknownJob) {
 		return fetchState{}, err
 	}
-	state := fetchState{workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
+	state := fetchState{paused: job.Paused, workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
 	state.hides = access.Hides(ctx)
 	state.endpoints, state.holders = readEndpoints(job.Shards)
 	for _, worker := range job.Workers {
@@ -127,11 +128,17 @@ func (p fetchState) describe(machine discovery.Target, now time.Time) api.Target
 	if !known {
 		d = fetcher.Diagnosis{Through: machine.Since, Skew: time.Duration(machine.SkewMillis) * time.Millisecond, Error: p.whyNotPulled(machine)}
 	}
+	if p.paused { // the workers' diagnoses are from before the pause
+		d.Error = &fetcher.Problem{
+			Code: api.CodePaused, Message: "the job " + fetcher.JobName + " is paused, so nothing is collected",
+			Fix: "Resume it on the Cluster page, or run: muster jobs resume " + fetcher.JobName + ". What the service's log still has is then read.",
+		}
+	}
 	t := api.Target{
 		App: machine.App, IP: machine.IP, Port: machine.Port, Hostname: machine.Hostname, Version: machine.Version,
 		AppType: machine.AppType, Since: machine.Since, Worker: p.owners[machine.Item()], State: "ok",
 		Dialled: machine.Via.Address, PathPrefix: machine.Via.Prefix,
-		LagSeconds: tenths(d.Lag(now)), SkewSeconds: tenths(d.Skew), LastReply: d.LastReply.UTC().Round(time.Millisecond),
+		LagSeconds: tenths(d.Lag(now)), LagUnknown: !d.Collecting, SkewSeconds: tenths(d.Skew), LastReply: d.LastReply.UTC().Round(time.Millisecond),
 		Warnings: append([]fetcher.Problem{}, d.Warnings...),
 	}
 	switch {

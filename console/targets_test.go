@@ -142,3 +142,34 @@ func TestABrokenItemIsListedWithItsFault(t *testing.T) {
 		s.get(targetsRoute+"?app=cart").has(200, `"warnings":[]}]}`)
 	})
 }
+
+func TestNoMachineIsHealthyWhileTheFetchJobIsPaused(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		s.beat("shop", "127.0.0.1", 1)
+		s.startWorker()
+		s.diagnoses = map[string][]fetcher.Diagnosis{"w": {{Item: "shop@127.0.0.1:1", Collecting: true, Through: time.Now()}}}
+		s.sendJSON("POST", "/api/v1/jobs/fetch/pause", "").has(200, "")
+		s.get(targetsRoute).has(200, `"state":"failing"`)
+		s.get(targetsRoute).has(200, `"errorCode":"paused"`)
+		s.sendJSON("POST", "/api/v1/jobs/fetch/resume", "").has(200, "")
+		s.get(targetsRoute).has(200, `"state":"ok"`)
+	})
+}
+
+func TestAMachineWithoutAReadingHasNoLag(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		s.beat("shop", "127.0.0.1", 1)
+		s.startWorker()
+		s.get(targetsRoute).has(200, `"lagUnknown":true`)
+		s.diagnoses = map[string][]fetcher.Diagnosis{"w": {{Item: "shop@127.0.0.1:1", Error: &fetcher.Problem{Code: "unreachable"}}}}
+		s.get(targetsRoute).has(200, `"lagUnknown":true`)
+	})
+}
+
+func TestACallTreeThatCannotBeReadBlamesNoBackEnd(t *testing.T) {
+	withSite(t, console.Config{}, func(s *site) {
+		s.beat("shop", "127.0.0.1", 1)
+		s.get("/api/v1/tree?app=shop&machine=127.0.0.1:1").has(502, "")
+		s.get("/api/v1/tree?app=shop&machine=127.0.0.1:2").has(404, "no such machine")
+	})
+}

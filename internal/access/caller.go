@@ -14,6 +14,7 @@ var (
 	ErrForbidden = errors.New("not allowed")
 	ErrNotFound  = errors.New("not found")
 	ErrExists    = errors.New("exists already")
+	ErrChanged   = errors.New("someone else has changed it")
 )
 
 // A Means is how a caller was authenticated.

@@ -63,11 +63,24 @@ func (all Grants) check() error {
 		if g.Role.rank() == 0 {
 			return Refusal(fmt.Sprintf("there is no role %.64q: the roles are viewer, editor and admin", g.Role))
 		}
+		// Trimming such a name would turn it into a role on all apps.
+		if g.App != "" && strings.TrimSpace(g.App) == "" {
+			return Refusal("an app's name is only spaces: leave it out for all apps")
+		}
 		if utf8.RuneCountInString(g.App) > transport.MaxTextLength {
 			return Refusal(fmt.Sprintf("an app's name has %d characters at most", transport.MaxTextLength))
 		}
 	}
 	return nil
+}
+
+// trimmed returns the grants without spaces round the apps' names. They must have passed check.
+func (all Grants) trimmed() Grants {
+	all = slices.Clone(all)
+	for i := range all {
+		all[i].App = strings.TrimSpace(all[i].App)
+	}
+	return all
 }
 
 // Allow reports whether the grants give the role on the app. The empty app is the installation.

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -72,6 +73,7 @@ func (a *Accounts) AddToken(ctx context.Context, token Token, reason string) (_ 
 	if err := errors.Join(checkName(token.Name), token.Grants.check()); err != nil {
 		return token, "", err
 	}
+	token.Grants = token.Grants.trimmed()
 	for _, g := range token.Grants {
 		if err := Require(ctx, Admin, g.App); err != nil {
 			return token, "", err
@@ -115,4 +117,17 @@ func (a *Accounts) RevokeToken(ctx context.Context, name, reason string) error {
 		return err
 	}
 	return session.Commit(ctx, cluster.Delete(token.key, token.version), entry)
+}
+
+// IsTokenEntry reports whether an audit entry is about a token.
+func IsTokenEntry(e audit.Entry) bool { return strings.HasPrefix(e.Action, "tokens.") }
+
+// ManagesTokenIn reports whether the caller is admin of every app of the token in an audit entry. It is false for an
+// entry without its bodies.
+func ManagesTokenIn(ctx context.Context, e audit.Entry) bool {
+	state, token := e.After, Token{}
+	if len(state) == 0 {
+		state = e.Before
+	}
+	return json.Unmarshal(state, &token) == nil && len(token.Grants) > 0 && CallerOf(ctx).Grants.isAdminOf(token.Grants)
 }

@@ -78,6 +78,8 @@ func (a *Accounts) Users(ctx context.Context) ([]User, error) {
 type UserChange struct {
 	Name, Password, Reason string
 	Grants                 Grants
+	// Previous, if set, makes the change fail with ErrChanged unless the user still has just these grants.
+	Previous Grants
 }
 
 // AddUser returns ErrExists if the name is taken.
@@ -187,11 +189,14 @@ func (a *Accounts) changeUser(ctx context.Context, action string, change UserCha
 		if err := admit(edit.before != nil, len(users)); err != nil {
 			return User{}, fmt.Errorf("user %q: %w", name, err)
 		}
+		if change.Previous != nil && !slices.Equal(change.Previous, edit.user.value.Grants) {
+			return User{}, fmt.Errorf("user %q: %w: the roles are now %v", name, ErrChanged, edit.user.value.Grants)
+		}
 		if hash != "" {
-			edit.user.value.Hash, edit.user.value.Stamp = hash, rand.Text()
+			edit.user.value.Hash, edit.user.value.Stamp, edit.newPassword = hash, rand.Text(), edit.before != nil
 		}
 		if change.Grants != nil {
-			edit.user.value.Grants = change.Grants
+			edit.user.value.Grants = change.Grants.trimmed()
 		}
 		var ops []cluster.Op
 		if ops, err = edit.ops(audit.Entry{Actor: audit.Actor(ctx), Action: action, Subject: name, Reason: change.Reason}); err != nil {
@@ -214,6 +219,14 @@ type userEdit struct {
 	user   record[storedUser]
 	before *User // nil for a new one
 	others []record[storedUser]
+	// newPassword says that an existing user's password is replaced.
+	newPassword bool
+}
+
+// An auditedUser is a user after a change, as the audit log shows it.
+type auditedUser struct {
+	User
+	NewPassword bool `json:"newPassword,omitempty"`
 }
 
 func newUserEdit(users []record[storedUser], name string) (e userEdit) {
@@ -231,7 +244,7 @@ func newUserEdit(users []record[storedUser], name string) (e userEdit) {
 // ops returns the commit. It ensures that a local admin remains, even if two admins remove each other at once.
 func (e userEdit) ops(entry audit.Entry) (ops []cluster.Op, err error) {
 	isAdmin := func(u record[storedUser]) bool { return u.value.Grants.Allow(Admin, "") }
-	after := &e.user.value.User
+	after := &auditedUser{e.user.value.User, e.newPassword}
 	switch {
 	case entry.Action == removeAction:
 		ops, after = append(ops, cluster.Delete(e.user.key, e.user.version)), nil

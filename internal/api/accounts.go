@@ -45,6 +45,12 @@ type UserChange struct {
 	Reason   string        `json:"reason,omitempty" maxLength:"2000"`
 }
 
+// A UserUpdate is a UserChange that may depend on the roles that the user has.
+type UserUpdate struct {
+	UserChange
+	Previous access.Grants `json:"previousRoles,omitempty" doc:"If given, the answer is 409 unless the user still has just these, in this order"`
+}
+
 // A NewUser is a request to create a user. It needs a password and roles.
 type NewUser struct {
 	Name string `json:"name"`

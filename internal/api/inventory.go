@@ -17,4 +17,6 @@ type InventoryRecord struct {
 	ServiceName string `json:"serviceName,omitempty"`
 	// DisplayName is set for an agent's instance, whose own name is a UUID.
 	DisplayName string `json:"displayName,omitempty"`
+	// Hostname is set for a Sentinel machine that was announced in the last 7 days.
+	Hostname string `json:"hostname,omitempty"`
 }

@@ -47,6 +47,7 @@ type Target struct {
 	Worker      string            `json:"worker"`
 	State       string            `json:"state"`
 	LagSeconds  float64           `json:"lagSeconds"`
+	LagUnknown  bool              `json:"lagUnknown,omitempty" doc:"No worker has a reading of it, and lagSeconds is only the time since it arrived"`
 	SkewSeconds float64           `json:"skewSeconds"`
 	LastReply   time.Time         `json:"lastReply,omitzero"`
 	Error       string            `json:"error"`
@@ -57,6 +58,9 @@ type Target struct {
 
 // Address returns the address that the machine announces.
 func (t Target) Address() netip.AddrPort { return netip.AddrPortFrom(t.IP, t.Port) }
+
+// CodePaused is every machine's ErrorCode while the fetch job is paused.
+const CodePaused = "paused"
 
 // FixIgnored is what to do about an IgnoredItem.
 const FixIgnored = "Correct or delete the item under transport/instances in the coordinator, or raise the limit that is named."

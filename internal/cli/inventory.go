@@ -36,7 +36,7 @@ func (c *Inventory) Run(ctx context.Context, command *kong.Context) error {
 	}
 	rows := table{{"ID", "SERVICE", "NAME", "NOTE", "REGISTERED", "HEARTBEAT"}}
 	for _, r := range all.Records {
-		note := cmp.Or(string(r.Variant), r.DisplayName)
+		note := cmp.Or(string(r.Variant), r.DisplayName, r.Hostname)
 		if r.Mapping != registry.None {
 			note += fmt.Sprintf(" for %s %d", r.Kind, r.Mapping)
 		}

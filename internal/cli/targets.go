@@ -44,7 +44,11 @@ func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
 		if t.Announcing {
 			announcing = "yes"
 		}
-		rows.add(t.App, t.Address().String(), t.Hostname, t.State, announcing, secondsCell(t.LagSeconds), secondsCell(t.SkewSeconds), strings.Join(codes, ","))
+		lag := secondsCell(t.LagSeconds)
+		if t.LagUnknown {
+			lag = "unknown"
+		}
+		rows.add(t.App, t.Address().String(), t.Hostname, t.State, announcing, lag, secondsCell(t.SkewSeconds), strings.Join(codes, ","))
 	}
 	for _, item := range list.Ignored {
 		advice = append(advice, "", fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error)), "  Fix: "+api.FixIgnored)

@@ -162,10 +162,11 @@ func (s *Routes) removeMachine(r *request) (nothing, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), listTimeout)
 	defer cancel()
-	if err := s.Audit.Note(ctx, audit.Entry{Action: "machines.remove", App: r.PathValue("app"), Machine: address.String()}); err != nil {
+	entry, err := audit.NoteOp(ctx, audit.Entry{Action: "machines.remove", App: r.PathValue("app"), Machine: address.String()})
+	if err != nil {
 		return nil, err
 	}
-	removed, err := s.Discovery.Remove(ctx, r.PathValue("app"), address)
+	removed, err := s.Discovery.Remove(ctx, r.PathValue("app"), address, entry)
 	if !removed {
 		return nil, failure{cmp.Or(err, errors.New("remove failed: the app has no such machine")), http.StatusOK, 1}
 	}

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/access"
-	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
@@ -31,7 +30,6 @@ type Config struct {
 	Fleet     *relay.Fleet
 	Rules     *ruleedit.Editor
 	Tokens    tokenserver.Control
-	Audit     audit.Log
 	Metrics   prometheus.Registerer
 	Log       *zap.Logger
 }

@@ -129,6 +129,12 @@ func Record[Before, After any](ctx context.Context, l Log, e Entry, before Befor
 	return nil
 }
 
+// NoteOp is Op for an entry without Bodies. It takes the actor from ctx.
+func NoteOp(ctx context.Context, e Entry) (cluster.Op, error) {
+	e.Actor = Actor(ctx)
+	return Op[*struct{}, *struct{}](e, nil, nil)
+}
+
 // Note is Record for an entry without Bodies. It takes the actor from ctx.
 func (l Log) Note(ctx context.Context, e Entry) error {
 	e.Actor = Actor(ctx)

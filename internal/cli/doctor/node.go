@@ -86,7 +86,7 @@ func (r *Report) checkTargets(list api.TargetList) (pulled []discovery.Target, a
 		for _, warning := range t.Warnings {
 			r.addForMachine(target.Machine, Warning, warning.Code, warning.Message, warning.Fix)
 		}
-		if t.ErrorCode != "" {
+		if t.ErrorCode != "" && t.ErrorCode != api.CodePaused { // checkJobs reports a pause once
 			r.addForMachine(target.Machine, Error, t.ErrorCode, t.Error, t.Fix)
 			continue
 		}

@@ -177,8 +177,8 @@ func appOfItem(name string) string {
 }
 
 // Remove deletes a machine's item, and reports whether there was one. A machine
-// that is alive comes back with its next heartbeat.
-func (d *Discovery) Remove(ctx context.Context, app string, address netip.AddrPort) (bool, error) {
+// that is alive comes back with its next heartbeat. The operations in along are committed with the deletion, or not at all.
+func (d *Discovery) Remove(ctx context.Context, app string, address netip.AddrPort, along ...cluster.Op) (bool, error) {
 	session, err := d.config.Coordinator.Session(ctx)
 	if err != nil {
 		return false, err
@@ -194,11 +194,13 @@ func (d *Discovery) Remove(ctx context.Context, app string, address netip.AddrPo
 		if text, _ := cluster.Unescape(name); text != wanted {
 			continue
 		}
-		err := session.Commit(ctx, cluster.Delete(itemKey(name), cluster.AnyVersion))
+		err := session.Commit(ctx, append(slices.Clip(along), cluster.Delete(itemKey(name), cluster.AnyVersion))...)
 		if err != nil && !errors.Is(err, cluster.ErrNotFound) {
 			return false, err
 		}
-		removed = removed || err == nil
+		if err == nil {
+			removed, along = true, nil
+		}
 	}
 	return removed, nil
 }
