@@ -28,5 +28,5 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 run:
-  build-tags: [release]
+  build-tags: [release, extra]
   allow-parallel-runners: true

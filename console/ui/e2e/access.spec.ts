@@ -1,4 +1,5 @@
 // Under a base path, with a login. The app "shop" has two machines whose rules differ, and a resource named like markup.
+import { readFile } from "node:fs/promises";
 import type { Page } from "@playwright/test";
 import {
   addressOf,
@@ -116,9 +117,49 @@ test("a token works until it is revoked", async ({ page, request }) => {
   expect((await request.get("api/v1/targets", { headers })).status()).toBe(200);
   await change(page, button(page, "Revoke"), { Reason: "It leaked" });
   expect((await request.get("api/v1/targets", { headers })).status()).toBe(401);
+  await expect(page.locator("code")).toHaveCount(0);
   await page.goto("#/audit");
   await link(page, "Token revoked").click();
   await expect(page.locator("pre").first()).toContainText('"name": "pipeline"');
+});
+
+test("a new password leaves a demotion as it is, and an edit of old roles is refused", async ({ page, expected }) => {
+  expected.push(/409/);
+  await open(page, "#/");
+  const setRole = (role: string) => api(page, "users/bob", "PUT", { roles: [{ role }] });
+  await api(page, "users", "POST", { name: "bob", password: PASSWORD, roles: [{ role: "admin" }] });
+  await page.goto("#/users");
+  const bob = rows(page, "Users").filter({ hasText: "bob" });
+  await button(bob, "Edit").click();
+  await setRole("viewer");
+  await field(page, "New password").fill("another horse");
+  await button(page, "Change bob").click();
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await expect(bob).toContainText("Viewer of all apps");
+
+  await button(bob, "Edit").click();
+  await setRole("editor");
+  await field(page, "App").fill("shpo");
+  await expect(dialog(page)).toContainText("Check the spelling");
+  await button(page, "Change bob").click();
+  await expect(dialog(page)).toContainText("the roles are now [editor]");
+});
+
+test("the audit log is exported whole", async ({ page }) => {
+  await open(page, "#/audit?actor=ADMIN");
+  // Pages of two entries stand in for a long log.
+  await page.route(/audit\?.*format=csv/, (route) =>
+    route.continue({
+      url: route
+        .request()
+        .url()
+        .replace(/limit=\d+/, "limit=2"),
+    }),
+  );
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download all as CSV").click()]);
+  const whole = await (await page.request.get("api/v1/audit?actor=admin&format=csv")).text();
+  expect(whole.split("\n").length).toBeGreaterThan(6);
+  expect(await readFile(await download.path(), "utf8")).toBe(whole.replace(/^\uFEFF?/, "\uFEFF"));
 });
 
 test("a login that ends under an open form loses nothing", async ({ page, expected }) => {

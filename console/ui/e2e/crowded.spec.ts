@@ -1,5 +1,5 @@
 // The app "crowded" has 6,000 resources on one machine, and the node keeps 5,990 names.
-import { button, expect, field, link, rows, test } from "./fixture";
+import { button, dialog, expect, field, fill, link, PASSWORD, rows, test } from "./fixture";
 
 test("6,000 resources are sorted and scrolled with only the rows in view", async ({ page }) => {
   await page.goto("#/app?app=crowded");
@@ -22,4 +22,16 @@ test("the call tree warns of Sentinel's own limit", async ({ page }) => {
   await expect(page.getByText("6,000 of Sentinel's 6,000 resources and 1 of its 2,000 contexts are in use")).toBeVisible();
   await field(page, "Filter by name").fill("/5999");
   await expect(rows(page, "Call tree")).toHaveText([/^GET:\/order\/5999/]);
+});
+
+// This comes last, since it turns the node's login on.
+test("whoever makes the first admin is logged in as that admin", async ({ page, expected }) => {
+  expected.push(/401/); // of a refresh that is under way
+  await page.goto("#/users");
+  await button(page, "Add a user").click();
+  await fill(page, { "User name": "ada", "New password": PASSWORD });
+  await button(dialog(page), "Add a user").click();
+  await expect(button(page, "ada")).toBeVisible();
+  await expect(rows(page, "Users")).toHaveText([/^adaAdmin of all apps/]);
+  await expect(page.getByRole("dialog")).toHaveCount(0);
 });

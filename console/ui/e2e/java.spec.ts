@@ -41,6 +41,8 @@ test("a rule added from the call tree waits for the adoption", async ({ page, ex
 });
 
 test("a limit takes the name that the service uses, and a name that no machine knows is flagged", async ({ page }) => {
+  await page.goto(`#/machine?app=shop&machine=127.0.0.1:${process.env.MUSTER_COMMAND_PORT}`);
+  await expect(link(rows(page, "Call tree"), "one|two")).toHaveAttribute("href", /resource=one_two/);
   await page.goto("#/rules?app=shop&kind=flow&edit=limit&resource=one_two");
   await expect(field(page, "Resource")).toHaveValue("one|two");
   await fill(page, { Resource: "one_two", "Limit per machine": "5" });

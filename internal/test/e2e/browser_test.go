@@ -53,7 +53,7 @@ func TestConsoleBehindALoginAndABasePath(t *testing.T) {
 	t.Cleanup(func() { _ = provider.Shutdown() })
 	provider.QueueUser(&mockoidc.MockUser{Subject: "1", PreferredUsername: "editor", Groups: []string{"shop-team"}})
 	s := serve(t, "--base-path", "/ops/muster", "--admin-password", "correct horse", "--oidc-role", "shop-team=editor:shop",
-		"--oidc-issuer", provider.Issuer(), "--oidc-client-id="+provider.ClientID, "--oidc-client-secret="+provider.ClientSecret)
+		"--heartbeat-token", "beats", "--oidc-issuer", provider.Issuer(), "--oidc-client-id="+provider.ClientID, "--oidc-client-secret="+provider.ClientSecret)
 	s.browse("/ops/muster/", "empty")
 
 	const markup = "<img src=x onerror=console.error(1)>&a=%2F#+"

@@ -35,9 +35,9 @@ func TestSIGTERMStopsCleanlyAndLosesNothing(t *testing.T) {
 	s.exact(shop)
 }
 
-func TestDemo(t *testing.T) {
-	t.Parallel()
-	scratch := t.TempDir()
+// startDemo runs the demo with its files in scratch, and waits for its greeting.
+func startDemo(t *testing.T, scratch string) (*site, *daemon.Process) {
+	t.Helper()
 	s := &site{Node: &muster.Node{}, t: t, ctx: t.Context()}
 	demo := binary.Command("demo", "--listen", "127.0.0.1:0")
 	demo.Env = append(demo.Env, "TMPDIR="+scratch)
@@ -52,6 +52,13 @@ func TestDemo(t *testing.T) {
 		return nil
 	}))
 	s.Addr = regexp.MustCompile(`Open http://([^/]+)/`).FindStringSubmatch(process.Output())[1]
+	return s, process
+}
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	scratch := t.TempDir()
+	s, process := startDemo(t, scratch)
 	s.awaitTarget("payments", failing("hung_up", ""))
 	s.eventually(func() error {
 		samples, err := s.Samples(s.ctx, "shop", lastHour())

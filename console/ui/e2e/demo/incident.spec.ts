@@ -84,6 +84,7 @@ test("a job is paused, resumed and run, and a worker drained", async ({ page }) 
     await button(dialog(page), action).click();
     await expect(job).toContainText(outcome);
   }
+  await expect(card(page, "fetch")).toContainText("1 shard fails");
   await link(card(page, "fetch"), "10 shards").click();
   await field(page, "Only failed ones").check();
   await expect(rows(page, "Shards")).toHaveText([/^payments@.*Failed/]);

@@ -1,4 +1,4 @@
-import { button, expect, expectAccessible, field, link, rows, settled, test } from "../fixture";
+import { button, card, expect, expectAccessible, field, link, rows, settled, test } from "../fixture";
 import { demoStarted, everyPage } from "./pages";
 
 test.beforeEach(({ page }) => demoStarted(page));
@@ -17,6 +17,8 @@ test("the links that the demo prints lead to its troubles", async ({ page }) => 
   await page.goto(sick);
   await expect(rows(page, "Machines").first()).toContainText(/^payments-2.*(ago|now)Failing/);
   await expect(page.getByText("Fix: The command port is overloaded")).toBeVisible();
+  await link(page, "payments-2").click();
+  await expect(card(page, "Call tree")).toContainText("Muster cannot ask this machine");
 });
 
 test("a broken link says so", async ({ page }) => {

@@ -1,9 +1,9 @@
 import { api, body, rangeQuery, type Schemas } from "../api/client";
-import { useRanged, useRemote } from "../api/remote";
+import { useAction, useRanged, useRemote } from "../api/remote";
 import { may } from "../api/session";
 import { Filter, Pager } from "../components/Filter";
 import { Check, Select } from "../components/fields";
-import { Loaded } from "../components/Loaded";
+import { Loaded, ProblemNotice } from "../components/Loaded";
 import { Empty } from "../components/Notice";
 import { Table } from "../components/Table";
 import { Difference } from "../rules/Diff";
@@ -14,6 +14,7 @@ import { dateTime } from "../text/format";
 import { t } from "../text/translate";
 import { href, hrefWith, iso, params, range, type Subject, secondOf, setParams } from "../view/location";
 import { actionText, actorText, subjectText } from "./actions";
+import { type AuditQuery, auditCsv } from "./auditCsv";
 
 type Entry = Schemas["AuditEntry"];
 
@@ -99,9 +100,15 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
   );
 }
 
+async function download(query: AuditQuery) {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(await auditCsv(query)), download: "audit.csv" });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
 export function AuditPage({ app }: Subject) {
   const { actor = "", action = "", cursor, within } = params.value;
-  const filters = { app, actor: actor.trim(), action };
+  const filters = { app, actor: actor.trim() === t("anonymous") ? "anonymous" : actor.trim(), action };
   const log = useRanged(
     (range, signal) =>
       body(api.GET("/audit", { params: { query: { ...filters, ...(within && rangeQuery(range)), cursor, brief: true } }, signal })),
@@ -110,13 +117,8 @@ export function AuditPage({ app }: Subject) {
       variant: [filters, cursor, within],
     },
   );
-  const csv = new URLSearchParams({
-    ...filters,
-    ...(within && rangeQuery(range.value)),
-    ...(cursor && { cursor }),
-    limit: "1000",
-    format: "csv",
-  });
+  const exporting = useAction();
+  const exportAll = () => exporting.run(() => download({ ...filters, ...(within && rangeQuery(range.value)) }));
   const topics = [
     ["", t("All changes")],
     ["rules.", t("Rules")],
@@ -124,6 +126,8 @@ export function AuditPage({ app }: Subject) {
     ["rules.outside", t("Edited in the config centre")],
     ["tokenserver.", t("Token servers")],
     ["machines.", t("Machines")],
+  ] as const;
+  const topicsOfNoApp = [
     ["users.", t("Users")],
     ["tokens.", t("API tokens")],
     ["jobs.", t("Jobs")],
@@ -135,7 +139,7 @@ export function AuditPage({ app }: Subject) {
           hideLabel
           label={t("Kind of change")}
           value={action}
-          choices={topics}
+          choices={app ? topics : [...topics, ...topicsOfNoApp]}
           onChange={(chosen) => setParams({ action: chosen, cursor: undefined })}
         />
         <Filter label={t("Who: a whole name")} param="actor" />
@@ -145,10 +149,11 @@ export function AuditPage({ app }: Subject) {
           onChange={(on) => setParams({ within: on ? "range" : undefined, cursor: undefined })}
         />
         <span class="grow" />
-        <a href={`api/v1/audit?${csv}`} download="audit.csv">
-          {t("Download up to 1,000 as CSV")}
-        </a>
+        <button type="button" disabled={exporting.busy} onClick={exportAll}>
+          {exporting.busy ? t("Loading…") : t("Download all as CSV")}
+        </button>
       </div>
+      <ProblemNotice problem={exporting.problem} />
       <Loaded of={log}>
         {({ entries, next }) => (
           <>

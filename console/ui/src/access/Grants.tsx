@@ -1,6 +1,9 @@
+import { useId } from "preact/hooks";
 import type { Schemas } from "../api/client";
 import { caller, may, ROLES, type Role } from "../api/session";
 import { Input, Select } from "../components/fields";
+import { LoadProblem } from "../components/Loaded";
+import { useTargets } from "../machines/targets";
 import { t } from "../text/translate";
 
 export type Grant = Schemas["Grant"];
@@ -20,6 +23,11 @@ export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? un
 
 /** Offers only the roles that the logged-in user may grant. */
 export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (grants: Grant[]) => void }) {
+  const id = useId();
+  const machines = useTargets("", Infinity);
+  const known = machines.data && new Set(machines.data.targets.map((target) => target.app));
+  // A role may be given before its app exists, so an unknown name is no mistake.
+  const hint = (app = "") => (app && known?.has(app.trim()) === false ? t("No machine has this app now. Check the spelling.") : undefined);
   const row = (grant: Grant, i: number) => {
     const app = {
       label: t("App"),
@@ -36,7 +44,7 @@ export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (gr
             onChange={(role) => onChange(value.with(i, { ...grant, role }))}
           />
           {may("admin") ? (
-            <Input {...app} placeholder={t("All apps")} />
+            <Input {...app} placeholder={t("All apps")} list={id} hint={hint(grant.app)} />
           ) : (
             <Select {...app} choices={adminApps().map((name) => [name, name])} />
           )}
@@ -51,6 +59,12 @@ export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (gr
     <fieldset class="stack">
       <legend>{t("Roles")}</legend>
       <small class="muted">{t("A viewer reads. An editor also changes rules. An admin also adopts apps and gives access.")}</small>
+      <datalist id={id}>
+        {[...(known ?? [])].map((app) => (
+          <option value={app} />
+        ))}
+      </datalist>
+      <LoadProblem of={machines} />
       {value.map(row)}
       <button type="button" class="more" onClick={() => onChange([...value, firstGrant()])}>
         {t("Add a role")}

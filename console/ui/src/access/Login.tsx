@@ -10,19 +10,20 @@ import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { hrefWith } from "../view/location";
 
+export async function logIn(name: string, password: string) {
+  const session = await body(api.POST("/session", { body: { name, password } }));
+  // Another user has logged in, who may not be allowed to see what is on the page.
+  if (caller.value && caller.value.name !== session.caller?.name) location.reload();
+  caller.value = session.caller;
+  loginEnded.value = false;
+}
+
 function LoginForm({ oidc }: { oidc: boolean }) {
   const [name, setName] = useState(caller.value?.means === "password" ? caller.value.name : "");
   const [password, setPassword] = useState("");
   const action = useAction();
-  const logIn = async () => {
-    const session = await body(api.POST("/session", { body: { name, password } }));
-    // Another user has logged in, who may not be allowed to see what is on the page.
-    if (caller.value && caller.value.name !== session.caller?.name) location.reload();
-    caller.value = session.caller;
-    loginEnded.value = false;
-  };
   return (
-    <form class="stack" onSubmit={preventingDefault(() => action.run(logIn))}>
+    <form class="stack" onSubmit={preventingDefault(() => action.run(() => logIn(name, password)))}>
       <Input required autoFocus autoComplete="username" label={t("User name")} value={name} onChange={setName} />
       <Input required type="password" autoComplete="current-password" label={t("Password")} value={password} onChange={setPassword} />
       {action.problem?.status === 401 ? (

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import { mayAnywhere } from "../api/session";
@@ -6,10 +6,12 @@ import { Copyable } from "../components/Copyable";
 import { ChangeButton, ChangeDialog, DialogOpener } from "../components/Dialog";
 import { Input, Select } from "../components/fields";
 import { Loaded } from "../components/Loaded";
-import { Empty, Notice } from "../components/Notice";
+import { Badge, Empty, Notice } from "../components/Notice";
 import { Table } from "../components/Table";
 import { dateTime, duration } from "../text/format";
 import { t } from "../text/translate";
+import { now } from "../view/clock";
+import { secondOf } from "../view/location";
 import { AccessPage } from "./AccessPage";
 import { actorText } from "./actions";
 import { firstGrant, GrantsInput, grantsText } from "./Grants";
@@ -52,19 +54,37 @@ function Tokens({ tokens }: Schemas["Tokens"]) {
       <p>{t("Whatever uses it is refused from now on.")}</p>
     </ChangeButton>
   );
+  const name = ({ name, expires }: Schemas["Token"]) => (
+    <>
+      {name} {expires && secondOf(expires) <= now.value && <Badge tone="bad">{t("Has expired")}</Badge>}
+    </>
+  );
   return (
     <Table
       name={t("API tokens")}
       rows={tokens}
       rowKey={(token) => token.name}
       columns={[
-        { title: t("Name"), cell: (token) => token.name, className: "name" },
+        { title: t("Name"), cell: name, className: "prose" },
         { title: t("Roles"), cell: (token) => grantsText(token.roles), className: "prose" },
         { title: t("Made"), cell: (token) => `${dateTime(token.created)}, ${actorText(token.creator)}`, className: "minor" },
         { title: t("Expires"), cell: ({ expires }) => (expires ? dateTime(expires) : t("Never")), className: "minor" },
         { title: t("Actions"), cell: revoke, className: "actions" },
       ]}
     />
+  );
+}
+
+/** Shows a new token's secret, until the token has been in the list and is gone from it. */
+function Secret({ of, tokens }: { of: NewToken; tokens?: Schemas["Token"][] }) {
+  const listed = tokens?.some(({ name, created }) => name === of.name && created === of.created);
+  const wasListed = useRef(false);
+  if (listed) wasListed.current = true;
+  if (wasListed.current && !listed) return null;
+  return (
+    <Notice tone="good" title={t("Copy the token {name} now: it is shown only once", { name: of.name })}>
+      <Copyable text={of.secret} />
+    </Notice>
   );
 }
 
@@ -78,11 +98,7 @@ export function TokensPage() {
   );
   return (
     <AccessPage title={t("API tokens")} actions={createButton}>
-      {created && (
-        <Notice tone="good" title={t("Copy the token {name} now: it is shown only once", { name: created.name })}>
-          <Copyable key={created.secret} text={created.secret} />
-        </Notice>
-      )}
+      {created && <Secret key={created.secret} of={created} tokens={list.data?.tokens} />}
       <Loaded of={list}>{(loaded) => <Tokens {...loaded} />}</Loaded>
     </AccessPage>
   );

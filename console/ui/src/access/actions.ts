@@ -36,6 +36,9 @@ export function actionText(action: string): string {
     "jobs.undrain": t("Worker undrained"),
     "machines.remove": t("Machine removed"),
     "metrics.import": t("Log imported"),
+    "metrics.import_failed": t("Import failed"),
+    "backup.make": t("Backup requested"),
+    "logins.oidc": t("Logged in by single sign-on"),
   });
 }
 

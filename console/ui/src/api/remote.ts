@@ -1,8 +1,9 @@
 import { signal } from "@preact/signals";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { now, serverNow, TICK_SECONDS } from "../view/clock";
 import { liveSpan, type Range, range } from "../view/location";
 import { asProblem, Problem } from "./client";
+import { unsettled, useListed } from "./unsettled";
 
 /** Data from the API. If both data and problem are set, the last reload failed and the data is stale. */
 export interface Remote<T> {
@@ -22,12 +23,16 @@ interface Options {
   variant?: unknown[];
   /** Seconds between loads. */
   every?: number;
+  /** What to call the data in the page's notice of requests that no panel speaks for. */
+  name?: string;
 }
 
 type Load<T> = (signal: AbortSignal) => Promise<T>;
 
 /** When a request has had no response for this long, the data on show is marked as stale. */
 const STALE_AFTER_SECONDS = 15;
+/** The node answers within a minute, so a request that takes this long is lost, and is sent again. */
+const LOST_AFTER_SECONDS = 90;
 /** The reload interval is at least this many times the request's duration, so slow queries do not overload the node. */
 const SLOW_REQUEST_FACTOR = 8;
 
@@ -75,7 +80,7 @@ export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
     const unsubscribe = now.subscribe(() => {
       const time = performance.now() / 1000;
       if (inFlight && time - startedAt > STALE_AFTER_SECONDS) fail(new Problem(0));
-      if (!inFlight && time >= dueAt) void start();
+      if (inFlight ? time - startedAt > LOST_AFTER_SECONDS : time >= dueAt) void start();
     });
     return () => {
       unsubscribe();
@@ -83,9 +88,13 @@ export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
     };
   }, [subject, variant, revision.value]);
 
-  const reload = () => restart.current();
-  if (state.subject !== subject) return { reload };
-  return state.variant === variant ? { ...state, reload } : { data: state.data, outdated: true, reload };
+  const reload = useCallback(() => restart.current(), []);
+  const own = state.variant === variant ? state : { data: state.data, outdated: true };
+  const remote: Remote<T> = state.subject === subject ? { ...own, reload } : { reload };
+  const [{ problem, at }, { name }] = [remote, options];
+  const entry = useMemo(() => (problem || at === undefined ? { reload, name, problem, at } : undefined), [problem, at, name]);
+  useListed(unsettled, entry);
+  return remote;
 }
 
 /** Like useRemote, for data that depends on the selected time range. */

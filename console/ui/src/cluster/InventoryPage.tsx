@@ -31,6 +31,7 @@ function Records({ kind, records }: { kind: string; records: Schemas["Record"][]
       columns={[
         { title: "ID", cell: (record) => record.id, className: "number" },
         { title: t("Name"), cell: (record) => record.displayName || record.name, className: "prose" },
+        records.some((record) => record.hostname) && { title: t("Host name"), cell: (record) => record.hostname, className: "prose" },
         (kind === "instance" || kind === "endpoint") && { title: t("App"), cell: (record) => record.serviceName, className: "prose" },
         records.some(properties) && { title: t("Properties"), cell: properties, className: "prose minor" },
         records.some((record) => record.heartbeat) && {

@@ -1,7 +1,9 @@
-import { api, type Schemas } from "../api/client";
+import { api, body, type Schemas } from "../api/client";
+import { type Remote, useRemote } from "../api/remote";
 import { may } from "../api/session";
 import { Card, Figures } from "../components/Card";
 import { ChangeButton } from "../components/Dialog";
+import { LoadProblem } from "../components/Loaded";
 import { Badge, Empty } from "../components/Notice";
 import { Table } from "../components/Table";
 import { count, shortTime } from "../text/format";
@@ -84,19 +86,36 @@ function Workers({ job }: { job: Job }) {
   );
 }
 
-function State({ job }: { job: Job }) {
+function State({ job, failed }: { job: Job; failed: Remote<Schemas["ShardPage"]> }) {
   if (job.paused) return <Badge tone="warn">{t("Paused")}</Badge>;
   if (job.stranded > 0) return <Badge tone="bad">{t("{n} without a worker", { n: job.stranded })}</Badge>;
-  return job.leader ? <Badge tone="good">{t("On schedule")}</Badge> : <Badge tone="bad">{t("No leader")}</Badge>;
+  if (!job.leader) return <Badge tone="bad">{t("No leader")}</Badge>;
+  const { data, problem } = failed;
+  const n = data?.shards?.length ?? 0;
+  if (n > 0) {
+    return (
+      <a href={href("shards", { job: job.name, failed: "only" })}>
+        <Badge tone="bad">{data?.next ? t("Over {n} shards fail", { n }) : t("{n} {n|shard fails|shards fail}", { n })}</Badge>
+      </a>
+    );
+  }
+  if (data?.incomplete) return <Badge tone="warn">{t("Some workers do not answer")}</Badge>;
+  return data && !problem ? <Badge tone="good">{t("On schedule")}</Badge> : <Badge tone="quiet">{t("Unknown")}</Badge>;
 }
 
 export function JobCard({ job }: { job: Job }) {
+  const params = { path: { job: job.name }, query: { failed: true } };
+  const failed = useRemote((signal) => body(api.GET("/jobs/{job}/shards", { params, signal })), {
+    subject: [job.name],
+    name: t("the jobs' last runs"),
+  });
   return (
     <Card title={job.name} note={purpose(job.name)} actions={may("admin") && <JobActions job={job} />}>
+      <LoadProblem of={failed} />
       <Figures
         plain
         of={[
-          { label: t("State"), value: <State job={job} /> },
+          { label: t("State"), value: <State job={job} failed={failed} /> },
           { label: t("Schedule"), value: <code>{job.cron}</code> },
           { label: t("Next run"), value: job.next ? shortTime(job.next) : "–" },
           { label: t("Last run by hand"), value: job.triggered ? shortTime(job.triggered) : "–" },

@@ -21,7 +21,7 @@ function State({ of: { state } }: { of: Shard }) {
     failed: t("Failed"),
     stranded: t("No worker"),
     unfinished: t("Running"),
-    waiting: t("Not run yet"),
+    waiting: t("Not yet run by this worker"),
     unknown: t("Unknown"),
   };
   return <Badge tone={TONES[state] ?? "quiet"}>{labelFor(state, words)}</Badge>;
@@ -32,7 +32,7 @@ const took = ({ lastRun }: Shard) =>
 
 function ShardTable({ shards }: { shards: Shard[] }) {
   if (shards.length === 0)
-    return <Empty title={params.value.failed ? t("No shard's last run failed.") : t("The job has no shards yet.")} />;
+    return <Empty title={params.value.failed ? t("No worker reports a failed run.") : t("The job has no shards yet.")} />;
   const detail = ({ problem, lastRun }: Shard) => (problem || lastRun?.error) && <p lang="en">{problem || lastRun?.error}</p>;
   return (
     <Table
@@ -44,7 +44,11 @@ function ShardTable({ shards }: { shards: Shard[] }) {
         { title: t("Shard"), cell: (shard) => shard.name, className: "name" },
         { title: t("State"), cell: (shard) => <State of={shard} /> },
         { title: t("Worker"), cell: (shard) => shard.worker || "–", className: "minor" },
-        { title: t("Last run"), cell: ({ lastRun }) => (lastRun ? shortTime(lastRun.started ?? lastRun.due) : "–"), className: "number" },
+        {
+          title: t("Last run"),
+          cell: ({ lastRun }) => (lastRun ? shortTime(lastRun.started ?? lastRun.due) : t("Unknown")),
+          className: "number",
+        },
         { title: t("Took"), cell: took, className: "number minor" },
       ]}
     />
@@ -73,6 +77,9 @@ export function ShardsPage({ job }: Subject) {
               <Notice tone="warn" title={t("Some workers do not answer")}>
                 <p lang="en">{page.incomplete}</p>
               </Notice>
+            )}
+            {page.shards?.some((shard) => shard.state === "waiting") && (
+              <p class="muted">{t("A worker knows only its own runs since it started. There may have been earlier ones.")}</p>
             )}
             <ShardTable shards={page.shards ?? []} />
             <Pager next={page.next} />

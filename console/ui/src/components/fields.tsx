@@ -56,6 +56,8 @@ type InputProps = Labelled & {
   maxLength?: number;
   autoComplete?: string;
   autoFocus?: boolean;
+  /** The id of a datalist with suggestions. */
+  list?: string;
 };
 
 export function Input({ label, hideLabel, unit, hint, mistake, onChange, ...input }: InputProps) {

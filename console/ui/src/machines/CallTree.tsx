@@ -6,6 +6,7 @@ import { contains, Filter } from "../components/Filter";
 import { Loaded } from "../components/Loaded";
 import { Empty, Notice } from "../components/Notice";
 import { type Column, Table } from "../components/Table";
+import { loggedName } from "../rules/rule";
 import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
@@ -52,7 +53,11 @@ function Calls({ target, calls }: { target: Target; calls: Call[] }) {
   });
   const name = ({ resource, depth }: Call) => (
     <span class="branch" style={{ "--depth": depth }}>
-      {depth === 0 ? resource : <a href={href("machine", { app, machine: addressOf(target), resource })}>{resource}</a>}
+      {depth === 0 ? (
+        resource
+      ) : (
+        <a href={href("machine", { app, machine: addressOf(target), resource: loggedName(resource) })}>{resource}</a>
+      )}
     </span>
   );
   const addRule = ({ resource }: Call) => (

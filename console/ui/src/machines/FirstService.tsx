@@ -1,36 +1,54 @@
+import { api, body, type Schemas } from "../api/client";
+import { useRemote } from "../api/remote";
 import { may } from "../api/session";
 import { Copyable } from "../components/Copyable";
-import { Empty } from "../components/Notice";
+import { Loaded } from "../components/Loaded";
+import { Empty, Notice } from "../components/Notice";
 import { t } from "../text/translate";
+import { connectionLines, SPRING_DEPENDENCY, TRANSPORT_DEPENDENCY } from "./connection";
 
-/** Whether an app's name is safe to put in a shell command without quotes. */
-const isPlain = (name: string) => /^[\p{L}\p{N}._-]+$/u.test(name);
+/** Says when the address in the browser is none that a service can use. */
+function addressAdvice(host: string, { loopback }: Schemas["Connection"]): string | undefined {
+  if (host.startsWith("[")) return t("Sentinel cannot read an IPv6 address. Open this page by a host name, and copy the lines from there.");
+  if (loopback || !(host === "localhost" || host.startsWith("127."))) return undefined;
+  return t("Only your own computer reaches Muster at {host}. For a service elsewhere, put in an address that it reaches.", { host });
+}
 
-/** The values are quoted, since YAML would take a name such as 010 for a number, and an IPv6 address for a list. */
-const applicationYml = (name: string, server: string) => `spring:
-  application:
-    name: "${name}"
-  cloud:
-    sentinel:
-      eager: true
-      transport:
-        dashboard: "${server}"`;
+function Steps({ app, connection }: { app: string; connection: Schemas["Connection"] }) {
+  const { flags, yaml, tokenFlag } = connectionLines(new URL(location.href), app, connection);
+  const advice = addressAdvice(location.hostname, connection);
+  return (
+    <Empty title={t("No service announces itself now")}>
+      {advice && <Notice tone="warn" title={advice} />}
+      <p>{t("Give the service a Sentinel transport, in the version of its sentinel-core:")}</p>
+      <Copyable text={TRANSPORT_DEPENDENCY} />
+      <p>{t("Add this to its java command, before -jar:")}</p>
+      <Copyable text={flags} />
+      <p>{t("Then send it a request, since Sentinel starts with the first call. It appears here within seconds.")}</p>
+      <p>{t("With Spring Cloud Alibaba, use its starter and this application.yml instead. It then needs no request:")}</p>
+      <Copyable text={SPRING_DEPENDENCY} />
+      <Copyable text={yaml} />
+      {tokenFlag && (
+        <>
+          <p>{t("Spring has no property for the heartbeat token, so add this to the java command. Keep it secret:")}</p>
+          <Copyable text={tokenFlag} />
+        </>
+      )}
+      {connection.hasToken && !tokenFlag && (
+        <p>{t("These lines lack the node's heartbeat token, which a service behind NAT or a proxy needs to get rules. Ask an admin.")}</p>
+      )}
+      {!connection.loopback && (
+        <p>{t("If Muster cannot reach the address that the service announces, name another with -Dcsp.sentinel.heartbeat.client.ip.")}</p>
+      )}
+    </Empty>
+  );
+}
 
-/** Shows the options that point a service at this node. Heartbeats are taken at the root, whatever the base path. */
+/** Shows how to point a service at this node. */
 export function FirstService({ app }: { app: string }) {
+  const connection = useRemote((signal) => body(api.GET("/connection", { signal })), { subject: [], every: Infinity });
   if (!may("viewer", app) && !app) {
     return <Empty title={t("None of the apps that you may see has a machine. Ask an admin for a role.")} />;
   }
-  const server =
-    location.protocol === "https:" ? `https://${location.hostname}:${location.port || 443}` : `${location.hostname}:${location.port || 80}`;
-  const name = isPlain(app) ? app : "my-service";
-  return (
-    <Empty title={t("No service announces itself yet")}>
-      <p>{t("Add this to the java command of a service that has a Sentinel transport:")}</p>
-      <Copyable text={`-Dproject.name=${name} -Dcsp.sentinel.dashboard.server=${server}`} />
-      <p>{t("Then send it a request, since Sentinel starts with the first call. It appears here within seconds.")}</p>
-      <p>{t("With Spring Cloud Alibaba, put this in application.yml instead. It then needs no request:")}</p>
-      <Copyable text={applicationYml(name, server)} />
-    </Empty>
-  );
+  return <Loaded of={connection}>{(loaded) => <Steps app={app} connection={loaded} />}</Loaded>;
 }

@@ -11,6 +11,7 @@ import { dateTime } from "../text/format";
 import { t } from "../text/translate";
 import { href, navigate, type Subject } from "../view/location";
 import { CallTree } from "./CallTree";
+import { leftText, useDepartures } from "./Departures";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
 import { addressOf, severity, type Target, useMachineNames, useTargets } from "./targets";
 
@@ -46,6 +47,15 @@ function Health({ of }: { of: Target }) {
   );
 }
 
+function Gone({ app, machine }: { app: string; machine: string }) {
+  const departure = useDepartures(app).data?.machines.find((row) => row.machine === machine);
+  return (
+    <Notice tone="info" title={t("This machine does not announce itself now. Its past is below.")}>
+      {departure && <p>{t("{name} left at {time}.", { name: departure.hostname || machine, time: leftText(departure) })}</p>}
+    </Notice>
+  );
+}
+
 export function MachinePage({ app, machine, resource }: Subject) {
   const machines = useTargets(app);
   const targets = machines.data?.targets;
@@ -58,15 +68,7 @@ export function MachinePage({ app, machine, resource }: Subject) {
   );
   return (
     <Page title={nameOf(machine)} app={app} ranged actions={removeButton}>
-      <Loaded of={machines}>
-        {() =>
-          target ? (
-            <Health of={target} />
-          ) : (
-            <Notice tone="info" title={t("This machine does not announce itself now. Its past is below.")} />
-          )
-        }
-      </Loaded>
+      <Loaded of={machines}>{() => (target ? <Health of={target} /> : <Gone app={app} machine={machine} />)}</Loaded>
       <div class="row">
         <h2>{resource ? <a href={href("resource", { app, resource })}>{resourceText(resource)}</a> : resourceText("")}</h2>
         <span class="muted grow">{t("on this machine")}</span>

@@ -6,6 +6,7 @@ import { Tabs } from "../components/Tabs";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, hrefWith, params, type Subject } from "../view/location";
+import { Departures, useDepartures, VanishedNotice } from "./Departures";
 import { FirstService } from "./FirstService";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
 import { addressOf, nameOfTarget, severity, type Target, useTargets } from "./targets";
@@ -30,7 +31,7 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
         <Filter label={t("Filter by name or address")} />
       </div>
       {rows.length === 0 ? (
-        <Empty title={q ? t("Nothing matches. Try a shorter text.") : t("Every machine is healthy.")} />
+        <Empty title={q ? t("Nothing matches. Try a shorter text.") : t("Every machine that announces itself is healthy.")} />
       ) : (
         <Table
           name={t("Machines")}
@@ -57,7 +58,12 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
               sort: { name: "heartbeat", by: (row) => Number(!row.announcing) },
             },
             { title: t("Pull"), cell: (row) => <Pull of={row} />, sort: { name: "health", by: severity } },
-            { title: t("Lag"), cell: lagText, sort: { name: "lag", by: (row) => row.lagSeconds }, className: "number" },
+            {
+              title: t("Lag"),
+              cell: lagText,
+              sort: { name: "lag", by: (row) => (row.lagUnknown ? -1 : row.lagSeconds) },
+              className: "number",
+            },
             {
               title: t("Clock skew"),
               cell: skewText,
@@ -80,8 +86,10 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
 
 export function MachinesPage({ app }: Subject) {
   const machines = useTargets(app);
+  const departures = useDepartures(app);
   return (
     <Page title={t("Machines")} app={app}>
+      <VanishedNotice among={departures.data?.machines ?? []} />
       <Loaded of={machines}>
         {({ targets, ignored, dashboardError }) => (
           <>
@@ -103,6 +111,7 @@ export function MachinesPage({ app }: Subject) {
           </>
         )}
       </Loaded>
+      <Departures of={departures} withApp={!app} />
     </Page>
   );
 }

@@ -2,7 +2,7 @@ import { causeText } from "../chart/coverage";
 import { Badge, Notice } from "../components/Notice";
 import { amount, duration, relative } from "../text/format";
 import { labelFor, t } from "../text/translate";
-import type { Target } from "./targets";
+import { isPaused, type Target } from "./targets";
 
 export function Heartbeat({ of }: { of: Target }) {
   if (!of.announcing) return <Badge tone="bad">{t("Silent")}</Badge>;
@@ -10,13 +10,14 @@ export function Heartbeat({ of }: { of: Target }) {
 }
 
 export function Pull({ of }: { of: Target }) {
+  if (isPaused(of)) return <Badge tone="bad">{t("Paused")}</Badge>;
   if (of.state === "failing") return <Badge tone="bad">{t("Failing")}</Badge>;
   if (of.state === "catching_up") return <Badge tone="warn">{t("Catching up")}</Badge>;
   if (of.state === "starting") return <Badge tone="info">{t("Starting")}</Badge>;
   return <Badge tone="good">{t("OK")}</Badge>;
 }
 
-export const lagText = ({ lagSeconds }: Target) => duration(lagSeconds);
+export const lagText = ({ lagSeconds, lagUnknown }: Target) => (lagUnknown ? t("Unknown") : duration(lagSeconds));
 export const skewText = ({ skewSeconds }: Target) =>
   t("{n} s", { n: `${skewSeconds < 0 ? "−" : skewSeconds > 0 ? "+" : ""}${amount(Math.abs(skewSeconds))}` });
 
@@ -38,6 +39,7 @@ function meaning(code: string): string {
     store: t("Muster cannot write to its store"),
     dictionary: t("Muster cannot get ids for new names"),
     starting: t("The machine's arrival is not recorded yet"),
+    paused: t("Collection is paused"),
     no_worker: t("No worker takes machines"),
     worker_silent: t("Its worker does not answer"),
     failed: t("The command port answers with an error"),

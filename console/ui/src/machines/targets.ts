@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import { api, body, type Schemas } from "../api/client";
 import { useRemote } from "../api/remote";
 import type { MachineNames } from "../chart/coverage";
+import { t } from "../text/translate";
 
 export type Target = Schemas["Target"];
 
@@ -12,12 +13,15 @@ export function useTargets(app: string, every?: number) {
       const list = await body(api.GET("/targets", { params: { query: { app: app || undefined } }, signal }));
       return { ...list, targets: list.targets ?? [], ignored: list.ignored ?? [] };
     },
-    { subject: [app], every },
+    { subject: [app], every, name: t("the list of machines") },
   );
 }
 
 export const addressOf = ({ ip, port }: Target) => (ip.includes(":") ? `[${ip}]:${port}` : `${ip}:${port}`);
 export const nameOfTarget = (target: Target) => target.hostname || addressOf(target);
+
+/** The fetch job is paused, which every machine then reports as its error. */
+export const isPaused = (target: Target) => target.errorCode === "paused";
 
 const GATEWAY_TYPES = [1, 11, 12];
 export const isGateway = (targets: Target[] = []) => targets.some((target) => GATEWAY_TYPES.includes(target.appType));

@@ -72,7 +72,9 @@ export function AppPage({ app, machine }: Subject) {
           <>
             <Totals of={answer.series[0]?.total ?? {}} />
             <CoverageNotice of={answer.coverage} nameOf={nameOf} />
-            {top.data?.series[0] && <TopCharts answer={top.data} machine={machine} nameOf={nameOf} />}
+            {!top.problem?.details.position && (
+              <Loaded of={top}>{(lines) => lines.series[0] && <TopCharts answer={lines} machine={machine} nameOf={nameOf} />}</Loaded>
+            )}
             <Resources app={app} machine={machine} />
           </>
         )}

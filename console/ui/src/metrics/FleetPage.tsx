@@ -24,6 +24,7 @@ function LoadedSpark({ app }: { app: string }) {
   const { data } = useRanged((range, signal) => loadSeries(range, { app, resource: [""], ...SPARK }, signal), {
     subject: [app],
     every: 15,
+    name: t("the trends"),
   });
   return <Sparkline answer={data} series={data?.series[0]} />;
 }
@@ -41,6 +42,7 @@ function AppSpark({ app }: { app: string }) {
 }
 
 function Issues({ of }: { of: AppHealth }) {
+  if (of.issues.length === 0 && !of.machinesKnown) return <Badge tone="quiet">{t("Unknown")}</Badge>;
   if (of.issues.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
   return (
     <div class="row">
@@ -58,9 +60,11 @@ function AppTable({ rows }: { rows: AppHealth[] }) {
       <a href={href("app", { app })}>{app}</a> {isGateway(targets) && <small class="tag">{t("gateway")}</small>}
     </>
   );
-  const machines = ({ app, targets }: AppHealth) => (
+  const machines = ({ app, targets, machinesKnown }: AppHealth) => (
     <a href={href("machines", { app })}>
-      {t("{n} of {all}", { n: targets.filter((target) => target.state !== "failing").length, all: targets.length })}
+      {machinesKnown
+        ? t("{n} of {all}", { n: targets.filter((target) => target.state !== "failing").length, all: targets.length })
+        : t("Unknown")}
     </a>
   );
   return (
@@ -90,14 +94,19 @@ function FleetTotals({ rows }: { rows: AppHealth[] }) {
   const sum = (name: string, format: (value: number) => string) =>
     rows.some((row) => row.measures) ? format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)) : "–";
   const targets = rows.flatMap((row) => row.targets);
+  const known = rows.every((row) => row.machinesKnown);
   return (
     <Figures
       of={[
-        { label: t("Apps"), value: count(rows.length), note: t("{n} in trouble", { n: rows.filter((row) => row.rank).length }) },
+        {
+          label: t("Apps"),
+          value: count(rows.length),
+          note: known ? t("{n} in trouble", { n: rows.filter((row) => row.rank).length }) : undefined,
+        },
         {
           label: t("All machines"),
-          value: count(targets.length),
-          note: t("{n} failing", { n: targets.filter((target) => target.state === "failing").length }),
+          value: known ? count(targets.length) : "–",
+          note: known ? t("{n} failing", { n: targets.filter((target) => target.state === "failing").length }) : undefined,
         },
         { label: t("Passed/s"), value: sum("qps", amount) },
         { label: t("Blocked"), value: sum("block", count) },
@@ -119,10 +128,9 @@ function Apps() {
   return (
     <>
       <LoadProblem of={traffic} />
-      {machines.problem?.status !== traffic.problem?.status && <LoadProblem of={machines} />}
       {rows.length === 0 && (waiting ? <Loading /> : machines.data && <FirstService app="" />)}
       {rows.length > 0 && (
-        <div class={machines.problem ? "stack stale" : "stack"} aria-busy={traffic.outdated}>
+        <div class={machines.problem || (traffic.problem && traffic.data) ? "stack stale" : "stack"} aria-busy={traffic.outdated}>
           <FleetTotals rows={rows} />
           <Filter label={t("Filter by name")} />
           <AppTable rows={rows.filter((row) => contains(row.app, params.value.q))} />

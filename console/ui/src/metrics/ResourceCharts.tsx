@@ -68,6 +68,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
     async ({ from, to }, signal) => (comparing ? loadSeries({ from: from - WEEK, to: to - WEEK }, query, signal) : undefined),
     {
       subject: [query, comparing],
+      name: t("last week"),
     },
   );
   const periods = useRulePeriods(app, resource && targets?.length ? flowKind(targets) : undefined);
@@ -114,7 +115,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
           <CoverageNotice of={answer.coverage} nameOf={nameOf} />
           {children}
           <ChartKey />
-          {!current.problem && <LoadProblem of={lastWeek} />}
+          <LoadProblem of={lastWeek} />
           {charts(answer)}
         </>
       )}

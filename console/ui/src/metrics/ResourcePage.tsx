@@ -1,4 +1,5 @@
 import { useRanged } from "../api/remote";
+import { problemShown, useListed } from "../api/unsettled";
 import type { MachineNames } from "../chart/coverage";
 import { HeatMap } from "../chart/HeatMap";
 import { Card } from "../components/Card";
@@ -21,6 +22,7 @@ function ByMachine({ app, resource, machines, nameOf }: { app: string; resource:
   const points = Math.max(1, Math.min(180, Math.floor(MAX_CELLS / machines)));
   const query = { app, resource: [resource], by: "machine" as const, points, measures: [...Object.keys(measures), "success"] };
   const heat = useRanged((range, signal) => loadSeries(range, query, signal), { subject: [app, resource], variant: [points] });
+  useListed(problemShown, heat.reload);
   const anyBlocked = heat.data?.series.some((series) => series.total.block);
   const measure = Object.keys(measures).find((name) => name === params.value.heat) ?? (anyBlocked ? "block" : "pass");
   const tabs = Object.entries(measures).map(([name, label]) => ({ label, href: hrefWith({ heat: name }), current: name === measure }));

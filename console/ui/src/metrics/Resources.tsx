@@ -50,6 +50,7 @@ function useSparklines({ app, machine }: Scope, inView: readonly Row[]) {
       subject: [app, machine],
       variant: resource,
       every: 15,
+      name: t("the trends"),
     },
   );
   return (row: Row) => <Sparkline answer={data} series={data?.series.find((series) => series.resource === row.resource)} />;

@@ -34,3 +34,10 @@ test("a bad app outranks one with many warnings, and the busiest app comes first
   expect(warned.rank).toBeGreaterThan(0);
   expect(bad.rank).toBeGreaterThan(warned.rank);
 });
+
+test("a pause and an app whose machines have all gone are not health", () => {
+  const texts = (targets?: Target[]) => healthOfApps([{ ...app("shop", {}), expected: 2 }], targets)[0].issues.map(({ text }) => text);
+  expect(texts([{ ...machine("failing"), errorCode: "paused" }])).toEqual(["Collection is paused"]);
+  expect(texts([])).toEqual(["No machine now"]);
+  expect(texts(undefined)).toEqual([]);
+});

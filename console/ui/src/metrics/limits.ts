@@ -3,6 +3,7 @@ import { api, body, type Schemas } from "../api/client";
 import { useRanged } from "../api/remote";
 import { type Grid, midpoints, type Values } from "../chart/points";
 import { type Kind, limitOf, limitRule, loggedName, type Rule } from "../rules/rule";
+import { t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { secondOf } from "../view/location";
 
@@ -42,7 +43,7 @@ export function useRulePeriods(app: string, kind: Kind | undefined): RulePeriod[
       const needed = versions.filter((_, i) => i === 0 || secondOf(versions[i - 1]?.time ?? "") > range.from);
       return Promise.all(needed.map(({ version }) => cached(version, () => stored(version))));
     },
-    { subject: [app, kind], every: 15 },
+    { subject: [app, kind], every: 15, name: t("the limit's line") },
   );
   return data ?? [];
 }

@@ -19,7 +19,7 @@ export function useMarks(app: string, machine: string): Mark[] {
         body(api.GET("/rules/status", { params: { query: { app, kind: "flow" } }, signal })),
       ]);
     },
-    { subject: [app], every: 15 },
+    { subject: [app], every: 15, name: t("the marks of rule changes and restarts") },
   );
   if (!data) return [];
   const [{ entries }, { events }, { kinds }] = data;

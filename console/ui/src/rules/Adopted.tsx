@@ -65,6 +65,7 @@ function DialogWithRealName(props: Props & { logged: string }) {
   const name = useRemote((signal) => body(api.GET("/rules/resource", { params: { query }, signal })), {
     subject: [query],
     every: Infinity,
+    name: t("the resource's real name"),
   });
   return (name.data || name.problem) && <DialogFromUrl {...props} resource={name.data?.resource ?? props.logged} />;
 }

@@ -122,13 +122,15 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
       {data && (
         <Badge
           tone={
-            data.warnings
-              ? "warn"
-              : data.verified === data.expected
-                ? "good"
-                : data.verified + data.pending === data.expected
-                  ? "info"
-                  : "warn"
+            status.problem
+              ? "quiet"
+              : data.warnings
+                ? "warn"
+                : data.verified === data.expected
+                  ? "good"
+                  : data.verified + data.pending === data.expected
+                    ? "info"
+                    : "warn"
           }
         >
           {t("Version {version}: {verified} of {expected} verified", {

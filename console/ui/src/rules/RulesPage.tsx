@@ -27,6 +27,7 @@ function Kinds({ rules: { app, kinds, settings }, targets }: { rules: Schemas["R
   const sources = useRemote((signal) => body(api.GET("/rules/sources", { params: { query: { app } }, signal })), {
     subject: [app],
     every: Infinity,
+    name: t("the config centres"),
   });
   const { centres = [], proposals = [] } = sources.data ?? {};
   const bound = settings.sources?.[ruleSet.kind];

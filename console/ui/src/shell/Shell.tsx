@@ -3,7 +3,7 @@ import { LoginDialog, LoginPage } from "../access/Login";
 import { api, body, loginEnded } from "../api/client";
 import { useRemote } from "../api/remote";
 import { caller } from "../api/session";
-import { Loading, LoadProblem } from "../components/Loaded";
+import { Loaded, OtherRequests } from "../components/Loaded";
 import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { invalidUrlParts } from "../view/location";
@@ -11,7 +11,7 @@ import { Header } from "./Header";
 import { CurrentPage } from "./routes";
 
 export function Shell() {
-  const session = useRemote((signal) => body(api.GET("/session", { signal })), { subject: [], every: 60 });
+  const session = useRemote((signal) => body(api.GET("/session", { signal })), { subject: [], every: 60, name: t("your roles") });
   useEffect(() => {
     if (session.data?.caller) caller.value = session.data.caller;
     if (session.data) loginEnded.value = !session.data.caller;
@@ -20,7 +20,7 @@ export function Shell() {
   const content = () => {
     if (caller.value) return <CurrentPage />;
     if (loginEnded.value) return <LoginPage oidc={oidc} />;
-    return session.problem ? <LoadProblem of={session} /> : <Loading />;
+    return <Loaded of={session}>{() => null}</Loaded>;
   };
   return (
     <>
@@ -31,6 +31,7 @@ export function Shell() {
             <p>{invalidUrlParts.value.join(", ")}</p>
           </Notice>
         )}
+        <OtherRequests />
         {content()}
       </main>
       {caller.value && loginEnded.value && <LoginDialog oidc={oidc} />}
