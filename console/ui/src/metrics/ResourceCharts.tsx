@@ -71,6 +71,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
       comparing ? loadSeries(shifted({ from, to: Math.min(to, serverNow()) }, -WEEK), query, signal) : undefined,
     {
       subject: [query, comparing],
+      name: t("last week"),
     },
   );
   const periods = useRulePeriods(app, resource && targets?.length ? flowKind(targets) : undefined);
@@ -113,7 +114,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
           <CoverageNotice of={answer.coverage} nameOf={nameOf} />
           {children}
           <ChartKey />
-          {!current.problem && <LoadProblem of={lastWeek} />}
+          <LoadProblem of={lastWeek} />
           {lastWeek.data && <CoverageNotice lastWeek of={lastWeek.data.coverage} nameOf={nameOf} />}
           {charts(answer)}
         </>

@@ -1,4 +1,5 @@
 import { useRanged } from "../api/remote";
+import { problemShown, useListed } from "../api/unsettled";
 import type { MachineNames } from "../chart/coverage";
 import { HeatMap } from "../chart/HeatMap";
 import { withPeaks } from "../chart/peaks";
@@ -28,6 +29,7 @@ function ByMachine({ app, resource, machines, nameOf }: { app: string; resource:
     measures: [...withPeaks("block", "pass", "exception"), "rt", "success"],
   };
   const heat = useRanged((range, signal) => loadSeries(range, query, signal), { subject: [app, resource], variant: [points] });
+  useListed(problemShown, heat.reload);
   const anyBlocked = heat.data?.series.some((series) => series.total.block);
   const measure = Object.keys(measures).find((name) => name === params.value.heat) ?? (anyBlocked ? "block" : "pass");
   const tabs = Object.entries(measures).map(([name, label]) => ({ label, href: hrefWith({ heat: name }), current: name === measure }));
