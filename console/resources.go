@@ -45,6 +45,9 @@ func (c console) resources(ctx context.Context, q *resourcesQuery) (page api.Res
 	for i, t := range totals {
 		page.Resources[i] = api.Resource{App: t.App, Resource: t.Resource, Measures: api.MeasuresOf(t.Summary, reading.Seconds()), BusiestMachine: machines[t.Busiest]}
 	}
+	if paging.Total == 0 {
+		page.ReadAs = filter.Reading
+	}
 	page.Period, _, err = periodOf(ctx, reading)
 	return page, err
 }

@@ -131,6 +131,7 @@ type ResourcePage struct {
 	Period
 	Paging
 	Resources []Resource `json:"resources" nullable:"false"`
+	ReadAs    string     `json:"readAs,omitempty" doc:"If nothing matches q: how it was read, with nothing left implied"`
 }
 
 // A Resource has its measures over the whole range.

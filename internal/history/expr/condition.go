@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
 
 	"github.com/muster-metrics/muster/internal/util/suggest"
 	"github.com/muster-metrics/muster/metric"
@@ -29,11 +32,28 @@ func (p *parser) condition() (Expression, error) {
 		return Expression{}, mistake(first, "expected a condition such as block > 0, not %.20q; to search for that text, put the name in quotes", first.text)
 	case after.kind == symbol && corrections[after.text] != "":
 		return Expression{}, mistake(after, "write %q in place of %q", corrections[after.text], after.text)
-	case after.is("in"), after.is("not") && p.ahead(1).is("in"), after.kind == symbol && !among(brackets, rune(after.text[0])):
-		return p.comparison(first)
+	case p.hasOperator(0):
+		e, err := p.comparison(first)
+		p.afterComparison = true
+		return e, err
 	}
-	found := wildcard("*" + first.text + "*")
-	return Expression{Matches: func(s *Subject) bool { return found(s.lowerResource()) }}, nil
+	if err := p.slip(first); err != nil {
+		return Expression{}, err
+	}
+	p.afterComparison = false
+	pattern := "*" + first.text + "*"
+	found := wildcard(pattern)
+	return Expression{Matches: func(s *Subject) bool { return found(s.lowerResource()) }, Reading: "resource ~ " + quote(pattern)}, nil
+}
+
+// hasOperator reports whether the operator of a comparison is that far ahead.
+func (p *parser) hasOperator(distance int) bool {
+	t := p.ahead(distance)
+	return t.is("in") || t.is("not") && p.ahead(distance+1).is("in") || t.kind == symbol && !among(brackets, rune(t.text[0]))
+}
+
+func quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }
 
 func (p *parser) comparison(field token) (e Expression, err error) {
@@ -52,6 +72,10 @@ func (p *parser) comparison(field token) (e Expression, err error) {
 	if err != nil {
 		return e, err
 	}
+	if isMeasure && !operator.is("in") {
+		p.takeUnit(&values[0])
+	}
+	reading := comparisonText(name, negate, operator, values, isMeasure)
 	switch strings.ToLower(operator.text) {
 	case "in", "==":
 		operator.text = "="
@@ -66,7 +90,24 @@ func (p *parser) comparison(field token) (e Expression, err error) {
 	if negate {
 		e = negated(e)
 	}
+	e.Reading = reading
 	return e, err
+}
+
+func comparisonText(field string, negate bool, operator token, values []token, areNumbers bool) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		if texts[i] = value.text; !areNumbers {
+			texts[i] = quote(value.text)
+		}
+	}
+	switch list := "in (" + strings.Join(texts, ", ") + ")"; {
+	case negate:
+		return field + " not " + list
+	case operator.is("in"):
+		return field + " " + list
+	}
+	return field + " " + operator.text + " " + texts[0]
 }
 
 func (p *parser) values(operator token) (values []token, err error) {
@@ -155,20 +196,26 @@ func compareNumbers(measure metric.Measure, operator token, values []token) (Exp
 	}
 	for i, value := range values {
 		var valid bool
-		if numbers[i], valid = number(measure.Name, strings.ToLower(value.text)); !valid {
+		if numbers[i], valid = number(measure.Name, value.text); !valid {
 			return Expression{}, mistake(value, "%.64q is not a number that %s can have; write one such as 200 or 0.5", value.text, measure.Name)
 		}
 	}
 	return Expression{Matches: func(s *Subject) bool { return test(measure.Of(s.Summary, s.Seconds)) }}, nil
 }
 
+// exponents turn the units of a response time into milliseconds.
+var exponents = map[string]string{"ms": "e0", "毫秒": "e0", "s": "e3", "sec": "e3", "second": "e3", "seconds": "e3", "秒": "e3"}
+
 // number parses a value of the measure. A ratio may end in %, and a response time in ms or s.
 func number(measure, text string) (float64, bool) {
+	text = strings.ToLower(width.Fold.String(text))
 	switch {
 	case strings.HasSuffix(measure, "_ratio"):
 		text = strings.Replace(text, "%", "e-2", 1)
 	case strings.HasSuffix(measure, "rt"):
-		text = strings.Replace(strings.TrimSuffix(text, "ms"), "s", "e3", 1)
+		if digits := strings.TrimRightFunc(text, unicode.IsLetter); exponents[text[len(digits):]] != "" {
+			text = digits + strings.TrimSuffix(exponents[text[len(digits):]], "e0")
+		}
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)

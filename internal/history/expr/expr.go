@@ -38,6 +38,11 @@ type Expression struct {
 	Matches func(*Subject) bool
 	// App, if not empty, is the only one that can match.
 	App string
+	// Reading is the expression with nothing left implied, to show how it was understood.
+	Reading string
+
+	// joinedBy is "and" or "or" if that is the outermost operator.
+	joinedBy string
 }
 
 // A Mistake says what is wrong with an expression, and what to write instead.

@@ -28,6 +28,8 @@ func TestExpressionsSelect(t *testing.T) {
 		`app in (shop, "none")`: "01", `app NOT IN (shop)`: "23", `pass in (1, 5)`: "12", `pass != 5`: "023",
 		`pass < 5 or pass > 5 and block = 0`: "23", `(pass <= 1 or pass > 5) and block > 0`: "03", `not block > 0 and not not 订`: "1",
 		`rt > 1s`: "1", `rt = 200ms`: "0", `block_ratio = 10%`: "0", `qps = 0.5`: "1", `pass > -1e3`: "0123",
+		`rt >= 200 ms`: "01", `rt > 1 S order`: "", `rt > 1 秒`: "1", `block_ratio = 10 %`: "0", `pass > 1 qps > 1`: "0", `block ＞ ０`: "03",
+		`block 》 0`: "03", `block》=10`: "0", `pass《5`: "23", `rt ≥ 200`: "01", `app≠shop`: "23", `block > 0 order`: "0", `order(pass>1)`: "0",
 	} {
 		e, err := Parse(source)
 		got := ""
@@ -67,9 +69,40 @@ func TestAMistakeHasItsPositionAndAdvice(t *testing.T) {
 	check(`a (b`, 3, "not closed")
 	check(`a) b`, 2, "never opened")
 	check(`a "b`, 3, `add a "`)
+	check(`block > 0 adn rt > 1`, 11, `write "and"`)
+	check(`(block > 0) an rt > 1`, 13, `write "and"`)
+	check(`order ro block > 0`, 7, `write "or"`)
+	check(`block > 0 且 订单`, 11, `write "and"`)
+	check(`nto app = shop`, 1, `write "not"`)
+	check(`block 0`, 7, "as in: block > 0")
+	check(`order rt 大于 50ms`, 10, "as in: rt > 50ms")
+	check(`pass > 5 k`, 8, `"5k" is not a number`)
+	check(`rt > 1 min`, 6, `"1min" is not a number`)
+	check(`createOrder(A,`, 14, "put the name in quotes")
 	check(strings.Repeat("not ", 33)+"a", 129, "more than 32 deep")
 	check(strings.Repeat("a ", 201), 401, "more than 200 conditions")
 	check(strings.Repeat("a", MaxBytes+1), 1, "longer than 32 KiB")
+}
+
+func TestTheReadingLeavesNothingImplied(t *testing.T) {
+	for source, want := range map[string]string{
+		``:                                   ``,
+		`blok 0`:                             `resource ~ "*blok*" and resource ~ "*0*"`,
+		`RT>=50 ms or not(a b) app==x`:       `rt >= 50ms or (not (resource ~ "*a*" and resource ~ "*b*") and app == "x")`,
+		`(pass 》 1 or a) app not in(x,'"')`:  `(pass > 1 or resource ~ "*a*") and app not in ("x", "\"")`,
+		`createOrder(A,B)`:                   `resource ~ "*createOrder(A,B)*"`,
+		`(a.B:c(int[], Map<K,V>) or d())`:    `resource ~ "*a.B:c(int[], Map<K,V>)*" or resource ~ "*d()*"`,
+		`resource in (a.B:c(x.Y,int),d(e))`:  `resource in ("a.B:c(x.Y,int)", "d(e)")`,
+		`《三体》 "adn" rt > 1 add`:              `resource ~ "*《三体》*" and resource ~ "*adn*" and rt > 1 and resource ~ "*add*"`,
+		`order add rt > 1 "block" 0 success`: `resource ~ "*order*" and resource ~ "*add*" and rt > 1 and resource ~ "*block*" and resource ~ "*0*" and resource ~ "*success*"`,
+	} {
+		if e, err := Parse(source); err != nil || e.Reading != want {
+			t.Errorf("%s: got %s, %v", source, e.Reading, err)
+		}
+		if e, err := Parse(want); err != nil || e.Reading != want {
+			t.Errorf("%s is read as %s, %v", want, e.Reading, err)
+		}
+	}
 }
 
 func FuzzAnExpressionNeverMatchesOutsideItsApp(f *testing.F) {

@@ -1,11 +1,15 @@
 package expr
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"github.com/muster-metrics/muster/metric"
 )
 
 type kind int
@@ -29,6 +33,17 @@ func (t token) is(texts ...string) bool {
 }
 
 func (t token) isKeyword() bool { return t.is("and", "or", "not", "in") }
+
+func (t token) isMeasure() bool {
+	_, is := metric.MeasureNamed(strings.ToLower(t.text))
+	return is && t.kind == word
+}
+
+func (t token) isField() bool { return t.is("app", "resource") || t.isMeasure() }
+
+// lookalikes are the marks that stand for an operator after a field. A Chinese keyboard gives 《 and 》 for < and >.
+// Anywhere else they are part of a name.
+var lookalikes = map[rune]string{'《': "<", '》': ">", '〈': "<", '〉': ">", '≤': "<=", '≥': ">=", '≠': "!="}
 
 const (
 	brackets  = "(),"
@@ -62,16 +77,46 @@ func lex(source string) ([]token, error) {
 				return nil, mistake(t, "this quotation is not closed; add a %c at its end", closers[first])
 			}
 			t.kind = quoted
+		case lookalikes[first] != "" && len(tokens) > 0 && tokens[len(tokens)-1].isField():
+			t.text = lookalikes[first] + width.Fold.String(strings.TrimPrefix(skip(func(r rune) bool { return among("=", r) }), string(first)))
 		case among(brackets, first):
 			t.text = width.Fold.String(skip(func(rune) bool { return false }))
 		case among(operators, first):
 			t.text = width.Fold.String(skip(func(r rune) bool { return among(operators, r) }))
 		default:
-			t.kind, t.text = word, skip(func(r rune) bool { return !unicode.IsSpace(r) && closers[r] == 0 && !among(brackets+operators, r) })
+			t.kind, at = word, endOfWord(text, at)
+			t.text = string(text[start:at])
 		}
 		tokens = append(tokens, t)
 	}
 	return append(tokens, token{position: len(text) + 1}), nil
+}
+
+// parameterList matches the end of a method's name, as Dubbo and @SentinelResource give it: (int,a.B[],List<C>).
+var parameterList = regexp.MustCompile(`^\((([\pL\d_.$;/*?\[\]]+(<[\w.$,?<>\[\] ]*>(\[\])*)?)(, ?|\)))+|^\(\)`)
+
+// longestParameterList bounds the work for each bracket, in characters.
+const longestParameterList = 1024
+
+// endOfWord returns the index after the word that starts at start. A list of parameters belongs to the word before it.
+func endOfWord(text []rune, start int) int {
+	at := start + 1
+	for ; at < len(text); at++ {
+		r := text[at]
+		// No keyword or field is as long as this, so a long word is not copied again and again.
+		before := token{kind: word, text: string(text[start:min(at, start+24)])}
+		if r == '(' && !before.isKeyword() {
+			list, _, closed := strings.Cut(parameterList.FindString(string(text[at:min(len(text), at+longestParameterList)])), ")")
+			if closed {
+				at += utf8.RuneCountInString(list)
+				continue
+			}
+		}
+		if unicode.IsSpace(r) || closers[r] != 0 || among(brackets+operators, r) || lookalikes[r] != "" && before.isField() {
+			break
+		}
+	}
+	return at
 }
 
 // unquote returns the quoted text that opens at index at, and the index after it. A backslash escapes the

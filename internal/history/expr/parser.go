@@ -10,6 +10,8 @@ import "cmp"
 type parser struct {
 	tokens            []token
 	depth, conditions int
+	// afterComparison says that the last condition was a comparison, and that no keyword has come since.
+	afterComparison bool
 }
 
 func (p *parser) peek() token { return p.ahead(0) }
@@ -28,6 +30,7 @@ func (p *parser) take(text string) bool {
 	found := p.peek().is(text)
 	if found {
 		p.next()
+		p.afterComparison = p.afterComparison && text == ")"
 	}
 	return found
 }
@@ -38,7 +41,7 @@ func (p *parser) either() (Expression, error) {
 		left := e
 		e, err = p.both()
 		right := e.Matches
-		e = Expression{Matches: func(s *Subject) bool { return left.Matches(s) || right(s) }}
+		e = Expression{Matches: func(s *Subject) bool { return left.Matches(s) || right(s) }, Reading: left.within("or") + " or " + e.within("or"), joinedBy: "or"}
 	}
 	return e, err
 }
@@ -50,7 +53,10 @@ func (p *parser) both() (Expression, error) {
 		left := e
 		e, err = p.single()
 		right := e.Matches
-		e = Expression{Matches: func(s *Subject) bool { return left.Matches(s) && right(s) }, App: cmp.Or(left.App, e.App)}
+		e = Expression{
+			Matches: func(s *Subject) bool { return left.Matches(s) && right(s) }, App: cmp.Or(left.App, e.App),
+			Reading: left.within("and") + " and " + e.within("and"), joinedBy: "and",
+		}
 	}
 	return e, err
 }
@@ -69,6 +75,7 @@ func (p *parser) single() (Expression, error) {
 	if p.depth > MaxDepth {
 		return Expression{}, mistake(first, "brackets and \"not\" are nested more than %d deep; leave some out", MaxDepth)
 	}
+	p.afterComparison = false
 	if p.next().is("not") {
 		e, err := p.single()
 		return negated(e), err
@@ -81,5 +88,13 @@ func (p *parser) single() (Expression, error) {
 }
 
 func negated(e Expression) Expression {
-	return Expression{Matches: func(s *Subject) bool { return !e.Matches(s) }}
+	return Expression{Matches: func(s *Subject) bool { return !e.Matches(s) }, Reading: "not " + e.within("not")}
+}
+
+// within returns the reading as an operand of the keyword, in brackets if it is joined by another.
+func (e Expression) within(keyword string) string {
+	if e.joinedBy == "" || e.joinedBy == keyword {
+		return e.Reading
+	}
+	return "(" + e.Reading + ")"
 }
