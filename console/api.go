@@ -67,6 +67,7 @@ func (c console) api() http.Handler {
 	c.registerImport(v1)
 	c.registerSession(v1)
 	c.registerAccounts(v1)
+	registerMessages(v1)
 	v1.handle("GET "+apiPrefix+"/openapi.json", access.Public, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, "application/json", http.StatusOK, v1.OpenAPI())
 	}))
@@ -81,7 +82,7 @@ func (c console) api() http.Handler {
 		case pattern == "":
 			mux.ServeHTTP(noRoute{w, c.BasePath}, r)
 		case r.Method == http.MethodGet || r.Method == http.MethodHead:
-			mux.ServeHTTP(problemWriter{w}, r)
+			mux.ServeHTTP(problemWriter{withBOM(w, r)}, r)
 		default:
 			changes.ServeHTTP(problemWriter{w}, r)
 		}

@@ -32,6 +32,7 @@ var routeCases = map[string]routeCase{
 	"GET /{$}": {}, "GET /assets/{name}": {}, "GET /healthz": {}, "GET /readyz": {}, "GET /metrics": {}, "GET /version": {}, "GET /api/v1/openapi.json": {},
 	"/registry/machine": {}, "/registry/machine/{token}": {}, "GET /auth/oidc/login": {}, "GET /auth/oidc/callback": {},
 	"POST /auth/login": {}, "POST /auth/logout": {}, "GET /api/v1/session": {}, "POST /api/v1/session": {}, "DELETE /api/v1/session": {},
+	"POST /api/v1/messages": {},
 
 	"GET /debug/pprof/": {role: "admin", on: "all"}, "GET /debug/pprof/profile": {role: "admin", on: "all"},
 	"POST /application/register": {role: "editor", on: "all"}, "POST /instance/register": {role: "editor", on: "all"},

@@ -44,7 +44,7 @@ var layers = [][]string{
 	{"transport", "internal/peer", "scheduler", "registry"},
 	{"shard"},
 	{"cluster", "store"},
-	{"internal/util", "metric"},
+	{"internal/util", "internal/messages", "metric"},
 }
 
 // folderOf returns the longest folder in layers that holds the package, or "", and that folder's layer.

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/internal/cli"
+	"github.com/muster-metrics/muster/internal/messages"
 	"github.com/muster-metrics/muster/internal/util/buildinfo"
 )
 
@@ -69,7 +70,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal kills
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(); err != nil {
-		fmt.Fprintln(os.Stderr, "muster:", err)
+		fmt.Fprintln(os.Stderr, "muster:", messages.ForTerminal(err.Error()))
 		os.Exit(int(cli.StatusOf(err)))
 	}
 }

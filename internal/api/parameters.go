@@ -5,6 +5,7 @@ import "strings"
 // Output has the parameters that choose between JSON and CSV.
 type Output struct {
 	Format string `query:"format" enum:"json,csv" doc:"By default as the Accept header asks, or else JSON"`
+	BOM    bool   `query:"bom" doc:"Start CSV with a byte order mark, without which Excel does not read it as UTF-8"`
 	Accept string `header:"Accept" hidden:"true"`
 }
 

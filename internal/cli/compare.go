@@ -39,7 +39,7 @@ func (c *Compare) Run(ctx context.Context, command *kong.Context) error {
 		return err
 	}
 	defer noteMore(command, len(page.Resources), page.Total, page.Next)
-	return c.printCoverage(command, whole.zone(), len(page.Resources), page.Earlier, page.Period)
+	return withCaret(c.expression(), c.printCoverage(command, whole.zone(), len(page.Resources), page.Earlier, page.Period))
 }
 
 func comparisonTable(page api.ComparisonPage) table {

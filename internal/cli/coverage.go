@@ -107,7 +107,12 @@ func coverageLines(period api.Period, zone *time.Location) []string {
 
 // coverageError returns the error for an answer that is incomplete or empty. Incomplete comes first, because "nothing
 // found" means little when data is missing.
-func coverageError(rows int, periods ...api.Period) error {
+func coverageError(rows int, periods ...api.Period) (err error) {
+	defer func() {
+		if rows == 0 {
+			err = emptyAnswer{err}
+		}
+	}()
 	for _, period := range periods {
 		switch period.Coverage.State {
 		case api.Incomplete:
@@ -121,6 +126,11 @@ func coverageError(rows int, periods ...api.Period) error {
 	}
 	return nil
 }
+
+// An emptyAnswer is the error of a query that has found nothing.
+type emptyAnswer struct{ error }
+
+func (e emptyAnswer) Unwrap() error { return e.error }
 
 func subject(rows int) string {
 	if rows == 0 {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -87,7 +86,7 @@ func PrintReport(out io.Writer, report doctor.Report, asJSON bool) (err error) {
 
 func reportLines(report doctor.Report) (lines []string) {
 	for _, checked := range report.Checked {
-		lines = append(lines, printable(checked)+".")
+		lines = append(lines, said(checked+"."))
 	}
 	for rest := report.Findings; len(rest) > 0; {
 		first := rest[0]
@@ -99,19 +98,19 @@ func reportLines(report doctor.Report) (lines []string) {
 		}
 		lines = append(lines, "", fmt.Sprintf("%s: %s (%s)", strings.ToUpper(string(first.Severity)), printable(first.Code), first.Area))
 		for _, f := range rest[:min(alike, shownFindings)] {
-			line := printable(f.Message)
+			line := said(f.Message)
 			if f.App != "" {
 				line = strings.TrimSpace(printable(f.App)+" "+f.Machine) + ": " + line
 			}
 			lines = append(lines, "  "+line)
 		}
 		if alike > shownFindings {
-			lines = append(lines, fmt.Sprintf("  and %d more: see --json", alike-shownFindings))
+			lines = append(lines, "  "+said(fmt.Sprintf("and %d more: see --json", alike-shownFindings)))
 		}
-		lines, rest = append(lines, "  Fix: "+cmp.Or(printable(first.Fix), "-")), rest[alike:]
+		lines, rest = append(lines, fixLine(first.Fix)), rest[alike:]
 	}
 	if report.Count(doctor.Error)+report.Count(doctor.Warning) == 0 {
-		lines = append(lines, "", "Nothing is wrong.")
+		lines = append(lines, "", said("Nothing is wrong."))
 	}
 	if lines[0] == "" {
 		return lines[1:]

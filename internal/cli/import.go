@@ -147,7 +147,7 @@ func (f importedFile) notes() (notes []string) {
 		}
 	}
 	for _, bad := range f.BadLines {
-		notes = append(notes, fmt.Sprintf("%s:%d: bad line: %s", printable(f.Path), bad.Line, printable(bad.Reason)))
+		notes = append(notes, fmt.Sprintf("%s:%d: bad line: %s", printable(f.Path), bad.Line, said(bad.Reason)))
 	}
 	note(f.Bad-int64(len(f.BadLines)), "more bad lines")
 	note(f.Elsewhere, "lines are stored for "+printable(f.Twin)+" on the same host; if that was another process, give another --hostname")
@@ -155,7 +155,7 @@ func (f importedFile) notes() (notes []string) {
 	note(f.TooNew, "lines left out as in the future")
 	note(f.Differing, "lines left out as different from stored ones")
 	if f.Error != "" {
-		notes = append(notes, printable(f.Path)+": "+strings.ReplaceAll(f.Error, "\n", " "))
+		notes = append(notes, printable(f.Path)+": "+said(strings.ReplaceAll(f.Error, "\n", " ")))
 	}
 	return notes
 }

@@ -99,7 +99,7 @@ func (l listShards) Run(ctx context.Context, command *kong.Context, jobs *Jobs) 
 				took = run.Finished.Sub(run.Started).Round(time.Millisecond).String()
 			}
 		}
-		rows.add(s.Name, s.Worker, string(s.State), started, took, s.Problem)
+		rows.add(s.Name, s.Worker, string(s.State), started, took, said(s.Problem))
 	}
 	if err := show(command, jobs.JSON, page, rows); err != nil {
 		return err

@@ -143,7 +143,7 @@ func (c *Query) addTop(ctx context.Context, whole span, query url.Values) error 
 		return withCaret(c.Where, err)
 	}
 	if len(page.Resources) == 0 {
-		return coverageError(0, page.Period)
+		return withCaret(c.Where, coverageError(0, page.Period))
 	}
 	for _, r := range page.Resources {
 		query.Add("resource", r.Resource)

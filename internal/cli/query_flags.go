@@ -12,6 +12,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/util/suggest"
 )
 
@@ -61,8 +62,14 @@ func measuresNamed(flag string, typed ...string) (columns measureColumns, err er
 	return columns, nil
 }
 
-// withCaret adds the expression to a syntax error, with a caret under the mistake. It returns other errors unchanged.
+// withCaret adds the expression to a syntax error, with a caret under the mistake. To an empty answer it adds how the
+// expression was read. It returns other errors unchanged.
 func withCaret(expression string, err error) error {
+	if _, empty := errors.AsType[emptyAnswer](err); empty {
+		if filter, _ := expr.Parse(expression); filter.Reading != "" {
+			return fmt.Errorf("%w; the search was read as: %s", err, printable(filter.Reading))
+		}
+	}
 	problem, _ := errors.AsType[apiError](err)
 	if problem.Position < 1 {
 		return err

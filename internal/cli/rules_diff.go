@@ -43,7 +43,7 @@ func printOutcome(out io.Writer, app string, kind rule.Kind, outcome api.RuleOut
 
 func warningLines(warnings []preflight.Warning) (lines []string) {
 	for _, w := range warnings {
-		lines = append(lines, "  "+printable(fmt.Sprintf("warning: the %s rule of %.200q: %s", w.Kind, w.Subject, w.Message)))
+		lines = append(lines, "  "+said(fmt.Sprintf("warning: the %s rule of %.200q: %s", w.Kind, w.Subject, w.Message)))
 	}
 	return lines
 }

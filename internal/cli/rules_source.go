@@ -135,7 +135,7 @@ func (s ruleSource) listOrTake(ctx context.Context, command *kong.Context, rules
 			}
 		}
 		for _, p := range found[i].Proposals {
-			if rows.add(app, string(p.Kind), p.Location, string(p.Match), p.Detail); p.Match == centre.Same {
+			if rows.add(app, string(p.Kind), p.Location, string(p.Match), said(p.Detail)); p.Match == centre.Same {
 				safe++
 			}
 		}
@@ -178,7 +178,7 @@ func sourceLines(outcome api.RuleOutcome) (lines []string) {
 	}
 	for _, remark := range append(slices.Clone(outcome.Remarks), outcome.Waits) {
 		if remark != "" {
-			lines = append(lines, "  note: "+printable(remark))
+			lines = append(lines, "  note: "+said(remark))
 		}
 	}
 	return lines

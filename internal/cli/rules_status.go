@@ -64,20 +64,20 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 
 // printPublication lists the machines that are not verified, and with restarts also those that once lacked their rules or have a remark.
 func printPublication(out io.Writer, app string, p publish.Publication, restarts bool) error {
-	lines := []string{fmt.Sprintf("%s %s version %d: %s", printable(app), p.Kind, p.Version, p.Summary)}
+	lines := []string{fmt.Sprintf("%s %s version %d: %s", printable(app), p.Kind, p.Version, said(p.Summary))}
 	if !p.Checked.IsZero() {
 		lines[0] += ", read at " + timeCell(p.Checked) + " or later"
 	}
 	for _, note := range []string{p.Problem, p.Pushed} {
 		if note != "" {
-			lines = append(lines, "  "+printable(note))
+			lines = append(lines, "  "+said(note))
 		}
 	}
 	rows := table{{"MACHINE", "STATE", "UNPROTECTED", "WHY"}}
 	var footnote []string
 	for _, m := range p.Machines {
 		if m.State != publish.Verified || restarts && (m.Unprotected != nil || m.Detail != "") {
-			rows.add(m.Machine, string(m.State), spanCell(m.Unprotected), m.Detail)
+			rows.add(m.Machine, string(m.State), spanCell(m.Unprotected), said(m.Detail))
 			if m.Unprotected != nil && m.Unprotected.BeforeArrival {
 				footnote = []string{"  * Longer if its first heartbeat was lost."}
 			}
@@ -106,7 +106,7 @@ func vanishedLines(note *api.Vanished) []string {
 	for _, m := range note.Machines {
 		rows.add(m.Machine, m.Hostname, timeCell(m.Left))
 	}
-	return append([]string{fmt.Sprintf("Note, shown until %s: %s", timeCell(note.Until), printable(note.Message))}, rows.indented()...)
+	return append([]string{said(fmt.Sprintf("Note, shown until %s: %s", timeCell(note.Until), note.Message))}, rows.indented()...)
 }
 
 // unverified says what is needed for the rules to be in force everywhere, or returns nil if they are.
@@ -154,7 +154,7 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 	err = errors.Join(err, printLines(out, warningLines(status.Warnings)))
 	err = errors.Join(err, printLines(out, vanishedLines(status.Vanished)))
 	if status.VanishedUnknown {
-		err = errors.Join(err, printLines(out, []string{"Note: the store does not answer, so machines that have lately left are not listed."}))
+		err = errors.Join(err, printLines(out, []string{said("Note: the store does not answer, so machines that have lately left are not listed.")}))
 	}
 	if status.Uncopied {
 		err = errors.Join(err, printLines(out, []string{notCopiedNote}))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/muster-metrics/muster/internal/messages"
 )
 
 // A table is a header, and then rows of cells.
@@ -82,6 +84,12 @@ func printable(text string) string {
 	}
 	return text
 }
+
+// said returns a message of Muster's as printable text in the reader's language. JSON and CSV never use it.
+func said(message string) string { return printable(messages.ForTerminal(message)) }
+
+// fixLine returns the line that follows a problem.
+func fixLine(fix string) string { return "  " + said("Fix: "+cmp.Or(fix, "-")) }
 
 // clip cuts printable text to a width on a terminal.
 func clip(text string, width int) string {

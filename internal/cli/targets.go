@@ -35,7 +35,7 @@ func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
 		var codes []string
 		for _, p := range problemsOf(t) {
 			codes = append(codes, p.Code)
-			advice = append(advice, "", fmt.Sprintf("%s %s: %s", printable(t.App), t.Address(), printable(p.Message)), "  Fix: "+printable(p.Fix))
+			advice = append(advice, "", fmt.Sprintf("%s %s: %s", printable(t.App), t.Address(), said(p.Message)), fixLine(p.Fix))
 		}
 		if t.ErrorCode != "" {
 			failing++
@@ -47,11 +47,11 @@ func (c *Targets) Run(ctx context.Context, command *kong.Context) error {
 		rows.add(t.App, t.Address().String(), t.Hostname, t.State, announcing, secondsCell(t.LagSeconds), secondsCell(t.SkewSeconds), strings.Join(codes, ","))
 	}
 	for _, item := range list.Ignored {
-		advice = append(advice, "", fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error)), "  Fix: "+api.FixIgnored)
+		advice = append(advice, "", said(fmt.Sprintf("The item %s is ignored: %s", printable(item.Item), printable(item.Error))), fixLine(api.FixIgnored))
 	}
 	err = c.print(command.Stdout, targetRecords{list}, func() table { return rows })
 	if err == nil && !c.JSON && !c.CSV {
-		err = printLines(command.Stdout, append(advice, "", fmt.Sprintf("%d machines: %d failing. %d items ignored.", all, failing, len(list.Ignored))))
+		err = printLines(command.Stdout, append(advice, "", said(fmt.Sprintf("%d machines: %d failing. %d items ignored.", all, failing, len(list.Ignored)))))
 	}
 	switch {
 	case err != nil:

@@ -14,6 +14,15 @@ test("6,000 resources are sorted and scrolled with only the rows in view", async
   await expect(rows(page, "Resources")).toHaveCount(36);
   await page.locator(".windowed").press("End");
   await expect(page.locator('[aria-rowindex="5992"]')).toBeInViewport();
+
+  const top = page.locator('[aria-rowindex="2"]');
+  await button(page, "Resource").click();
+  await expect(top).toBeInViewport();
+  await page.locator(".windowed").evaluate((box) => box.scrollTo(0, 40 * 3000));
+  await expect(top).toHaveCount(0);
+  await field(page, "Search resources").fill("order");
+  await page.keyboard.press("Enter");
+  await expect(top).toBeInViewport();
 });
 
 test("the call tree warns of Sentinel's own limit", async ({ page }) => {

@@ -9,6 +9,30 @@ export async function demoStarted(page: Page) {
   await expect.poll(async () => JSON.stringify(await api(page, "targets?app=payments"))).toContain("hung_up");
 }
 
+/** The demo's short names, and long ones such as real fleets have. The first also renames the app's hosts. */
+const LONG_NAMES = [
+  ["payments", "merchant-settlement-payments-gateway-service-7d9f8b6c5d"],
+  ["GET:/", "GET:/api/v2/merchants/{merchantId}/storefront/"],
+  ["POST:/", "POST:/api/v2/merchants/{merchantId}/storefront/"],
+] as const;
+
+export const lengthened = (text: string) => LONG_NAMES.reduce((all, [short, long]) => all.replaceAll(short, long), text);
+
+/** Makes the page see long names, without changing the node that other tests share. */
+export async function withLongNames(page: Page) {
+  const shortened = (text: string) => LONG_NAMES.reduce((all, [short, long]) => all.replaceAll(long, short), text);
+  await page.route("**/api/v1/**", async (route) => {
+    const sent = route.request().postData();
+    const url = new URL(route.request().url());
+    url.search = String(new URLSearchParams([...url.searchParams].map(([name, value]) => [name, shortened(value)])));
+    // A request fails here only if the page has given it up, or has closed.
+    await route
+      .fetch({ url: url.href, postData: sent ? shortened(sent) : undefined })
+      .then(async (response) => route.fulfill({ response, body: lengthened(await response.text()) }))
+      .catch(() => {});
+  });
+}
+
 /** A link to every page, by a name for its screenshot. */
 export async function everyPage(page: Page): Promise<Record<string, string>> {
   return {

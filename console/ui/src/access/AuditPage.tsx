@@ -4,6 +4,7 @@ import { may } from "../api/session";
 import { Filter, Pager } from "../components/Filter";
 import { Check, Select } from "../components/fields";
 import { Loaded } from "../components/Loaded";
+import { Reason } from "../components/Message";
 import { Empty } from "../components/Notice";
 import { Table } from "../components/Table";
 import { Difference } from "../rules/Diff";
@@ -79,7 +80,11 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
         {actionText(entry.action)}
       </a>{" "}
       {subjectText(entry)}
-      <p class="phone muted">{[actorText(entry.actor), entry.app, entry.reason].filter(Boolean).join(" · ")}</p>
+      <p class="phone muted">
+        {[actorText(entry.actor), entry.app].filter(Boolean).join(" · ")}
+        {entry.reason && " · "}
+        <Reason of={entry} />
+      </p>
     </>
   );
   return (
@@ -93,7 +98,7 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
         { title: t("Who"), cell: (entry) => actorText(entry.actor), className: "minor" },
         withApp && { title: t("App"), cell: ({ app }) => app && <a href={href("audit", { app })}>{app}</a>, className: "minor" },
         { title: t("What"), cell: what, className: "prose" },
-        { title: t("Reason"), cell: (entry) => entry.reason, className: "prose minor" },
+        { title: t("Reason"), cell: (entry) => <Reason of={entry} />, className: "prose minor" },
       ]}
     />
   );
@@ -116,6 +121,7 @@ export function AuditPage({ app }: Subject) {
     ...(cursor && { cursor }),
     limit: "1000",
     format: "csv",
+    bom: "true",
   });
   const topics = [
     ["", t("All changes")],

@@ -3,6 +3,7 @@ import { useRemote } from "../api/remote";
 import { Pager } from "../components/Filter";
 import { Check } from "../components/fields";
 import { Loaded } from "../components/Loaded";
+import { Message } from "../components/Message";
 import { Badge, Empty, Notice, type Tone } from "../components/Notice";
 import { Table } from "../components/Table";
 import { Page } from "../shell/Page";
@@ -33,7 +34,12 @@ const took = ({ lastRun }: Shard) =>
 function ShardTable({ shards }: { shards: Shard[] }) {
   if (shards.length === 0)
     return <Empty title={params.value.failed ? t("No shard's last run failed.") : t("The job has no shards yet.")} />;
-  const detail = ({ problem, lastRun }: Shard) => (problem || lastRun?.error) && <p lang="en">{problem || lastRun?.error}</p>;
+  const detail = ({ problem, lastRun }: Shard) =>
+    (problem || lastRun?.error) && (
+      <p>
+        <Message of={problem || lastRun?.error} />
+      </p>
+    );
   return (
     <Table
       name={t("Shards")}
@@ -71,7 +77,9 @@ export function ShardsPage({ job }: Subject) {
           <>
             {page.incomplete && (
               <Notice tone="warn" title={t("Some workers do not answer")}>
-                <p lang="en">{page.incomplete}</p>
+                <p>
+                  <Message of={page.incomplete} />
+                </p>
               </Notice>
             )}
             <ShardTable shards={page.shards ?? []} />

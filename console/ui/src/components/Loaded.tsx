@@ -3,6 +3,7 @@ import type { Problem } from "../api/client";
 import type { Remote } from "../api/remote";
 import { shortTime } from "../text/format";
 import { t } from "../text/translate";
+import { Message } from "./Message";
 import { Notice } from "./Notice";
 
 function explain({ status, details }: Problem): [title: string, advice?: string] {
@@ -26,7 +27,11 @@ export function ProblemNotice({ problem, retry }: { problem?: Problem; retry?: (
   );
   return (
     <Notice tone="bad" title={title} actions={again}>
-      {problem.message && <p lang="en">{problem.message}</p>}
+      {problem.message && (
+        <p>
+          <Message of={problem.message} />
+        </p>
+      )}
       {advice && <p>{advice}</p>}
     </Notice>
   );
@@ -39,7 +44,11 @@ export function LoadProblem({ of }: { of: Remote<unknown> }) {
     <Notice tone="warn" title={t("Stale: as of {time}", { time: shortTime(of.at ?? 0) })}>
       <p>
         {explain(of.problem)[0]}
-        {of.problem.status > 0 && <span lang="en">: {of.problem.message}</span>}
+        {of.problem.status > 0 && (
+          <>
+            : <Message of={of.problem.message} />
+          </>
+        )}
       </p>
     </Notice>
   );

@@ -1,5 +1,5 @@
 import { type ComponentChildren, Fragment } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { t } from "../text/translate";
 import { params, setParams } from "../view/location";
 
@@ -52,6 +52,13 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
   const order = useSorted(rows, columns, sortedBy);
   const [pages, setPages] = useState(1);
   const [scrolled, setScrolled] = useState(0);
+  const frame = useRef<HTMLDivElement>(null);
+  // Another order or search is another list, which starts at its top. A reload of the same list keeps its place.
+  useLayoutEffect(() => {
+    if (frame.current) frame.current.scrollTop = 0;
+    setScrolled(0);
+    setPages(1);
+  }, [order.name, order.reversed, params.value.q]);
   const first = Math.max(0, Math.min(scrolled - WINDOW_STEP, rows.length - WINDOW_ROWS));
   const shown = useMemo(
     () => order.sorted.slice(first, first + (onVisibleRows ? WINDOW_ROWS : pages * pageRows)),
@@ -80,6 +87,7 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
   return (
     <>
       <div
+        ref={frame}
         class={onVisibleRows ? "table windowed" : "table"}
         // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
         tabIndex={0}
@@ -104,7 +112,9 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
                   </tr>
                   {below && (
                     <tr class="detail">
-                      <td colSpan={columns.length}>{below}</td>
+                      <td colSpan={columns.length}>
+                        <div>{below}</div>
+                      </td>
                     </tr>
                   )}
                 </Fragment>

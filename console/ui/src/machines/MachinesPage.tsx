@@ -1,5 +1,6 @@
 import { contains, Filter } from "../components/Filter";
 import { Loaded } from "../components/Loaded";
+import { Message } from "../components/Message";
 import { Empty, Notice } from "../components/Notice";
 import { Table } from "../components/Table";
 import { Tabs } from "../components/Tabs";
@@ -87,14 +88,18 @@ export function MachinesPage({ app }: Subject) {
           <>
             {dashboardError && (
               <Notice tone="warn" title={t("The stock dashboard cannot be read")}>
-                <p lang="en">{dashboardError}</p>
+                <p>
+                  <Message of={dashboardError} />
+                </p>
               </Notice>
             )}
             {ignored.length > 0 && (
               <Notice tone="warn" title={t("These announcements are ignored")}>
-                <ul lang="en">
+                <ul>
                   {ignored.map(({ item, error }) => (
-                    <li>{`${item}: ${error}`}</li>
+                    <li>
+                      {item}: <Message of={error} />
+                    </li>
                   ))}
                 </ul>
               </Notice>

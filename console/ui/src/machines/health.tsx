@@ -1,4 +1,5 @@
 import { causeText } from "../chart/coverage";
+import { Message } from "../components/Message";
 import { Badge, Notice } from "../components/Notice";
 import { amount, duration, relative } from "../text/format";
 import { labelFor, t } from "../text/translate";
@@ -52,9 +53,11 @@ function Finding({ tone, code, message, fix }: { tone: "bad" | "warn"; code: str
   const known = meaning(code) !== code;
   return (
     <Notice quiet tone={tone} title={known ? meaning(code) : t("Incomplete: {reason}", { reason: causeText(code) })}>
-      <p lang="en">{message}</p>
       <p>
-        <b>{t("Fix:")}</b> <span lang="en">{fix}</span>
+        <Message of={message} />
+      </p>
+      <p>
+        <b>{t("Fix:")}</b> <Message of={fix} />
       </p>
     </Notice>
   );

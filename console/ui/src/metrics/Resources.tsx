@@ -5,6 +5,7 @@ import { Completeness } from "../chart/coverage";
 import { SPARK, Sparkline } from "../chart/Sparkline";
 import { Loaded } from "../components/Loaded";
 import { Empty, Notice } from "../components/Notice";
+import { ResourceName } from "../components/ResourceName";
 import { Table } from "../components/Table";
 import { count } from "../text/format";
 import { t } from "../text/translate";
@@ -59,10 +60,16 @@ function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
   const [inView, setInView] = useState<readonly Row[]>([]);
   const sparkline = useSparklines({ app, machine }, inView);
   const name = (row: Row) => (
-    <a href={href(machine ? "machine" : "resource", { app: row.app, machine, resource: row.resource })} title={row.resource}>
-      {!app && <span class="phone muted">{row.app} </span>}
-      {resourceText(row.resource)}
-    </a>
+    <>
+      {!app && <small class="phone muted cut">{row.app}</small>}
+      <a
+        href={href(machine ? "machine" : "resource", { app: row.app, machine, resource: row.resource })}
+        title={row.resource}
+        aria-label={resourceText(row.resource)}
+      >
+        <ResourceName of={resourceText(row.resource)} />
+      </a>
+    </>
   );
   const peak = (row: Row) => row.measures.peak_pass ?? 0;
   return (
@@ -78,7 +85,11 @@ function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
           ? { title: t("Trend"), cell: sparkline, className: "spark minor" }
           : {
               title: t("App"),
-              cell: (row) => <a href={href("app", { app: row.app })}>{row.app}</a>,
+              cell: (row) => (
+                <a class="cut" href={href("app", { app: row.app })} title={row.app}>
+                  {row.app}
+                </a>
+              ),
               sort: { name: "app", by: (row) => row.app },
               className: "minor",
             },
@@ -98,7 +109,16 @@ function ResourceList({ page, csv, ...scope }: Scope & { page: Schemas["Resource
             ? t("No resource matches. Loosen the search, or widen the range.")
             : t("No traffic was collected in this range. Widen it, or check the machines.")
         }
-      />
+      >
+        {page.readAs && (
+          <>
+            <p>
+              {t("The search was read as:")} <code>{page.readAs}</code>
+            </p>
+            {page.readAs.includes("resource ~ ") && <p>{t("~ compares the name, and * stands for any text.")}</p>}
+          </>
+        )}
+      </Empty>
     );
   }
   const overflowing = page.resources.filter((row) => row.resource === OVERFLOW).map((row) => row.app);
@@ -136,7 +156,7 @@ export function Resources(scope: Scope) {
     },
   );
   const mistake = list.problem?.details.position ? list.problem : undefined;
-  const csv = `api/v1/resources?${new URLSearchParams({ ...query, ...rangeQuery(range.value), limit: String(MAX_ROWS), format: "csv" })}`;
+  const csv = `api/v1/resources?${new URLSearchParams({ ...query, ...rangeQuery(range.value), limit: String(MAX_ROWS), format: "csv", bom: "true" })}`;
   return (
     <>
       <Search rows={list.data?.resources} mistake={mistake} />

@@ -1,6 +1,7 @@
 import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Problem, Schemas } from "../api/client";
 import { preventingDefault } from "../components/fields";
+import { Message } from "../components/Message";
 import { t } from "../text/translate";
 import { hrefWith, navigate, params } from "../view/location";
 import { complete, type KnownNames } from "./completion";
@@ -28,7 +29,9 @@ function Mistake({ id, text, problem }: { id: string; text: string; problem: Pro
         <mark>{characters[at] ?? " "}</mark>
         {characters.slice(at + 1).join("")}
       </code>
-      <p lang="en">{problem.message.replace(/^q: /, "")}</p>
+      <p>
+        <Message of={problem.message.replace(/^q: /, "")} />
+      </p>
     </div>
   );
 }

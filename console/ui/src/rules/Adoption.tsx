@@ -6,6 +6,7 @@ import type { MachineNames } from "../chart/coverage";
 import { ChangeDialog } from "../components/Dialog";
 import { Check, Select } from "../components/fields";
 import { Loaded, Loading } from "../components/Loaded";
+import { Message } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { Difference } from "./Diff";
@@ -152,7 +153,9 @@ export function AdoptDialog({ unadopted, sources, ...props }: AdoptProps) {
       </p>
       {sources.problem ? (
         <Notice tone="warn" title={t("Muster cannot tell now whether these rules come from a config centre")}>
-          <p lang="en">{sources.problem.message}</p>
+          <p>
+            <Message of={sources.problem.message} />
+          </p>
         </Notice>
       ) : (
         !sources.data && <Loading />

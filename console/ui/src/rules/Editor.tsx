@@ -3,6 +3,7 @@ import type { MachineNames } from "../chart/coverage";
 import { Dialog, DialogButtons } from "../components/Dialog";
 import { preventingDefault } from "../components/fields";
 import { ProblemNotice } from "../components/Loaded";
+import { said } from "../text/messages";
 import { t } from "../text/translate";
 import { leaveGuard } from "../view/location";
 import { sendingRules, useChange } from "./change";
@@ -69,7 +70,7 @@ export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: Edi
   useLeaveWarning(unsaved);
   const cancel = () => (!unsaved || mayDiscard()) && onClose();
   const fields = fieldsOf(kind, draft);
-  const mistake = { path: change.problem?.details.field ?? "", text: change.problem?.message ?? "" };
+  const mistake = { path: change.problem?.details.field ?? "", text: said(change.problem?.message ?? "") };
   const set = (path: string, value: unknown) => {
     const changed = withValue(draft, path, value);
     // A circuit breaker's count is milliseconds, a share or a number, by its grade.

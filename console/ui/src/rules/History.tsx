@@ -6,6 +6,7 @@ import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
 import { Pager } from "../components/Filter";
 import { Loaded } from "../components/Loaded";
+import { Reason } from "../components/Message";
 import { Badge } from "../components/Notice";
 import { Table } from "../components/Table";
 import { shortTime } from "../text/format";
@@ -49,7 +50,11 @@ export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted:
       </a>{" "}
       {row.action === "outside" && <Badge tone="info">{t("from outside")}</Badge>}
       {row.summary && <Summary of={row.summary} />}
-      {row.reason && <p>{row.reason}</p>}
+      {row.reason && (
+        <p>
+          <Reason of={row} />
+        </p>
+      )}
       <p class="muted">{`${shortTime(row.time)}, ${actorText(row.author)}`}</p>
     </>
   );

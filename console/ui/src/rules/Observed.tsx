@@ -5,6 +5,7 @@ import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
 import { DialogOpener } from "../components/Dialog";
 import { Loaded } from "../components/Loaded";
+import { Message } from "../components/Message";
 import { Empty, Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { AdoptDialog } from "./Adoption";
@@ -23,7 +24,9 @@ function Failures({ of, nameOf }: { of: Held; nameOf: MachineNames }) {
   return (
     <Notice tone="warn" title={t("{n} {n|machine does|machines do} not answer", { n: of.failures.length })}>
       {of.failures.slice(0, MAX_FAILURES).map(({ machine, error }) => (
-        <p lang="en">{`${nameOf(machine)}: ${error}`}</p>
+        <p>
+          {nameOf(machine)}: <Message of={error} />
+        </p>
       ))}
     </Notice>
   );

@@ -1,5 +1,6 @@
 import type { Schemas } from "../api/client";
 import type { MachineNames } from "../chart/coverage";
+import { Message } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { Table } from "../components/Table";
 import { t } from "../text/translate";
@@ -24,7 +25,7 @@ function Clash({ kind, clash }: { kind: Kind; clash: Schemas["RuleClash"] }) {
   );
 }
 
-/** Why rules may not act. The node words each cause, in English. */
+/** Why rules may not act. */
 export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
   if (!of?.length) return null;
   return (
@@ -32,7 +33,7 @@ export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
       <ul>
         {of.map(({ subject, message }) => (
           <li>
-            <b>{subject}</b>: <span lang="en">{message}</span>
+            <b>{subject}</b>: <Message of={message} />
           </li>
         ))}
       </ul>
@@ -58,12 +59,16 @@ function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<
       )}
       {waits && (
         <Notice tone="warn" title={t("This change will wait for the config centre")}>
-          <p lang="en">{waits}</p>
+          <p>
+            <Message of={waits} />
+          </p>
         </Notice>
       )}
       {remarks?.map((remark) => (
         <Notice tone="warn">
-          <p lang="en">{remark}</p>
+          <p>
+            <Message of={remark} />
+          </p>
         </Notice>
       ))}
     </>

@@ -1,5 +1,6 @@
 import type { Schemas } from "../api/client";
 import { may } from "../api/session";
+import { Message } from "../components/Message";
 import { Badge, Notice } from "../components/Notice";
 import { labelFor, t } from "../text/translate";
 import { href } from "../view/location";
@@ -40,7 +41,11 @@ export function Proposals({ app, of, onBind }: { app: string; of: Proposal[]; on
               </a>
             )}
           </p>
-          {detail && <p lang="en">{detail}</p>}
+          {detail && (
+            <p>
+              <Message of={detail} />
+            </p>
+          )}
         </div>
       ))}
     </Notice>

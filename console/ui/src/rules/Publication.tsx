@@ -6,6 +6,7 @@ import type { MachineNames } from "../chart/coverage";
 import { Card } from "../components/Card";
 import { DialogOpener } from "../components/Dialog";
 import { Loaded } from "../components/Loaded";
+import { Message } from "../components/Message";
 import { Badge, Empty, Notice, type Tone } from "../components/Notice";
 import { Table } from "../components/Table";
 import { dateTime, period, relative } from "../text/format";
@@ -52,7 +53,9 @@ function Results({ ruleSet, machines }: { ruleSet: RuleSet; machines: Result[] }
   const detail = ({ detail, difference, unprotected }: Result) =>
     (detail || difference || unprotected) && (
       <>
-        <p lang="en">{detail}</p>
+        <p>
+          <Message of={detail} />
+        </p>
         {difference && <Difference kind={ruleSet.kind} of={difference} />}
         {unprotected && (
           <p class="muted">
@@ -167,7 +170,9 @@ export function Publication({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wan
             )}
             {problem && (
               <Notice tone="bad" title={t("The services' data source is not as wanted")}>
-                <p lang="en">{problem}</p>
+                <p>
+                  <Message of={problem} />
+                </p>
               </Notice>
             )}
             {vanished && <Vanished of={vanished} />}

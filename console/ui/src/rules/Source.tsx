@@ -3,6 +3,7 @@ import type { Schemas } from "../api/client";
 import { may } from "../api/session";
 import type { MachineNames } from "../chart/coverage";
 import { DialogOpener } from "../components/Dialog";
+import { Message } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { t } from "../text/translate";
 import { StepDialog } from "./Review";
@@ -54,7 +55,9 @@ export function Delivery({ of, ...props }: Props & { of?: Schemas["RulePublicati
       )}
       {pushed && (
         <Notice tone="warn" title={t("An emergency push is under way")}>
-          <p lang="en">{pushed}</p>
+          <p>
+            <Message of={pushed} />
+          </p>
         </Notice>
       )}
     </>

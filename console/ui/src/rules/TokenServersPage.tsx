@@ -11,6 +11,7 @@ import { Table } from "../components/Table";
 import { useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { amount } from "../text/format";
+import { said } from "../text/messages";
 import { t } from "../text/translate";
 import type { Subject } from "../view/location";
 
@@ -111,7 +112,7 @@ function details(machine: Machine): string {
       n: client.clientConfig.requestTimeout,
     });
   }
-  if (modeOf(machine) !== SERVER || !server) return machine.error ?? "";
+  if (modeOf(machine) !== SERVER || !server) return said(machine.error ?? "");
   const connected = (server.connection ?? []).reduce((sum, group) => sum + group.connectedCount, 0);
   const loads = (server.requestLimitData ?? []).map(
     (load) => `${load.namespace}: ${amount(load.currentQps)} / ${amount(load.maxAllowedQps)} QPS`,

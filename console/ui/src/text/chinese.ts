@@ -307,6 +307,8 @@ export const chinese = {
   Measure: "指标",
   "Zoom in to see single machines.": "缩小时间范围后可查看单台机器。",
   "Peak/s": "峰值 QPS",
+  "The search was read as:": "搜索被理解为：",
+  "~ compares the name, and * stands for any text.": "~ 表示按名称匹配，* 代表任意文本。",
   "No resource matches. Loosen the search, or widen the range.": "没有匹配的资源。请放宽搜索条件或扩大时间范围。",
   "No traffic was collected in this range. Widen it, or check the machines.": "该时间范围内没有采集到流量。请扩大范围或检查机器状态。",
   "{app} has more resource names than Muster keeps": "{app} 的资源名数量超过了 Muster 的上限",

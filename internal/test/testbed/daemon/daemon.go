@@ -44,7 +44,8 @@ func ToolsDir() string { return cmp.Or(os.Getenv("MUSTER_TEST_TOOLS"), "/var/tmp
 
 // Environ returns this process's environment without Muster's settings.
 func Environ() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "MUSTER_") })
+	own := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "MUSTER_") })
+	return append(own, "LANGUAGE=en") // tests read the command line's messages
 }
 
 // Require ends the test if starting a server failed. A server that is not
