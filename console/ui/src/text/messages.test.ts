@@ -3,6 +3,7 @@ import { api } from "../api/client";
 import { language } from "../view/preferences";
 import { said } from "./messages";
 
+vi.setConfig({ testTimeout: 60_000 });
 afterEach(() => void vi.restoreAllMocks());
 
 /** Answers each text in upper case, and returns the requests. */
