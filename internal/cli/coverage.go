@@ -108,7 +108,12 @@ func coverageLines(period api.Period, zone *time.Location) []string {
 
 // coverageError returns the error for an answer that is incomplete or empty. Incomplete comes first, because "nothing
 // found" means little when data is missing.
-func coverageError(rows int, periods ...api.Period) error {
+func coverageError(rows int, periods ...api.Period) (err error) {
+	defer func() {
+		if rows == 0 {
+			err = emptyAnswer{err}
+		}
+	}()
 	for _, period := range periods {
 		switch period.Coverage.State {
 		case api.Incomplete:
@@ -130,6 +135,11 @@ func knownMachinesMayLack(period api.Period) bool {
 	c := period.Coverage
 	return lacksData(c.State) && (len(c.Missing) == 0 || c.MissingOmitted > 0 || slices.ContainsFunc(c.Missing, func(m api.Missing) bool { return !m.KnownCollected }))
 }
+
+// An emptyAnswer is the error of a query that has found nothing.
+type emptyAnswer struct{ error }
+
+func (e emptyAnswer) Unwrap() error { return e.error }
 
 func subject(rows int) string {
 	if rows == 0 {

@@ -5,6 +5,7 @@ import type { Remote } from "../api/remote";
 import { loadingShown, problemShown, unreported, useListed } from "../api/unsettled";
 import { shortTime } from "../text/format";
 import { t } from "../text/translate";
+import { Message } from "./Message";
 import { Notice } from "./Notice";
 
 function explain({ status, details }: Problem): [title: string, advice?: string] {
@@ -30,7 +31,11 @@ export function ProblemNotice({ problem, retry }: { problem?: Problem; retry?: (
   );
   return (
     <Notice tone="bad" title={title} actions={again}>
-      {problem.message && <p lang="en">{problem.message}</p>}
+      {problem.message && (
+        <p>
+          <Message of={problem.message} />
+        </p>
+      )}
       {advice && <p>{advice}</p>}
     </Notice>
   );
@@ -40,7 +45,11 @@ function Cause({ of }: { of: Problem }) {
   return (
     <p>
       {explain(of)[0]}
-      {of.status > 0 && <span lang="en">: {of.message}</span>}
+      {of.status > 0 && (
+        <>
+          : <Message of={of.message} />
+        </>
+      )}
     </p>
   );
 }
