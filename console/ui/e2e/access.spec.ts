@@ -30,7 +30,7 @@ async function open(page: Page, address: string, user = "admin") {
 }
 
 test("a login leads to the page that the link names, and ends", async ({ page, expected }) => {
-  expected.push(/401.*session/);
+  expected.push(/401/); // also of a refresh that is under way as the login ends
   await page.goto("#/machines?app=shop");
   await logIn(page, "admin", "a wrong guess");
   await expect(page.getByRole("alert")).toHaveText("The name or the password is wrong.");
