@@ -59,7 +59,8 @@ func (s *site) awaitFindings(status int, want string, args ...string) {
 }
 
 func TestTheDoctorWarnsOfSentinelsLimits(t *testing.T) {
-	s := serve(t)
+	s := prepareNodeAlone(t) // on a busy machine, a service cannot list 6,000 resources within the doctor's time-out
+	s.must(s.Start(s.ctx))
 	jar, err := javaservice.Build(s.ctx)
 	daemon.Require(t, err)
 	dashboard := mockdashboard.Start(t, mockdashboard.Config{Password: "secret"})

@@ -63,6 +63,12 @@ func serve(t *testing.T, flags ...string) *site {
 func prepareNode(t *testing.T, flags ...string) *site {
 	t.Helper()
 	t.Parallel()
+	return prepareNodeAlone(t, flags...)
+}
+
+// prepareNodeAlone is for a test that runs before the others, with the machine to itself.
+func prepareNodeAlone(t *testing.T, flags ...string) *site {
+	t.Helper()
 	node, err := binary.Node(t.TempDir(), flags...)
 	s := &site{node, t, t.Context()}
 	s.must(err)
