@@ -35,8 +35,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "14") // the tests mostly wait for time-outs to pass
-	logging.Disable()                   // the rig's own client would report each failed dial
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait for time-outs to pass
+	logging.Disable()                  // the rig's own client would report each failed dial
 	flag.Parse()
 	err := muster.With(context.Background(), func(b muster.Binary, _ string) (err error) {
 		binary = b
