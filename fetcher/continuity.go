@@ -12,8 +12,8 @@ import (
 // continuity is the state of checking that replies still come from the log that was being read. They do not if
 // that log has rolled away, or if another app has taken the address.
 type continuity struct {
-	// interrupted says that the port was closed, or the owner changed, since the
-	// last trusted reply.
+	// interrupted says that contact was broken since the reply that the cursor, or the pending step, was made
+	// from: the port was closed, the owner changed, or replies came too far apart.
 	interrupted bool
 	lookback    lookback
 	// readToEdge makes the next read cover all readable windows, to find where the log now begins.
@@ -22,7 +22,9 @@ type continuity struct {
 	// Config.Vouch has confirmed that the machine still had its address after pendingSince.
 	pending      *step
 	pendingSince time.Time
-	confirmed    bool
+	// lastReply is the window of the latest reply since pendingSince.
+	lastReply metric.Window
+	confirmed bool
 }
 
 // A lookback is the state of retrying a read from cursor.Earlier, after a read lacked the anchor. Sentinel does
@@ -107,16 +109,19 @@ func (r *reader) lostFrom(earliest metric.Window) metric.Window {
 }
 
 // awaitConfirmation keeps the first step that it is given, and releases it once the machine's address is confirmed.
+// That vouches for the app and not for the process, so a break in contact during the wait still counts afterwards.
 func (r *reader) awaitConfirmation(s *step, now time.Time) outcome {
 	r.search = nil
-	if r.continuity.pending == nil {
-		r.continuity.pending, r.continuity.pendingSince = s, now
+	d, window := &r.continuity, metric.WindowAt(now)
+	if d.pending == nil {
+		d.pending, d.pendingSince, d.lastReply, d.interrupted = s, now, window, false
 	}
-	if !r.continuity.confirmed {
+	d.interrupted, d.lastReply = d.interrupted || window-d.lastReply > liveLag, window
+	if !d.confirmed {
 		return outcome{}
 	}
-	s = r.continuity.pending
-	s.cursor.Seen = metric.WindowAt(now)
-	r.continuity, r.overlap = continuity{}, overlapCheck{}
+	s = d.pending
+	s.cursor.Seen = window
+	r.continuity, r.overlap = continuity{interrupted: d.interrupted}, overlapCheck{}
 	return outcome{step: s, again: true}
 }

@@ -194,8 +194,10 @@ func (r *reader) acknowledge(cursor metric.Cursor, blocks []metric.Block) {
 func (r *reader) discard() { r.search = nil }
 
 // skip returns the step that records a gap and goes on from resume. It also ends every check and search in progress.
+// A break in contact is not forgotten, since the lines after resume may have gone with an earlier process.
 func (r *reader) skip(gap gapSpan, resume metric.Window, now time.Time) *step {
-	r.continuity, r.overlap, r.search, r.lineBefore = continuity{}, overlapCheck{}, nil, 0
+	broken := r.continuity.interrupted || r.continuity.pending != nil
+	r.continuity, r.overlap, r.search, r.lineBefore = continuity{interrupted: broken}, overlapCheck{}, nil, 0
 	return gapStep(r.cursor, gap, resume, now)
 }
 

@@ -30,6 +30,7 @@ func (m *machine) standBy(ctx context.Context, found logRelation, with netip.Add
 	}
 	first := max(r.cursor.Through, r.arrived)
 	step := r.skip(gap, max(to, r.cursor.Through), time.Now())
+	r.continuity.interrupted = false // the time of any earlier process is skipped too
 	for w := first; w < to; w++ {
 		step.windows = append(step.windows, windowLines{window: w})
 	}
@@ -43,7 +44,7 @@ func (m *machine) standBy(ctx context.Context, found logRelation, with netip.Add
 // takeOver makes the machine read its log again after standing by. It skips what the sibling has stored
 // meanwhile, unless the machine was only idle and the log has turned out to be its own.
 func (m *machine) takeOver(ctx context.Context, found logRelation) error {
-	s, c, interrupted := &m.sharing, m.reader.cursor, m.reader.continuity.interrupted
+	s, c := &m.sharing, m.reader.cursor
 	resume := c.Through
 	if found != separate || s.missingFrom != 0 {
 		_, siblings, err := m.hostStays(ctx, c.Through)
@@ -57,7 +58,6 @@ func (m *machine) takeOver(ctx context.Context, found logRelation) error {
 		}
 	}
 	step := m.reader.skip(gapSpan{c.Through, resume, store.GapSharedLog}, resume, time.Now())
-	m.reader.continuity.interrupted = interrupted
 	s.readBy, s.missingFrom = netip.AddrPort{}, 0
 	return m.commit(ctx, step)
 }
