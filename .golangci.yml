@@ -14,6 +14,8 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    misspell:
+      ignore-rules: [adn, nto] # the tests of slips in a search need them
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -109,7 +109,7 @@ func formatOf(node ast.Expr, joined map[ast.Node]bool) string {
 	joined[literal] = true
 	text, _ := strconv.Unquote(literal.Value) // it has compiled
 	return anyVerb.ReplaceAllStringFunc(text, func(found string) string {
-		if last := found[len(found)-1:]; strings.Contains("qdw%", last) {
+		if last := found[len(found)-1:]; strings.ContainsAny(last, "qdw%") {
 			return "%" + last
 		}
 		return "%s"

@@ -9,7 +9,7 @@ test("6,000 resources are sorted and scrolled with only the rows in view", async
   await page.locator(".windowed").evaluate((box) => box.scrollTo(0, 40 * 3000));
   const middle = page.locator('[aria-rowindex="3003"]');
   await middle.scrollIntoViewIfNeeded();
-  await expect(middle.locator(".passed")).toHaveAttribute("d", /^M/);
+  await expect(middle.locator(".passed:not(.peaks)")).toHaveAttribute("d", /^M/);
   expect(await page.locator(".windowed").evaluate((box) => box.scrollTop)).toBe(40 * 3000);
   await expect(rows(page, "Resources")).toHaveCount(36);
   await page.locator(".windowed").press("End");

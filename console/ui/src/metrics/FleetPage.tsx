@@ -95,7 +95,7 @@ function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) 
   );
 }
 
-function FleetTotals({ rows }: { rows: AppHealth[] }) {
+function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean }) {
   const sum = (name: string, format: (value: number) => string) =>
     rows.some((row) => row.measures)
       ? atLeast(format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)), ...rows.flatMap((row) => row.tally ?? []))
@@ -108,7 +108,7 @@ function FleetTotals({ rows }: { rows: AppHealth[] }) {
         {
           label: t("Apps"),
           value: count(rows.length),
-          note: known ? t("{n} in trouble", { n: rows.filter((row) => row.rank).length }) : undefined,
+          note: known && answered ? t("{n} in trouble", { n: rows.filter((row) => row.rank).length }) : undefined,
         },
         {
           label: t("All machines"),
@@ -139,7 +139,7 @@ function Apps() {
       {rows.length === 0 && (waiting ? <Loading /> : machines.data && <FirstService app="" />)}
       {rows.length > 0 && (
         <div class={machines.problem || (traffic.problem && traffic.data) ? "stack stale" : "stack"} aria-busy={traffic.outdated}>
-          <FleetTotals rows={rows} />
+          <FleetTotals rows={rows} answered={Boolean(apps)} />
           <Filter label={t("Filter by name")} />
           <AppTable rows={rows.filter((row) => contains(row.app, params.value.q))} answered={Boolean(apps)} />
         </div>
