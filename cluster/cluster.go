@@ -25,6 +25,11 @@ var (
 	ErrTooLarge = errors.New("commit is too large")
 )
 
+// IsConflict reports whether a commit was refused because a key was not as it had been read.
+func IsConflict(err error) bool {
+	return errors.Is(err, ErrVersion) || errors.Is(err, ErrExists) || errors.Is(err, ErrNotFound)
+}
+
 // ErrLost reports a call on a session that was lost before or during it.
 var ErrLost = errors.New("lost contact with the coordinator")
 

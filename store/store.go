@@ -8,6 +8,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/muster-metrics/muster/metric"
 )
@@ -54,6 +55,20 @@ type BlockFilter struct {
 	App      uint32 // 0 for every app
 	Machine  uint32 // 0 for every machine; any other needs App
 	From, To metric.Window
+	// Among, if set, further limits the apps.
+	Among *AppSet
+}
+
+// An AppSet has app ids in ascending order.
+type AppSet []uint32
+
+// Has reports whether the set has the app. A nil set has all.
+func (s *AppSet) Has(app uint32) bool {
+	if s == nil {
+		return true
+	}
+	_, has := slices.BinarySearch(*s, app)
+	return has
 }
 
 // An AppMinute names one app's minute by its first window.

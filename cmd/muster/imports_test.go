@@ -37,6 +37,7 @@ var layers = [][]string{
 	{"internal/stockapi", "internal/demo"},
 	{"internal/api"},
 	{"internal/safecopy"},
+	{"internal/alerts"},
 	{"fetcher", "internal/rules"},
 	{"internal/machines", "internal/history"},
 	{"transport/gosentinel"},

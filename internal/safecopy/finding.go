@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -44,7 +43,7 @@ func examine(ctx context.Context, session cluster.Session, u unit, known record)
 		return f, err
 	}
 	// One server of an ensemble may lag. After a commit, even a refused one, it has caught up.
-	if err := session.Commit(ctx, cluster.Check(u.stampKey(), cluster.AnyVersion)); err != nil && !isConflict(err) {
+	if err := session.Commit(ctx, cluster.Check(u.stampKey(), cluster.AnyVersion)); err != nil && !cluster.IsConflict(err) {
 		return f, err
 	}
 	return find(ctx, session, u, known)
@@ -157,9 +156,4 @@ func restoreVersions(ctx context.Context, session cluster.Session, r record) (cl
 	}
 	head, err := readKey(ctx, session, string(r.Unit))
 	return head.set(rulebook.KeepLaterVersions(r.top(), head.Data)), err
-}
-
-// isConflict reports whether a commit failed because of a concurrent change.
-func isConflict(err error) bool {
-	return errors.Is(err, cluster.ErrVersion) || errors.Is(err, cluster.ErrExists) || errors.Is(err, cluster.ErrNotFound)
 }

@@ -117,7 +117,7 @@ func (g *guard) round(ctx context.Context) (copyLoaded bool, err error) {
 		return copyLoaded, err
 	}
 	if !g.checked {
-		if err := g.session.Commit(ctx, mark.set([]byte(g.incarnation))); isConflict(err) {
+		if err := g.session.Commit(ctx, mark.set([]byte(g.incarnation))); cluster.IsConflict(err) {
 			g.update(func() { g.due[checkedUnit] = true })
 			return true, nil
 		} else if err != nil {

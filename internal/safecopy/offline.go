@@ -52,7 +52,7 @@ func (s Stored) Discard(ctx context.Context, session cluster.Session) error {
 	if err != nil {
 		return err
 	}
-	if err := session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); err != nil && !isConflict(err) {
+	if err := session.Commit(ctx, cluster.Delete(checkedKey, cluster.AnyVersion)); err != nil && !cluster.IsConflict(err) {
 		return err
 	}
 	return s.Documents.Delete(ctx, collection, ids)

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access"
 )
 
@@ -32,7 +33,7 @@ func (g *guard) resolve(ctx context.Context, findings []finding, copyLoaded bool
 	oldestUser, outcomes := g.oldestUser(), make([]outcome, len(findings))
 	err = each(len(findings), func(i int) (err error) {
 		outcomes[i], err = g.act(ctx, findings[i], copyLoaded, accounts, oldestUser)
-		if isConflict(err) {
+		if cluster.IsConflict(err) {
 			outcomes[i], err = again, nil
 		}
 		return err

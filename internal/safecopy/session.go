@@ -120,7 +120,7 @@ func (s *session) commitChecked(ctx context.Context, ops []cluster.Op) error {
 				s.keeper.remember(f.record)
 			}
 		}
-		if !isConflict(err) {
+		if !cluster.IsConflict(err) {
 			return err
 		}
 		if mark, err := readKey(ctx, s.inner, checkedKey); err != nil {
@@ -150,7 +150,7 @@ func (s *session) stamp(ctx context.Context, u unit) error {
 			return nil
 		case f.verdict == changed:
 			f.record, err = f.accept(ctx, s.inner)
-			if isConflict(err) {
+			if cluster.IsConflict(err) {
 				continue
 			} else if err != nil {
 				return err

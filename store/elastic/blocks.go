@@ -78,6 +78,13 @@ func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 // blockQuery returns the query for a filter. If the filter names no app, the caller must check each hit's epoch.
 func blockQuery(filter store.BlockFilter) clause {
 	span := between(filter.From, filter.To)
+	if filter.Among != nil {
+		apps := make([]string, len(*filter.Among))
+		for i, app := range *filter.Among {
+			apps[i] = appKey{filter.Epoch, app}.String()
+		}
+		span = allOf(span, oneOf(fieldApp, apps...))
+	}
 	switch {
 	case filter.Machine != 0:
 		return allOf(span, oneOf(fieldSeries, seriesKey{Epoch: filter.Epoch, App: filter.App, Machine: filter.Machine}.String()))

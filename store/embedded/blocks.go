@@ -110,6 +110,9 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 					hour++
 				}
 				iter.SeekGE(startOf(hour))
+			case !filter.Among.Has(series.App):
+				series.Machine = math.MaxUint32
+				iter.SeekGE(after(blockKey(hour, series, math.MaxInt64)))
 			case window < filter.From:
 				iter.SeekGE(blockKey(hour, series, filter.From))
 			case window >= filter.To:

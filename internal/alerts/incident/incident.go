@@ -3,10 +3,13 @@
 package incident
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -69,6 +72,11 @@ func (k Key) Fingerprint() string {
 	return hex.EncodeToString(sum[:8])
 }
 
+// IDAt returns the id of the incident with this key that starts at the given time.
+func (k Key) IDAt(started time.Time) string {
+	return fmt.Sprintf("%d-%s", started.Unix(), k.Fingerprint())
+}
+
 // An Incident is one firing of an alert.
 type Incident struct {
 	ID string `json:"id"`
@@ -83,6 +91,8 @@ type Incident struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	Missed  bool      `json:"missed,omitempty" doc:"It was found only afterwards, so nobody was told"`
 	Facts   Facts     `json:"facts" doc:"As they were when it fired"`
+	// Told has, by receiver, the state that it was last told of.
+	Told map[string]State `json:"told,omitempty" doc:"By receiver, the state that it was last told of"`
 }
 
 // Open reports whether the incident has not ended.
@@ -180,4 +190,23 @@ func (i Incident) Link() string {
 		return "#/alerts"
 	}
 	return "#/" + page + "?" + query.Encode()
+}
+
+// ByUrgency puts open incidents before ended ones, critical ones before warnings, and then the most blocked first.
+func ByUrgency(a, b Incident) int {
+	rank := func(i Incident) (rank, blocked int64) {
+		if i.Open() {
+			rank += 2
+		}
+		if i.Severity == Critical {
+			rank++
+		}
+		if i.Facts.Traffic != nil {
+			blocked = i.Facts.Traffic.Block
+		}
+		return rank, blocked
+	}
+	rankA, blockedA := rank(a)
+	rankB, blockedB := rank(b)
+	return cmp.Or(cmp.Compare(rankB, rankA), cmp.Compare(blockedB, blockedA), strings.Compare(a.ID, b.ID))
 }

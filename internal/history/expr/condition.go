@@ -43,7 +43,8 @@ func (p *parser) condition() (Expression, error) {
 	p.afterComparison = false
 	pattern := "*" + first.text + "*"
 	found := wildcard(pattern)
-	return Expression{Matches: func(s *Subject) bool { return found(s.lowerResource()) }, Reading: "resource ~ " + quote(pattern)}, nil
+	p.fields = append(p.fields, "resource")
+	return Expression{Decide: byName("resource", func(s *Subject) bool { return found(s.lowerResource()) }), Reading: "resource ~ " + quote(pattern)}, nil
 }
 
 // hasOperator reports whether the operator of a comparison is that far ahead.
@@ -58,10 +59,11 @@ func quote(text string) string {
 
 func (p *parser) comparison(field token) (e Expression, err error) {
 	name := strings.ToLower(field.text)
-	measure, isMeasure := metric.MeasureNamed(name)
+	at := slices.IndexFunc(p.measures, func(m metric.Measure) bool { return m.Name == name })
+	isMeasure := at >= 0
 	if !isMeasure && name != "app" && name != "resource" {
 		fields := []string{"app", "resource"}
-		for _, m := range metric.Measures() {
+		for _, m := range p.measures {
 			fields = append(fields, m.Name)
 		}
 		return e, mistake(field, "there is no field %.64q%s", field.text,
@@ -75,6 +77,12 @@ func (p *parser) comparison(field token) (e Expression, err error) {
 	if isMeasure && !operator.is("in") {
 		p.takeUnit(&values[0])
 	}
+	p.fields = append(p.fields, name)
+	if name == "resource" && operator.is("=", "==", "in") && !negate {
+		for _, value := range values {
+			p.resources = append(p.resources, value.text)
+		}
+	}
 	reading := comparisonText(name, negate, operator, values, isMeasure)
 	switch strings.ToLower(operator.text) {
 	case "in", "==":
@@ -83,7 +91,7 @@ func (p *parser) comparison(field token) (e Expression, err error) {
 		negate, operator.text = true, operator.text[1:]
 	}
 	if isMeasure {
-		e, err = compareNumbers(measure, operator, values)
+		e, err = compareNumbers(p.measures[at], operator, values)
 	} else {
 		e, err = compareTexts(name, operator, values)
 	}
@@ -141,17 +149,28 @@ func compareTexts(field string, operator token, values []token) (e Expression, _
 		for _, value := range values {
 			set[value.text] = true
 		}
-		e.Matches = func(s *Subject) bool { return set[exact(s)] }
+		e.Decide = byName(field, func(s *Subject) bool { return set[exact(s)] })
 		if field == "app" && len(set) == 1 {
 			e.App = values[0].text
 		}
 	case "~":
 		found := wildcard(values[0].text)
-		e.Matches = func(s *Subject) bool { return found(lower(s)) }
+		e.Decide = byName(field, func(s *Subject) bool { return found(lower(s)) })
 	default:
 		return e, mistake(operator, "%s is text, so compare it with =, !=, ~, !~ or in", field)
 	}
 	return e, nil
+}
+
+// byName turns a test of the app's or the resource's name into a decision.
+func byName(field string, test func(*Subject) bool) func(*Subject) Truth {
+	ofResource := field == "resource"
+	return func(s *Subject) Truth {
+		if ofResource && s.AnyResource {
+			return Unknown
+		}
+		return truthOf(test(s), false)
+	}
 }
 
 // wildcard returns a test of lower-case text, in linear time. A * stands for any
@@ -184,12 +203,15 @@ func hasInOrder(text string, parts []string) bool {
 
 func compareNumbers(measure metric.Measure, operator token, values []token) (Expression, error) {
 	numbers := make([]float64, len(values))
-	test := map[string]func(float64) bool{
-		"=":  func(n float64) bool { return slices.Contains(numbers, n) },
-		"<":  func(n float64) bool { return n < numbers[0] },
-		"<=": func(n float64) bool { return n <= numbers[0] },
-		">":  func(n float64) bool { return n > numbers[0] },
-		">=": func(n float64) bool { return n >= numbers[0] },
+	test := map[string]func(low, high float64) Truth{
+		"=": func(low, high float64) Truth {
+			possible := slices.ContainsFunc(numbers, func(n float64) bool { return low <= n && n <= high })
+			return truthOf(possible && low == high, possible)
+		},
+		"<":  func(low, high float64) Truth { return truthOf(high < numbers[0], low < numbers[0]) },
+		"<=": func(low, high float64) Truth { return truthOf(high <= numbers[0], low <= numbers[0]) },
+		">":  func(low, high float64) Truth { return truthOf(low > numbers[0], high > numbers[0]) },
+		">=": func(low, high float64) Truth { return truthOf(low >= numbers[0], high >= numbers[0]) },
 	}[operator.text]
 	if test == nil {
 		return Expression{}, mistake(operator, "%s is a number, so compare it with =, !=, <, <=, >, >= or in", measure.Name)
@@ -200,7 +222,7 @@ func compareNumbers(measure metric.Measure, operator token, values []token) (Exp
 			return Expression{}, mistake(value, "%.64q is not a number that %s can have; write one such as 200 or 0.5", value.text, measure.Name)
 		}
 	}
-	return Expression{Matches: func(s *Subject) bool { return test(measure.Of(s.Summary, s.Seconds)) }}, nil
+	return Expression{Decide: func(s *Subject) Truth { return test(s.bounds(measure)) }}, nil
 }
 
 // exponents turn the units of a response time into milliseconds.

@@ -1,6 +1,10 @@
 package expr
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/muster-metrics/muster/metric"
+)
 
 // A parser reads:
 //
@@ -9,7 +13,9 @@ import "cmp"
 //	single = "not" single | "(" either ")" | condition
 type parser struct {
 	tokens            []token
+	measures          []metric.Measure
 	depth, conditions int
+	fields, resources []string
 	// afterComparison says that the last condition was a comparison, and that no keyword has come since.
 	afterComparison bool
 }
@@ -40,8 +46,7 @@ func (p *parser) either() (Expression, error) {
 	for err == nil && p.take("or") {
 		left := e
 		e, err = p.both()
-		right := e.Matches
-		e = Expression{Matches: func(s *Subject) bool { return left.Matches(s) || right(s) }, Reading: left.within("or") + " or " + e.within("or"), joinedBy: "or"}
+		e = Expression{Decide: joined(left, e, True), Reading: left.within("or") + " or " + e.within("or"), joinedBy: "or"}
 	}
 	return e, err
 }
@@ -52,9 +57,8 @@ func (p *parser) both() (Expression, error) {
 		p.take("and")
 		left := e
 		e, err = p.single()
-		right := e.Matches
 		e = Expression{
-			Matches: func(s *Subject) bool { return left.Matches(s) && right(s) }, App: cmp.Or(left.App, e.App),
+			Decide: joined(left, e, False), App: cmp.Or(left.App, e.App),
 			Reading: left.within("and") + " and " + e.within("and"), joinedBy: "and",
 		}
 	}
@@ -87,8 +91,22 @@ func (p *parser) single() (Expression, error) {
 	return e, err
 }
 
+// joined is "or" if the deciding truth is True, and "and" if that is False.
+func joined(left, right Expression, deciding Truth) func(*Subject) Truth {
+	return func(s *Subject) Truth {
+		first := left.Decide(s)
+		if first == deciding {
+			return first
+		}
+		if second := right.Decide(s); second == deciding || first != Unknown {
+			return second
+		}
+		return Unknown
+	}
+}
+
 func negated(e Expression) Expression {
-	return Expression{Matches: func(s *Subject) bool { return !e.Matches(s) }, Reading: "not " + e.within("not")}
+	return Expression{Decide: func(s *Subject) Truth { return True - e.Decide(s) }, Reading: "not " + e.within("not")}
 }
 
 // within returns the reading as an operand of the keyword, in brackets if it is joined by another.

@@ -191,15 +191,24 @@ func (c *Coverage) Points(grid Grid) []Tally {
 
 // Apps returns the tally over the whole range of each app that has an expected machine.
 func (c *Coverage) Apps() map[string]Tally {
-	byApp, apps := map[string]*tallies{}, map[string]Tally{}
+	apps := map[string]Tally{}
+	for app, points := range c.AppPoints(c.scope.Whole()) {
+		apps[app] = points[0]
+	}
+	return apps
+}
+
+// AppPoints is Points for each app that has an expected machine.
+func (c *Coverage) AppPoints(grid Grid) map[string][]Tally {
+	byApp, apps := map[string]*tallies{}, map[string][]Tally{}
 	for name, v := range c.machines {
 		if byApp[name.app] == nil {
-			byApp[name.app] = newTallies(c.scope.Whole(), c.global, c.apps[name.app])
+			byApp[name.app] = newTallies(grid, c.global, c.apps[name.app])
 		}
 		byApp[name.app].addMachine(v)
 	}
 	for app, t := range byApp {
-		apps[app] = t.points()[0]
+		apps[app] = t.points()
 	}
 	return apps
 }

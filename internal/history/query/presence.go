@@ -46,7 +46,9 @@ func (r *Reading) readPresence(ctx context.Context) (*presence, error) {
 		return nil, err
 	}
 	f := &presence{listenings: listenings}
-	f.stays = slices.DeleteFunc(stays, func(s store.Stay) bool { return r.Machine != "" && s.Address.String() != r.Machine })
+	f.stays = slices.DeleteFunc(stays, func(s store.Stay) bool {
+		return r.Machine != "" && s.Address.String() != r.Machine || r.hides(s.App)
+	})
 	r.presence = f
 	return f, nil
 }

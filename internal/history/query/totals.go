@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/registry"
 )
 
 // A Total is the summary of one resource over the whole range.
@@ -58,16 +59,8 @@ func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, 
 		if r.hides(apps[app]) {
 			continue
 		}
-		resources := make([]metric.Resource, len(own.entries))
-		for i, entry := range own.entries {
-			resources[i] = entry.resource
-		}
-		texts, err := r.names.Resources(ctx, r.dictionary, app, resources)
-		if err != nil {
+		if totals, err = own.appendTotals(ctx, totals, r.names, r.dictionary, apps[app]); err != nil {
 			return nil, err
-		}
-		for i, entry := range own.entries {
-			totals = append(totals, Total{apps[app], texts[i], entry.sum})
 		}
 	}
 	return totals, nil
@@ -107,6 +100,23 @@ func (s *sums) of(resource metric.Resource) *metric.Summary {
 		s.entries, s.spare = slices.Insert(s.entries, at, entry{resource, &s.spare[0]}), s.spare[1:]
 	}
 	return s.entries[at].sum
+}
+
+// appendTotals appends the sums with their resources' names.
+func (s *sums) appendTotals(ctx context.Context, totals []Total, cache *names.Cache, dictionary *registry.Dictionary, app string) ([]Total, error) {
+	resources := make([]metric.Resource, len(s.entries))
+	for i, entry := range s.entries {
+		resources[i] = entry.resource
+	}
+	texts, err := cache.Resources(ctx, dictionary, s.app, resources)
+	if err != nil {
+		return nil, err
+	}
+	totals = slices.Grow(totals, len(s.entries))
+	for i, entry := range s.entries {
+		totals = append(totals, Total{app, texts[i], entry.sum})
+	}
+	return totals, nil
 }
 
 // ByBlocks puts the most blocked first, then the most passed, and then goes by name.

@@ -101,6 +101,10 @@ func (f *Fleet) Status(ctx context.Context, app rulebook.App, versions map[rule.
 	if err != nil {
 		return nil, err
 	}
+	return f.statusOf(ctx, app, versions, targets)
+}
+
+func (f *Fleet) statusOf(ctx context.Context, app rulebook.App, versions map[rule.Kind]rulebook.Version, targets []discovery.Target) ([]Publication, error) {
 	reports, _ := f.results.CallAll(ctx, statusRequest{app.Name, app.Znodes}, peer.Roles()...) // a silent node's machines show as pending
 	targets, hides := withContested(app.Name, targets, reports), access.Hides(ctx)
 	for i, target := range targets {

@@ -124,6 +124,12 @@ func scanFilters(f fixture) {
 			})
 			f.wantScan(store.BlockFilter{Epoch: series.Epoch, App: series.App, Machine: series.Machine, From: span[0], To: span[1]}, want...)
 		}
+		for _, among := range []store.AppSet{{2, 4}, {3, 9}, {}} {
+			want := slices.DeleteFunc(slices.Clone(all), func(b metric.Block) bool {
+				return b.Series.Epoch != 7 || !slices.Contains(among, b.Series.App) || b.Window < span[0] || b.Window >= span[1]
+			})
+			f.wantScan(store.BlockFilter{Epoch: 7, Among: &among, From: span[0], To: span[1]}, want...)
+		}
 	}
 }
 

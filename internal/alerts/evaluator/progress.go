@@ -1,0 +1,237 @@
+package evaluator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-metrics/muster/internal/alerts/incident"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store"
+)
+
+// progressCollection has a document for each bucket. It is in the store, so a steady cluster writes nothing to the
+// coordinator, and a store that takes no writes shows as blindness.
+const progressCollection store.Collection = "alert_progress"
+
+// maxPending bounds the pending subjects that are stored for one app.
+const maxPending = 200
+
+// progress is what a bucket's next owner needs besides the open incidents.
+type progress struct {
+	Evaluated time.Time              `json:"evaluated"`
+	Apps      map[string]appProgress `json:"apps,omitempty"`
+}
+
+type appProgress struct {
+	Stepped metric.Window    `json:"stepped"`
+	Missed  span             `json:"missed,omitzero"`
+	Pending []pendingSubject `json:"pending,omitempty"`
+	// Lacking names the alerts that cannot be decided.
+	Lacking []string `json:"lacking,omitempty"`
+}
+
+type pendingSubject struct {
+	Alert string `json:"alert"`
+	incident.Subject
+	pending
+	LastTrue time.Time `json:"lastTrue"`
+}
+
+// A bucket is one that the worker owns.
+type bucket struct {
+	term     int64
+	revision store.Revision
+}
+
+func progressID(bucket int) string { return fmt.Sprintf("bucket:%d", bucket) }
+
+// readProgress returns the documents of the buckets, and their contents. A damaged one counts as missing.
+func readProgress(ctx context.Context, documents store.Documents, numbers []int) ([]store.Document, []progress, error) {
+	ids := make([]string, len(numbers))
+	for i, number := range numbers {
+		ids[i] = progressID(number)
+	}
+	found, err := documents.Get(ctx, progressCollection, ids)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read how far alerts are evaluated: %w", err)
+	}
+	all := make([]progress, len(found))
+	for i, document := range found {
+		_ = json.Unmarshal(document.Body, &all[i])
+	}
+	return found, all, nil
+}
+
+// takeOver forgets the buckets that the worker has lost, and continues those that it has gained.
+func (r *round) takeOver(ctx context.Context) error {
+	var gained []int
+	terms := [buckets]int64{}
+	for i := range buckets {
+		if terms[i] = r.terms[i].Load(); r.buckets[i] != nil && r.buckets[i].term != terms[i] {
+			r.buckets[i] = nil
+		}
+		if r.buckets[i] == nil && isOwned(terms[i]) {
+			gained = append(gained, i)
+		}
+	}
+	for name, a := range r.apps {
+		if !r.owns(name) || r.state.Empty() && a.state == r.state && len(a.ended) == 0 {
+			delete(r.apps, name)
+			r.tail.Forget(name)
+		}
+	}
+	if len(gained) > 0 {
+		documents, all, err := readProgress(ctx, r.config.Store, gained)
+		if err != nil {
+			return err
+		}
+		for at, i := range gained {
+			r.buckets[i] = &bucket{terms[i], documents[at].Revision}
+			r.resume(all[at])
+		}
+		r.schedule.checked, r.schedule.settled = time.Time{}, time.Time{}
+	}
+	if !isDue(r.schedule.checked, r.now, checkInterval) {
+		return nil
+	}
+	return r.checkIncidents(ctx)
+}
+
+func (r *round) resume(p progress) {
+	for name, stored := range p.Apps {
+		r.addApps(name)
+		a := r.apps[name]
+		if a == nil {
+			continue
+		}
+		a.seen, a.missed = metric.WindowAt(p.Evaluated), stored.Missed
+		a.startAt(stored.Stepped)
+		for _, s := range stored.Pending {
+			if m := a.monitor(s.Alert); m != nil && m.Wait > 0 {
+				m.tracks[s.Subject] = &track{pending: s.pending, lastTrue: s.LastTrue}
+			}
+		}
+	}
+}
+
+// checkIncidents continues the incidents that only the coordinator has, and restores those that it has lost.
+func (r *round) checkIncidents(ctx context.Context) error {
+	session, err := r.config.Coordinator.Session(ctx)
+	if err != nil {
+		return err
+	}
+	stored, err := incident.Current(ctx, session, r.owns)
+	if err != nil {
+		return err
+	}
+	for _, i := range stored {
+		r.addApps(i.App)
+		r.apps[i.App].suspect = true
+	}
+	for _, a := range r.apps {
+		a.suspect = a.suspect || len(a.recorded) > 0
+	}
+	if err := r.record(ctx); err != nil {
+		return err
+	}
+	r.schedule.checked = r.now
+	return nil
+}
+
+var errOtherWorker = errors.New("another worker has evaluated the same alerts")
+
+func (r *round) saveProgress(ctx context.Context) error {
+	all := [buckets]progress{}
+	for name, a := range r.apps {
+		if p := &all[bucketOf(name)]; len(a.monitors) > 0 {
+			if p.Apps == nil {
+				p.Apps = map[string]appProgress{}
+			}
+			p.Apps[name] = a.progress()
+		}
+	}
+	var (
+		owned     []int
+		documents []store.Document
+	)
+	for i, b := range r.buckets {
+		if b != nil {
+			all[i].Evaluated = r.now.UTC()
+			body, _ := json.Marshal(all[i]) // it cannot fail
+			owned, documents = append(owned, i), append(documents, store.Document{ID: progressID(i), Group: "buckets", Body: body, Revision: b.revision})
+		}
+	}
+	revisions, err := r.config.Store.Swap(ctx, progressCollection, documents)
+	if err != nil {
+		return fmt.Errorf("store how far alerts are evaluated: %w", err)
+	}
+	for at, revision := range revisions {
+		r.buckets[owned[at]].revision = revision
+	}
+	if !slices.Contains(revisions, "") {
+		return nil
+	}
+	// The last owner wrote once more, or the answer to an earlier write was lost.
+	if documents, _, err = readProgress(ctx, r.config.Store, owned); err != nil {
+		return err
+	}
+	for at, document := range documents {
+		r.buckets[owned[at]].revision = document.Revision
+	}
+	r.schedule.settled = time.Time{}
+	return errOtherWorker
+}
+
+func (a *app) progress() appProgress {
+	p := appProgress{Stepped: a.stepped, Missed: a.missed}
+	for _, m := range a.monitors {
+		if m.lacksData() {
+			p.Lacking = append(p.Lacking, m.Name)
+		}
+		for subject, t := range m.tracks {
+			if t.incident == nil && m.Wait > 0 && len(p.Pending) < maxPending {
+				p.Pending = append(p.Pending, pendingSubject{m.Name, subject, t.pending, t.lastTrue})
+			}
+		}
+	}
+	return p
+}
+
+// BlindAfter is how long alerts may go without being evaluated before they count as blind. A failover takes less.
+const BlindAfter = 45 * time.Second
+
+// A Status says how far the alerts of all apps are evaluated.
+type Status struct {
+	// Evaluated is the last round of the bucket that is furthest behind, or zero if one has never had any.
+	Evaluated time.Time
+	// Lacking has, by alert, the apps for which it cannot be decided.
+	Lacking map[string][]string
+}
+
+// ReadStatus works on any node.
+func ReadStatus(ctx context.Context, documents store.Documents) (Status, error) {
+	numbers := make([]int, buckets)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	_, all, err := readProgress(ctx, documents, numbers)
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{Evaluated: all[0].Evaluated, Lacking: map[string][]string{}}
+	for _, p := range all {
+		if p.Evaluated.Before(s.Evaluated) {
+			s.Evaluated = p.Evaluated
+		}
+		for app, own := range p.Apps {
+			for _, alert := range own.Lacking {
+				s.Lacking[alert] = append(s.Lacking[alert], app)
+			}
+		}
+	}
+	return s, nil
+}
