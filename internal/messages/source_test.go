@@ -19,7 +19,7 @@ import (
 
 var (
 	// unread matches the files whose texts reach neither a page nor the command line's user as a message.
-	unread = regexp.MustCompile(`_test\.go$|^\.|^(console/ui|examples|transport/|registry/skywalking|internal/(test|tools|demo|stockapi|messages))`)
+	unread = regexp.MustCompile(`_test\.go$|^\.|^(console/ui|examples|transport/|registry/skywalking|internal/(test|tools|demo|stockapi|messages|alerts/notice))`)
 	// errorsOnly matches the files of which only the errors are messages. The rest is tables, help and metrics.
 	errorsOnly = regexp.MustCompile(`^(cmd/|metric/|internal/history/exporter/|internal/cli/[^/]*$)`)
 	// silent matches the functions whose arguments are no messages.

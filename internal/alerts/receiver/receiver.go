@@ -2,7 +2,6 @@
 package receiver
 
 import (
-	"context"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/alerts/incident"
@@ -73,9 +72,3 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
-
-// A Client sends messages. It is safe for concurrent use.
-type Client struct{}
-
-// Send sends one message, and returns how many of the batch's first groups it accounted for: at least one, if there is any.
-func (c *Client) Send(ctx context.Context, r Receiver, batch Batch) (groups int, failure *Failure)
