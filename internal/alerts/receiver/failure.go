@@ -68,6 +68,7 @@ func networkFailure(ctx context.Context, err error) *Failure {
 var (
 	// addressLike matches URLs, paths, queries, host names, and runs long enough to be a key or a signature.
 	addressLike = regexp.MustCompile(`[!-~]*[/=%@][!-~]*|[\w-]+(\.[\w-]+)+|[A-Za-z0-9+]{20,}`)
+	queryName   = regexp.MustCompile(`(^|&)(access_token|key)=`) // the robots' errors use these words
 	word        = regexp.MustCompile(`[A-Za-z0-9]+|[^\x00-\x7f]+`)
 )
 
@@ -76,13 +77,15 @@ func scrub(text string, s service) string {
 	const hidden, limit, shortestPart = "…", 200, 5
 	var known []string
 	for _, secret := range s.secrets() {
-		known = append(known, *secret.value)
-		if u, err := url.Parse(*secret.value); err == nil {
-			password, _ := u.User.Password()
-			known = append(known, u.Path, u.User.Username(), password)
-			for _, values := range u.Query() {
-				known = append(known, values...)
-			}
+		u, err := url.Parse(*secret.value)
+		if secret.name != "url" || err != nil {
+			known = append(known, *secret.value)
+			continue
+		}
+		password, _ := u.User.Password()
+		known = append(known, u.Host, u.Path, u.User.Username(), password, queryName.ReplaceAllString(u.RawQuery, " "))
+		for _, values := range u.Query() {
+			known = append(known, values...)
 		}
 	}
 	parts := word.FindAllString(strings.ToLower(strings.Join(known, " ")), -1)

@@ -19,8 +19,8 @@ const slackSectionBytes = 3000
 
 var (
 	slackEscape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	// slackError matches a reply such as invalid_payload.
-	slackError = regexp.MustCompile(`^[a-z_]{1,50}$`)
+	// slackError matches the replies that are known to hold no secret.
+	slackError = regexp.MustCompile(`^(invalid_(payload|blocks|token)|no_(text|service|team)|team_disabled|action_prohibited|channel_(not_found|is_archived))$`)
 )
 
 func (s *Slack) check() error      { return checkURL(s.URL) }
@@ -44,7 +44,7 @@ func (s *Slack) send(ctx context.Context, d delivery) (int, *Failure) {
 	if failure == nil && strings.TrimSpace(string(reply)) != "ok" {
 		failure = notTheService()
 	} else if failure != nil && slackError.Match(reply) {
-		failure.Message += ": " + scrub(string(reply), s)
+		failure.Message += ": " + string(reply)
 	}
 	return groups, failure
 }
