@@ -65,6 +65,7 @@ func (c console) api() http.Handler {
 	getTable(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
 	c.registerJobs(v1)
 	c.registerRules(v1)
+	c.registerAlerts(v1)
 	c.registerCommands(v1)
 	c.registerImport(v1)
 	c.registerSession(v1)
@@ -93,8 +94,11 @@ func (c console) api() http.Handler {
 
 // A schema is named after its Go type, with a prefix where the type's name relies on its package.
 var (
-	schemaPrefixes = map[string]string{"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "preflight": "Rule", "centre": "Rule", "audit": "Audit", "tokenserver": "Token"}
-	schemaRenames  = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record"}
+	schemaPrefixes = map[string]string{
+		"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "preflight": "Rule", "centre": "Rule", "audit": "Audit", "tokenserver": "Token",
+		"alertbook": "Alert", "incident": "Incident", "receiver": "Receiver", "notifier": "Receiver",
+	}
+	schemaRenames = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record"}
 )
 
 func schemaName(t reflect.Type, hint string) string {

@@ -66,6 +66,7 @@ type Config struct {
 	Rules        rulebook.Book
 	Fleet        *publish.Fleet
 	Centres      *centre.Service
+	Alerts       Alerts
 	Importer     *logimport.Importer
 	// Backup writes the whole installation.
 	Backup func(context.Context, io.Writer) error

@@ -8,11 +8,12 @@ import (
 	"slices"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/alerts/notifier"
 	"github.com/muster-metrics/muster/internal/peer"
 )
 
 // leaderKeys has the key that names the leader of each election outside the jobs.
-var leaderKeys = map[string]string{"transport": "/transport/election/instance", "rule-znodes": "/rule-writer/instance"}
+var leaderKeys = map[string]string{"transport": "/transport/election/instance", "rule-znodes": "/rule-writer/instance", "alerts": notifier.ElectionDir + "/instance"}
 
 type nodeList struct {
 	Nodes   []node `json:"nodes" nullable:"false"`
@@ -23,7 +24,7 @@ type nodeList struct {
 type node struct {
 	Address string      `json:"address"`
 	Roles   []peer.Role `json:"roles" nullable:"false"`
-	Leads   []string    `json:"leads" nullable:"false" doc:"transport: it records arrivals and departures. rule-znodes: it writes rules to services' znodes"`
+	Leads   []string    `json:"leads" nullable:"false" doc:"transport: it records arrivals and departures. rule-znodes: it writes rules to services' znodes. alerts: it sends alerts' messages"`
 }
 
 func (c console) nodes(ctx context.Context, _ *struct{}) (nodeList, error) {

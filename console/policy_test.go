@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	onShop    = "?app=shop"
-	onMachine = "?app=shop&ip=127.0.0.1&port=1"
-	machineIn = `"app":"shop","ip":"127.0.0.1","port":1`
+	onShop     = "?app=shop"
+	onMachine  = "?app=shop&ip=127.0.0.1&port=1"
+	shopsAlert = `{"name":"a","when":"app = shop and block > 0"}`
+	machineIn  = `"app":"shop","ip":"127.0.0.1","port":1`
 )
 
 // A routeCase is a request about the app "shop". It needs a role on "shop", on "all" apps, or on "any". In the
@@ -55,6 +56,11 @@ var routeCases = map[string]routeCase{
 	"GET /api/v1/departures": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/connection": {role: "viewer", on: "any"},
 	"POST /api/v1/import":   {role: "admin", on: "shop", query: onShop},
 	"GET /api/v1/inventory": {role: "viewer", on: "all"}, "GET /api/v1/nodes": {role: "viewer", on: "all"},
+
+	"GET /api/v1/alerts": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/alerts/incidents": {role: "viewer", on: "shop", query: onShop},
+	"PUT /api/v1/alerts": {role: "editor", on: "shop", body: `{"alerts":[` + shopsAlert + `]}`}, "POST /api/v1/alerts/preview": {role: "viewer", on: "shop", body: shopsAlert},
+	"POST /api/v1/alerts/silences":          {role: "editor", on: "shop", body: `{"app":"shop","for":"1h","reason":"r"}`},
+	"DELETE /api/v1/alerts/silences/{name}": {role: "editor", on: "any"}, "POST /api/v1/alerts/receivers/{name}/test": {role: "admin", on: "all"},
 
 	"GET /api/v1/jobs": {role: "viewer", on: "all"}, "GET /api/v1/jobs/{job}": {role: "viewer", on: "all"}, "GET /api/v1/jobs/{job}/shards": {role: "viewer", on: "all"},
 	"POST /api/v1/jobs/{job}/trigger": {role: "admin", on: "all"}, "POST /api/v1/jobs/{job}/pause": {role: "admin", on: "all"},

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/alerts/alertbook"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
@@ -45,8 +46,9 @@ func asProblem(err error) problem {
 	}
 	_, mistaken := errors.AsType[*rule.Mistake](err)
 	_, refused := errors.AsType[rulebook.Refusal](err)
+	_, slipped := errors.AsType[*expr.Mistake](err)
 	switch _, conflict := errors.AsType[*rulebook.Conflict](err); {
-	case mistaken, refused, errors.Is(err, tokenserver.ErrInvalid):
+	case mistaken, refused, slipped, errors.Is(err, tokenserver.ErrInvalid):
 		return problem{http.StatusBadRequest, err}
 	case conflict:
 		return problem{http.StatusConflict, err}
@@ -77,6 +79,11 @@ func (p problem) MarshalJSON() ([]byte, error) {
 	}
 	if conflict, has := errors.AsType[*rulebook.Conflict](p.error); has {
 		body.CurrentVersion, body.Field = conflict.Current, conflict.Field
+	}
+	if item, has := errors.AsType[*alertbook.ItemError](p.error); has && item.Receiver {
+		body.Receiver = item.Number
+	} else if has {
+		body.Alert = item.Number
 	}
 	return json.Marshal(body)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -21,6 +22,10 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/alerts/alertbook"
+	"github.com/muster-metrics/muster/internal/alerts/evaluator"
+	"github.com/muster-metrics/muster/internal/alerts/notifier"
+	"github.com/muster-metrics/muster/internal/alerts/receiver"
 	"github.com/muster-metrics/muster/internal/history/backup"
 	"github.com/muster-metrics/muster/internal/history/exporter"
 	"github.com/muster-metrics/muster/internal/history/logimport"
@@ -103,6 +108,11 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 		}
 		config.Backup = backup.Installation{Coordinator: tree, Store: s.Store, Copy: safecopy.Stored{Documents: s.Store}}.Save
 		s.wireRules(&config)
+		book := alertbook.Book{Coordinator: tree}
+		config.Alerts = console.Alerts{Book: book, Fleet: evaluator.Cluster{Book: config.Rules, Fleet: config.Fleet}, Notifier: notifier.New(notifier.Config{
+			Book: book, Coordinator: tree, Documents: s.Store, Console: func() string { return "" },
+			Sender: receiver.NewClient(func(context.Context, string, string) (net.Conn, error) { return nil, errDown }),
+		})}
 		config.Importer = logimport.New(logimport.Config{Coordinator: tree, Store: s.Store, Registry: s.Registry})
 		s.handler = console.New(config)
 		s.description = loadDescription(s, config)

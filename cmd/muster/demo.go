@@ -69,6 +69,7 @@ const demoGreeting = `Muster is collecting from %d simulated machines; none is a
 
   The shop is blocking orders    %[2]s/#/resource?app=shop&resource=POST:/orders
   A sick machine and its fix     %[2]s/#/machines?app=payments
+  What is firing                 %[2]s/#/alerts
   The same in a terminal         muster top --url %[2]s
 
 Ctrl-C stops the demo and deletes its data.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"regexp"
 	"strconv"
@@ -27,6 +28,7 @@ import (
 type serveCommand struct {
 	Listen           string        `default:"127.0.0.1:8080" help:"Address for heartbeats, queries and calls between nodes."`
 	BasePath         string        `default:"/" help:"Path prefix behind a reverse proxy. Heartbeats are also taken at the root."`
+	ConsoleURL       string        `placeholder:"URL" help:"Where people reach the console, for the links in alerts (default: from --advertise)."`
 	Advertise        string        `placeholder:"IP:PORT" help:"Address at which other nodes reach this one (default: from --listen)."`
 	Roles            []string      `default:"console,fetcher,registry" help:"What this node does."`
 	AllowTargets     []string      `placeholder:"CIDR" help:"Networks whose machines may be dialled (default: the private ranges, and loopback if --listen is)."`
@@ -113,6 +115,14 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 
 var basePathPattern = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
 
+func parseConsoleURL(text string) (string, error) {
+	text = strings.TrimRight(strings.TrimSpace(text), "/#")
+	if u, err := url.Parse(text); text != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "") {
+		return "", errors.New("--console-url must be like https://muster.example.com/sentinel, with no password, query or fragment")
+	}
+	return text, nil
+}
+
 // nodeConfig checks the flags, and fills in the settings that need no open back end or listener.
 func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error) {
 	config = node.Config{
@@ -132,6 +142,9 @@ func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error)
 		return config, errors.New("--max-apps, --max-machines, --max-resources and --max-queries must be 1 or more")
 	case c.PrometheusResources < 0 || c.PrometheusResources > rollup.MaxTop:
 		return config, fmt.Errorf("--prometheus-resources %d is not between 0 and %d", c.PrometheusResources, rollup.MaxTop)
+	}
+	if config.ConsoleURL, err = parseConsoleURL(c.ConsoleURL); err != nil {
+		return config, err
 	}
 	if err := c.check(); err != nil {
 		return config, err

@@ -11,12 +11,15 @@ type ProblemDetails struct {
 	Title    string `json:"title"`
 	Status   int    `json:"status"`
 	Detail   string `json:"detail" doc:"The cause, and what to do"`
-	Position int    `json:"position,omitempty" doc:"Where the mistake in q is, in characters from 1"`
+	Position int    `json:"position,omitempty" doc:"Where the mistake in q, or in an alert's when, is, in characters from 1"`
 	Code     string `json:"code,omitempty" enum:"limit" doc:"limit: the parameters are good, but this range or step cannot be answered"`
 
 	Rule           int    `json:"rule,omitempty" doc:"Which rule of the list is wrong, from 1"`
 	Field          string `json:"field,omitempty" doc:"Which of its fields" example:"clusterConfig.flowId"`
 	CurrentVersion int64  `json:"currentVersion,omitempty" doc:"The version of the rules that the request conflicts with"`
+
+	Alert    int `json:"alert,omitempty" doc:"Which alert of the change is wrong, from 1"`
+	Receiver int `json:"receiver,omitempty" doc:"Which receiver of the change is wrong, from 1"`
 }
 
 // CodeLimit marks a query that may succeed for a shorter range.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/muster-metrics/muster/internal/demo/simulator"
@@ -84,25 +85,32 @@ func Start() (*Demo, error) {
 	return d, nil
 }
 
-// Run sends heartbeats to the node at host:port, and has it adopt the shop's rules. It ends with ctx.
+// alerts has no receiver, so the demo sends nothing anywhere.
+const alerts = `{"reason":"Tell us before the customers do","alerts":[
+	{"name":"orders-blocked","when":"app = shop and block > 0","over":"2m"},
+	{"name":"machines-not-collected","watch":"collection","severity":"warning"}]}`
+
+// Run sends heartbeats to the node at host:port, has it adopt the shop's rules, and gives it some alerts. It ends with ctx.
 func (d *Demo) Run(ctx context.Context, node string) {
-	adopted := make(chan struct{})
-	go func() {
-		defer close(adopted)
-		for !adopt(ctx, node) {
-			if !sleep.For(ctx, 250*time.Millisecond) {
-				return
+	var requests sync.WaitGroup
+	insist := func(method, path, body string) {
+		requests.Go(func() {
+			for !send(ctx, method, "http://"+node+"/api/v1/"+path, body) {
+				if !sleep.For(ctx, 250*time.Millisecond) {
+					return
+				}
 			}
-		}
-	}()
+		})
+	}
+	// Adopting fails until the shop's machines have workers.
+	insist(http.MethodPost, "rules/adopt?app="+troubledApp, `{"reason":"Keep the shop's limits across restarts"}`)
+	insist(http.MethodPut, "alerts", alerts)
 	d.Beat(ctx, simulator.HeartbeatInterval, node)
-	<-adopted
+	requests.Wait()
 }
 
-// adopt fails until the shop's machines have workers.
-func adopt(ctx context.Context, node string) bool {
-	body := strings.NewReader(`{"reason":"Keep the shop's limits across restarts"}`)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+node+"/api/v1/rules/adopt?app="+troubledApp, body)
+func send(ctx context.Context, method, url, body string) bool {
+	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return false
 	}

@@ -41,10 +41,12 @@ func (n *node) wireJobs() (err error) {
 	})
 	fetch := n.fetcher.Job(n.discovery.Shards)
 	n.wireRules(client, fetch.Idempotent)
+	n.defineDiagnoses()
+	n.wireAlerts()
 	var jobs []scheduler.Job
 	if n.has(peer.Fetcher) {
 		roller := rollup.New(rollup.Config{Store: n.Store, Registry: n.names, Keep: n.Keep, Clock: n.clock})
-		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob()}
+		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob(), n.alerts.evaluator.Job()}
 	}
 	n.scheduler, err = scheduler.New(scheduler.Config{
 		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),

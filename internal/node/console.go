@@ -18,13 +18,6 @@ import (
 )
 
 func (n *node) consoleConfig() console.Config {
-	type report struct {
-		Worker    string
-		Diagnoses []fetcher.Diagnosis
-	}
-	diagnose := peer.Define(n.network, "diagnoses", func(_ context.Context, app string) (report, error) {
-		return report{n.WorkerID, n.fetcher.Diagnoses(app)}, nil
-	})
 	return console.Config{
 		BasePath: n.BasePath, HeartbeatsOnly: !n.has(peer.Console), Version: buildinfo.Version(), MaxQueries: n.MaxQueries,
 		Gate: n.gate, OIDCCallback: n.Access.OIDCCallback, Proxies: n.Access.Proxies, Vouchers: n.Access.Vouchers,
@@ -32,21 +25,33 @@ func (n *node) consoleConfig() console.Config {
 		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
 		Query:       query.New(query.Config{Store: n.Store, Registry: n.names}),
 		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Degraded: n.health.degraded, Metrics: n.metrics, Log: n.Log.Named("console"),
-		Diagnoses: func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error) {
-			reports, err := diagnose.CallAll(ctx, app, peer.Fetcher)
-			byWorker := map[string][]fetcher.Diagnosis{}
-			for _, r := range reports {
-				byWorker[r.Worker] = r.Diagnoses
-			}
-			return byWorker, err
-		},
+		Diagnoses: n.diagnoses, Alerts: n.alerts.Alerts,
 		Importer: logimport.New(logimport.Config{
 			Coordinator: n.Coordinator, Store: n.Store, Registry: n.names, Node: n.Advertise.String(), KeepBlocks: n.Keep.Blocks,
 		}),
 
-		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides},
+		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides, Unverified: n.unverified},
 		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store, Copy: safecopy.Stored{Documents: n.Store}}.Save,
 		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet, Centres: n.rules.centres,
+	}
+}
+
+// defineDiagnoses makes this node tell others how its machines are pulled.
+func (n *node) defineDiagnoses() {
+	type report struct {
+		Worker    string
+		Diagnoses []fetcher.Diagnosis
+	}
+	diagnose := peer.Define(n.network, "diagnoses", func(_ context.Context, app string) (report, error) {
+		return report{n.WorkerID, n.fetcher.Diagnoses(app)}, nil
+	})
+	n.diagnoses = func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error) {
+		reports, err := diagnose.CallAll(ctx, app, peer.Fetcher)
+		byWorker := map[string][]fetcher.Diagnosis{}
+		for _, r := range reports {
+			byWorker[r.Worker] = r.Diagnoses
+		}
+		return byWorker, err
 	}
 }
 

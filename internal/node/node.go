@@ -50,10 +50,12 @@ type Config struct {
 	Nacos  *nacos.Source
 	Apollo *apollo.Source
 
-	Advertise    netip.AddrPort
-	WorkerID     string
-	Roles        []peer.Role
-	BasePath     string
+	Advertise netip.AddrPort
+	WorkerID  string
+	Roles     []peer.Role
+	BasePath  string
+	// ConsoleURL, if set, is where people reach the console, without a slash at its end.
+	ConsoleURL   string
 	Access       Access
 	Profiling    bool
 	AgentToken   string
@@ -88,6 +90,9 @@ type node struct {
 	fetcher   *fetcher.Fetcher
 	scheduler *scheduler.Scheduler
 	rules     rules
+	alerts    alerts
+	// diagnoses asks all workers, as console.Config.Diagnoses does.
+	diagnoses func(ctx context.Context, app string) (map[string][]fetcher.Diagnosis, error)
 	gate      access.Gate
 }
 

@@ -116,6 +116,14 @@ func Compile(a Alert) (*Condition, error) {
 	return c, nil
 }
 
+// Owner returns the app whose editors may change the alert, or "" if only editors of all apps may.
+func (c *Condition) Owner() string {
+	if IsDefaultName(c.Name) {
+		return ""
+	}
+	return c.App
+}
+
 // OfTraffic reports whether the condition is about calls.
 func (c *Condition) OfTraffic() bool { return c.Watch == incident.Resources || c.Watch == incident.App }
 
@@ -201,6 +209,7 @@ var defaults = []Alert{
 	{Name: defaultPrefix + "rules", Watch: incident.Rules},
 }
 
-func isDefaultName(name string) bool {
+// IsDefaultName reports whether an alert with this name replaces a default one.
+func IsDefaultName(name string) bool {
 	return slices.ContainsFunc(defaults, func(a Alert) bool { return a.Name == name })
 }

@@ -69,6 +69,8 @@ type State struct {
 	Receivers  []receiver.Receiver
 	// Silences includes those that have ended in the last day.
 	Silences []Silence
+	// Since is when the oldest alert or receiver was saved.
+	Since time.Time
 
 	written map[string]Alert
 }
@@ -80,15 +82,13 @@ func (c contents) state() *State {
 		since   time.Time
 	)
 	for _, r := range c.Receivers {
-		s.Receivers = append(s.Receivers, r.Receiver)
+		s.Receivers, s.Since = append(s.Receivers, r.Receiver), earlier(s.Since, r.Saved)
 		if r.Defaults != nil && *r.Defaults {
-			if wanting = append(wanting, r.Name); since.IsZero() || r.Saved.Before(since) {
-				since = r.Saved
-			}
+			wanting, since = append(wanting, r.Name), earlier(since, r.Saved)
 		}
 	}
 	add := func(a storedAlert, isDefault bool) {
-		if isDefaultName(a.Name) && len(a.Receivers) == 0 {
+		if IsDefaultName(a.Name) && len(a.Receivers) == 0 {
 			a.Receivers = wanting
 		}
 		if condition, err := Compile(a.Alert); err == nil { // each has passed before it was saved
@@ -97,7 +97,7 @@ func (c contents) state() *State {
 		}
 	}
 	for _, a := range c.Alerts {
-		s.written[a.Name] = a.Alert
+		s.written[a.Name], s.Since = a.Alert, earlier(s.Since, a.Saved)
 		add(a, false)
 	}
 	for _, a := range defaults {
@@ -107,6 +107,14 @@ func (c contents) state() *State {
 		}
 	}
 	return s
+}
+
+// earlier takes a zero first time for none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // Written returns an alert as its author wrote it.

@@ -130,13 +130,12 @@ func newDraft(ctx context.Context, c contents, change Change) *draft {
 	return d
 }
 
-// Owner returns the app whose editors may change an alert, or "" if only editors of all apps may.
+// Owner is Condition.Owner for an alert that has passed Compile.
 func Owner(a Alert) string {
-	c, err := Compile(a)
-	if err != nil || isDefaultName(a.Name) {
-		return ""
+	if c, err := Compile(a); err == nil {
+		return c.Owner()
 	}
-	return c.App
+	return ""
 }
 
 func (d *draft) mayEdit(a Alert) bool { return access.Require(d.ctx, access.Editor, Owner(a)) == nil }
@@ -235,7 +234,7 @@ func (d *draft) putAlert(a Alert) error {
 		return err
 	}
 	owner := Owner(a)
-	if err := access.Require(d.ctx, access.Editor, owner); err != nil && owner == "" && !isDefaultName(a.Name) {
+	if err := access.Require(d.ctx, access.Editor, owner); err != nil && owner == "" && !IsDefaultName(a.Name) {
 		return fmt.Errorf("%w; to limit the alert to one app, start when with app = NAME and", err)
 	} else if err != nil {
 		return err
@@ -279,7 +278,7 @@ func (d *draft) removeAlerts() error {
 		a, exists := d.alerts[name]
 		owner := Owner(a.Alert)
 		switch {
-		case !exists && isDefaultName(name):
+		case !exists && IsDefaultName(name):
 			return &ItemError{Name: name, Err: refuse("a default alert cannot be removed: save it as disabled")}
 		case !exists || access.Hides(d.ctx)(owner):
 			return &ItemError{Name: name, Err: access.ErrNotFound}

@@ -30,8 +30,9 @@ type appProgress struct {
 	Stepped metric.Window    `json:"stepped"`
 	Missed  span             `json:"missed,omitzero"`
 	Pending []pendingSubject `json:"pending,omitempty"`
-	// Lacking names the alerts that cannot be decided.
-	Lacking []string `json:"lacking,omitempty"`
+	// Lacking names the alerts that cannot be decided, and Starting those that have had no step yet.
+	Lacking  []string `json:"lacking,omitempty"`
+	Starting []string `json:"starting,omitempty"`
 }
 
 type pendingSubject struct {
@@ -191,6 +192,8 @@ func (a *app) progress() appProgress {
 	for _, m := range a.monitors {
 		if m.lacksData() {
 			p.Lacking = append(p.Lacking, m.Name)
+		} else if m.last.IsZero() {
+			p.Starting = append(p.Starting, m.Name)
 		}
 		for subject, t := range m.tracks {
 			if t.incident == nil && m.Wait > 0 && len(p.Pending) < maxPending {
@@ -208,8 +211,8 @@ const BlindAfter = 45 * time.Second
 type Status struct {
 	// Evaluated is the last round of the bucket that is furthest behind, or zero if one has never had any.
 	Evaluated time.Time
-	// Lacking has, by alert, the apps for which it cannot be decided.
-	Lacking map[string][]string
+	// These have, by alert, the apps for which it cannot be decided, is not evaluated yet, or holds but not for long enough.
+	Lacking, Starting, Pending map[string][]string
 }
 
 // ReadStatus works on any node.
@@ -222,7 +225,7 @@ func ReadStatus(ctx context.Context, documents store.Documents) (Status, error) 
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Evaluated: all[0].Evaluated, Lacking: map[string][]string{}}
+	s := Status{Evaluated: all[0].Evaluated, Lacking: map[string][]string{}, Starting: map[string][]string{}, Pending: map[string][]string{}}
 	for _, p := range all {
 		if p.Evaluated.Before(s.Evaluated) {
 			s.Evaluated = p.Evaluated
@@ -230,6 +233,12 @@ func ReadStatus(ctx context.Context, documents store.Documents) (Status, error) 
 		for app, own := range p.Apps {
 			for _, alert := range own.Lacking {
 				s.Lacking[alert] = append(s.Lacking[alert], app)
+			}
+			for _, alert := range own.Starting {
+				s.Starting[alert] = append(s.Starting[alert], app)
+			}
+			for _, subject := range own.Pending {
+				s.Pending[subject.Alert] = append(s.Pending[subject.Alert], app)
 			}
 		}
 	}

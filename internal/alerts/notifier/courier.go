@@ -83,7 +83,7 @@ func (c *courier) run(ctx context.Context) error {
 // batch returns what to send next, and whether there is anything.
 func (c *courier) batch(v view) (b receiver.Batch, due bool) {
 	now, repeat := time.Now(), c.receiver.Pace().Repeat
-	b = receiver.Batch{Console: c.config.Console, WithoutNames: c.withoutNames}
+	b = receiver.Batch{Console: c.config.Console(), WithoutNames: c.withoutNames}
 	repeats := repeat > 0 && !now.Before(c.repeatAt)
 	if !v.loaded || c.receiver.Heartbeat != nil {
 		return b, v.loaded && repeats && now.Sub(v.evaluated) < evaluator.BlindAfter

@@ -36,9 +36,10 @@ type Config struct {
 	Coordinator cluster.Coordinator
 	Documents   store.Documents
 	Sender      Sender
-	// Node is this node's ip:port, and Console the URL that messages link to.
-	Node, Console string
-	Log           *zap.Logger
+	// Node is this node's ip:port. Console returns the URL that messages link to.
+	Node    string
+	Console func() string
+	Log     *zap.Logger
 }
 
 // A Notifier is safe for concurrent use.
@@ -135,7 +136,7 @@ func (n *Notifier) observe(incidents []incident.Incident) {
 			byID[incidents[i].ID] = &incidents[i]
 		}
 		for d, state := range n.told {
-			if i := byID[d.incident]; i == nil || i.Told[d.receiver] == state {
+			if i := byID[d.incident]; i == nil || i.Told[d.receiver] == state || i.Told[d.receiver] == i.State {
 				delete(n.told, d)
 			}
 		}

@@ -144,7 +144,7 @@ func (n *Notifier) Test(ctx context.Context, name string) error {
 			return fmt.Errorf("%w: try again in %d s", ErrTooSoon, 1+int(wait.Seconds()))
 		}
 	}
-	_, failure := n.config.Sender.Send(ctx, r, receiver.Batch{Console: n.config.Console, Test: true})
+	_, failure := n.config.Sender.Send(ctx, r, receiver.Batch{Console: n.config.Console(), Test: true})
 	if err := noteResult(ctx, session, r, failure); failure == nil {
 		return err
 	}

@@ -7,6 +7,7 @@ package exporter
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,6 +36,8 @@ type Exporter struct {
 	Resources int
 	// Hides, if set, returns the test for apps that a request may not learn of.
 	Hides func(context.Context) func(app string) bool
+	// Unverified, if set, counts each app's machines whose wanted rules are not in force.
+	Unverified func(context.Context) (map[string]int, error)
 }
 
 // ServeHTTP answers with all metrics, or with 503. It never sends a part.
@@ -66,12 +69,13 @@ func (e Exporter) gather(ctx context.Context) ([]*dto.MetricFamily, error) {
 		return nil, err
 	}
 	s := scrape{e, dictionary, time.Now()}
-	var counters, health page
+	var counters, health, rules page
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.addCounters(ctx, &counters) })
 	group.Go(func() error { return s.addHealth(ctx, &health) })
+	group.Go(func() error { s.addRules(ctx, &rules); return nil })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return append(counters.filled(), health.filled()...), nil
+	return slices.Concat(counters.filled(), health.filled(), rules.filled()), nil
 }
