@@ -3,6 +3,7 @@ package evaluator
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -145,13 +146,13 @@ func (q *inquiry) addMachines(c *alertbook.Condition, i *incident.Incident) stri
 		return ""
 	}
 	slices.SortFunc(shares, func(a, b share) int { return cmp.Or(cmp.Compare(b.blame, a.blame), cmp.Compare(a.address, b.address)) })
-	present := 0
+	present := map[netip.AddrPort]bool{}
 	for _, stay := range q.stays() {
 		if stay.Departed.IsZero() || stay.Departed.After(t.From) {
-			present++
+			present[stay.Address] = true
 		}
 	}
-	i.Facts.Affected, i.Facts.Expected, i.Facts.Machines = len(shares), max(present, len(series)), nil
+	i.Facts.Affected, i.Facts.Expected, i.Facts.Machines = len(shares), max(len(present), len(series)), nil
 	for _, s := range shares[:min(len(shares), machinesNamed)] {
 		i.Facts.Machines = append(i.Facts.Machines, q.nameOf(s.address))
 	}

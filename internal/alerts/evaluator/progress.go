@@ -20,7 +20,7 @@ const progressCollection store.Collection = "alert_progress"
 // maxPending bounds the pending subjects that are stored for one app.
 const maxPending = 200
 
-// progress is what a bucket's next owner needs besides the open incidents.
+// progress is what a bucket's next owner needs.
 type progress struct {
 	Evaluated time.Time              `json:"evaluated"`
 	Apps      map[string]appProgress `json:"apps,omitempty"`
@@ -30,6 +30,8 @@ type appProgress struct {
 	Stepped metric.Window    `json:"stepped"`
 	Missed  span             `json:"missed,omitzero"`
 	Pending []pendingSubject `json:"pending,omitempty"`
+	// Open has the open incidents without their facts, in case the coordinator loses them.
+	Open []incident.Incident `json:"open,omitempty"`
 	// Lacking names the alerts that cannot be decided, and Starting those that have had no step yet.
 	Lacking  []string `json:"lacking,omitempty"`
 	Starting []string `json:"starting,omitempty"`
@@ -65,82 +67,6 @@ func readProgress(ctx context.Context, documents store.Documents, numbers []int)
 		_ = json.Unmarshal(document.Body, &all[i])
 	}
 	return found, all, nil
-}
-
-// takeOver forgets the buckets that the worker has lost, and continues those that it has gained.
-func (r *round) takeOver(ctx context.Context) error {
-	var gained []int
-	terms := [buckets]int64{}
-	for i := range buckets {
-		if terms[i] = r.terms[i].Load(); r.buckets[i] != nil && r.buckets[i].term != terms[i] {
-			r.buckets[i] = nil
-		}
-		if r.buckets[i] == nil && isOwned(terms[i]) {
-			gained = append(gained, i)
-		}
-	}
-	for name, a := range r.apps {
-		if !r.owns(name) || r.state.Empty() && a.state == r.state && len(a.ended) == 0 {
-			delete(r.apps, name)
-			r.tail.Forget(name)
-		}
-	}
-	if len(gained) > 0 {
-		documents, all, err := readProgress(ctx, r.config.Store, gained)
-		if err != nil {
-			return err
-		}
-		for at, i := range gained {
-			r.buckets[i] = &bucket{terms[i], documents[at].Revision}
-			r.resume(all[at])
-		}
-		r.schedule.checked, r.schedule.settled = time.Time{}, time.Time{}
-	}
-	if !isDue(r.schedule.checked, r.now, checkInterval) {
-		return nil
-	}
-	return r.checkIncidents(ctx)
-}
-
-func (r *round) resume(p progress) {
-	for name, stored := range p.Apps {
-		r.addApps(name)
-		a := r.apps[name]
-		if a == nil {
-			continue
-		}
-		a.seen, a.missed = metric.WindowAt(p.Evaluated), stored.Missed
-		a.startAt(stored.Stepped)
-		for _, s := range stored.Pending {
-			if m := a.monitor(s.Alert); m != nil && m.Wait > 0 {
-				m.tracks[s.Subject] = &track{pending: s.pending, lastTrue: s.LastTrue}
-			}
-		}
-	}
-}
-
-// checkIncidents continues the incidents that only the coordinator has, and restores those that it has lost.
-func (r *round) checkIncidents(ctx context.Context) error {
-	session, err := r.config.Coordinator.Session(ctx)
-	if err != nil {
-		return err
-	}
-	stored, err := incident.Current(ctx, session, r.owns)
-	if err != nil {
-		return err
-	}
-	for _, i := range stored {
-		r.addApps(i.App)
-		r.apps[i.App].suspect = true
-	}
-	for _, a := range r.apps {
-		a.suspect = a.suspect || len(a.recorded) > 0
-	}
-	if err := r.record(ctx); err != nil {
-		return err
-	}
-	r.schedule.checked = r.now
-	return nil
 }
 
 var errOtherWorker = errors.New("another worker has evaluated the same alerts")
@@ -196,7 +122,10 @@ func (a *app) progress() appProgress {
 			p.Starting = append(p.Starting, m.Name)
 		}
 		for subject, t := range m.tracks {
-			if t.incident == nil && m.Wait > 0 && len(p.Pending) < maxPending {
+			if t.incident != nil {
+				p.Open = append(p.Open, *t.incident)
+				p.Open[len(p.Open)-1].Facts = incident.Facts{}
+			} else if m.Wait > 0 && len(p.Pending) < maxPending {
 				p.Pending = append(p.Pending, pendingSubject{m.Name, subject, t.pending, t.lastTrue})
 			}
 		}

@@ -31,6 +31,21 @@ func Save(ctx context.Context, documents store.Documents, ended []Incident) erro
 	return nil
 }
 
+// InHistory returns those of the ids that the history has.
+func InHistory(ctx context.Context, documents store.Documents, ids []string) (map[string]bool, error) {
+	has := map[string]bool{}
+	for chunk := range slices.Chunk(ids, 1000) {
+		found, err := documents.Get(ctx, history, chunk)
+		if err != nil {
+			return nil, fmt.Errorf("read the history of alerts: %w", err)
+		}
+		for _, document := range found {
+			has[document.ID] = document.Revision != ""
+		}
+	}
+	return has, nil
+}
+
 // A Filter selects the incidents that were open at some time from From to To.
 type Filter struct {
 	// App is empty for all.

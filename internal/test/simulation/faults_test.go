@@ -48,6 +48,7 @@ var backEndFaults = []fault{
 	{"stop the coordinator", func(w *world, _ *slot) func() { return toggle(w.coordinator.setDown) }},
 	{"wipe the coordinator", func(w *world, _ *slot) func() {
 		w.coordinator.wipe()
+		w.wiped = true
 		return func() {}
 	}},
 	{"stop the store", func(w *world, _ *slot) func() { return toggle(w.store.down.Store) }},

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,15 +58,30 @@ func simulate(t *testing.T, seed uint64) {
 	ctx, random, w := t.Context(), rand.New(rand.NewPCG(seed, 0)), newWorld(t, seed)
 	began := time.Now().Unix()
 	shop := w.startServices("shop", 3)
+	incidents := w.startIncidents()
+	endEarly := incidents.Begin("early")
 	time.Sleep(25 * time.Second)
+	w.must(incidents.Check("early", false, 0))
 	_, err := w.nodes[0].client.Do(ctx, http.MethodPost, "/api/v1/rules/adopt?app=shop", `{"kinds":["flow"]}`)
 	w.must(err)
 
 	stopWatching := w.WatchCompleteness(ctx, 7*time.Second, &w.nodes[0].client, &w.nodes[1].client, &w.nodes[2].client)
 	stopVisitors, stopEditing := w.StartVisitors(ctx), w.startEditing()
+	// One incident ends and another begins during the faults, and the receiver fails for a time.
+	moments := rand.New(rand.NewPCG(seed, 1))
+	var changes sync.WaitGroup
+	for _, change := range []func(){endEarly, func() { incidents.Begin("late") }, func() {
+		incidents.Webhook.SetFailing(true)
+		time.Sleep(30 * time.Second)
+		incidents.Webhook.SetFailing(false)
+	}} {
+		wait := time.Duration(moments.Int64N(int64(time.Minute)))
+		changes.Go(func() { time.Sleep(wait); change() })
+	}
 	for range faultsPerSeed {
 		w.inject(random)
 	}
+	changes.Wait()
 	saved := stopEditing()
 	w.must(stopVisitors())
 	time.Sleep(recoveryTime)
@@ -80,6 +97,11 @@ func simulate(t *testing.T, seed uint64) {
 		t.Errorf("after the faults the coverage is %+v (%v)", coverage, err)
 	}
 	w.checkRules(client, shop, saved)
+	doubles := 0
+	if w.wiped { // the coordinator has also lost what was told
+		doubles = 4 * len(incidents.Apps())
+	}
+	w.must(errors.Join(incidents.Check("early", true, doubles), incidents.Check("late", false, doubles)))
 }
 
 // startServices runs machines that outlast the test. The first holds an item of its own.

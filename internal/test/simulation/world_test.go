@@ -48,6 +48,7 @@ type world struct {
 	// turn chooses among the ready nodes.
 	turn    atomic.Uint32
 	started int
+	wiped   bool
 	running sync.WaitGroup
 }
 
