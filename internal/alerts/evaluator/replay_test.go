@@ -112,10 +112,11 @@ func TestAReplayFindsWhatWasFoundLive(t *testing.T) {
 		w.through[1], w.through[2] = metric.WindowAt(time.Now())-20, metric.WindowAt(time.Now())-20
 		w.save(randomAlerts(random)...)
 		w.runTo(from + 500)
-		// A glance can join two incidents that the steps alone would part, so only whether a time lay in one is compared.
-		during := func(incidents []incident.Incident, key incident.Key, second int64) bool {
+		// A glance can join two incidents that the steps alone would part, or start one before its first step is taken.
+		// So only whether a time lay in one, or just before one, is compared.
+		during := func(incidents []incident.Incident, key incident.Key, second, lead int64) bool {
 			return slices.ContainsFunc(incidents, func(i incident.Incident) bool {
-				return i.Key == key && !i.Started.After(at(second)) && (i.Open() || i.Ended.After(at(second)))
+				return i.Key == key && !i.Started.After(at(second+lead)) && (i.Open() || i.Ended.After(at(second)))
 			})
 		}
 		for _, c := range w.conditions() {
@@ -123,8 +124,9 @@ func TestAReplayFindsWhatWasFoundLive(t *testing.T) {
 			for _, resource := range []string{"buy", "browse"} {
 				key := incident.Key{Alert: c.Name, App: "shop", Subject: incident.Subject{Resource: resource}}
 				for second := from + 5; second < from+400; second += 5 {
-					holds, isLive, isReplayed := w.holds(c, resource, at(second)), during(live, key, second), during(replayed, key, second)
-					if holds && c.Wait == 0 && !isReplayed || holds && isLive != isReplayed {
+					isReplayed := during(replayed, key, second, 0)
+					agree := isReplayed && during(live, key, second, 20) || !isReplayed && c.Wait > 0 && !during(live, key, second, 0)
+					if w.holds(c, resource, at(second)) && !agree {
 						w.t.Fatalf("%+v holds for %s at %d, but live there are %s, and in the replay %s", c.Alert, resource, second, brief(live), brief(replayed))
 					}
 				}

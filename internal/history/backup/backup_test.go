@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/cluster/standalone"
+	"github.com/muster-metrics/muster/internal/alerts/alertbook"
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/history/rollup"
 	"github.com/muster-metrics/muster/internal/safecopy"
@@ -80,7 +81,8 @@ func filled(t *testing.T) Installation {
 	}
 	must(t, rollup.New(rollup.Config{Store: i.Store, Registry: past.Registry}).RollAll(t.Context(), time.Now()))
 	i.commit(t, cluster.Create("/rules/shop", []byte("head")), cluster.Create("/rules/shop/flow/1", []byte("version")),
-		cluster.Create("/jobs/fetch/config", []byte("paused")), cluster.Create("/access/logins/a", nil), cluster.Create("/secret", nil))
+		cluster.Create("/jobs/fetch/config", []byte("paused")), cluster.Create("/access/logins/a", nil), cluster.Create("/secret", nil),
+		cluster.Create(alertbook.Key, []byte("alerts")))
 	return i
 }
 
@@ -108,7 +110,7 @@ func TestARestoreHasTheBlocksThePlainFieldsAndTheKeptKeys(t *testing.T) {
 	}
 	session, err := target.session(t.Context())
 	must(t, err)
-	for path, want := range map[string]string{"/rules/shop": "head", "/rules/shop/flow/1": "version", "/jobs/fetch/config": "paused"} {
+	for path, want := range map[string]string{"/rules/shop": "head", "/rules/shop/flow/1": "version", "/jobs/fetch/config": "paused", alertbook.Key: "alerts"} {
 		if got, err := session.Get(t.Context(), path); string(got.Data) != want {
 			t.Errorf("%s is %q (%v)", path, got.Data, err)
 		}
@@ -242,7 +244,7 @@ func TestEveryCollectionIsSaved(t *testing.T) {
 		}
 		return err
 	}))
-	listed := map[store.Collection]bool{"coordinator_copy": true} // made anew from the keys
+	listed := map[store.Collection]bool{"coordinator_copy": true, "alert_progress": true} // nodes make these anew
 	for _, collection := range slices.Concat(collections, dictionaryCollections) {
 		listed[collection] = true
 	}

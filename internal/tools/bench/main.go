@@ -16,6 +16,7 @@ func main() {
 		Backfill  backfill  `cmd:"" help:"Time until a new fleet's backfill is stored."`
 		Query     query     `cmd:"" help:"Delays of queries while a fleet is collected."`
 		Rules     rules     `cmd:"" help:"Time until a change, and a restarted machine's rules, are in force."`
+		Alerts    alerts    `cmd:"" help:"Delay, cost and number of alerts' messages."`
 		Failover  failover  `cmd:"" help:"Time from a kill until its machines are pulled again."`
 		Stop      stop      `cmd:"" help:"Pulls missed when a node stops gracefully."`
 		Steady    steady    `cmd:"" help:"ZooKeeper writes and Elasticsearch disk for a steady fleet."`

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -76,12 +77,12 @@ func (i *Incidents) Check(resource string, recovered bool, doubles int) error {
 		for _, p := range i.Webhook.Taken() {
 			for _, a := range p.Alerts {
 				if a.Labels["app"] == app && a.Labels["resource"] == resource {
-					states, starts[a.StartsAt.Unix()] = append(states, a.Annotations["state"]), true
+					states, starts[a.StartsAt.Unix()] = append(states, strings.Replace(a.Annotations["state"], "lacks_data", "firing", 1)), true
 				}
 			}
 		}
 		// A call also lists the app's other open incidents, so a firing may be named again.
-		if !slices.Equal(slices.Compact(states), want) || len(starts) != 1 {
+		if !slices.Equal(slices.Compact(slices.Clone(states)), want) || len(starts) != 1 {
 			return fmt.Errorf("of %s in %s the webhook was told %q, with the starts %v", resource, app, states, starts)
 		}
 	}
