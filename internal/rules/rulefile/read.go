@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/util/yamlfile"
 )
 
 // MaxBytes bounds a file.
@@ -30,31 +31,19 @@ type List struct {
 	node *yaml.Node
 }
 
-// A Mistake is an error at a line of the file, counted from 1.
-type Mistake struct {
-	Line    int
-	Message string
-}
-
-func (m *Mistake) Error() string { return fmt.Sprintf("line %d: %s", m.Line, m.Message) }
-
-func mistakeAt(node *yaml.Node, format string, values ...any) error {
-	return &Mistake{node.Line, fmt.Sprintf(format, values...)}
-}
-
 // Read parses documents that each have an app and its lists by kind. If only is set, it returns just that
 // kind, and also accepts a bare list or a response of the stock dashboard. Finding no list is an error.
 func Read(text []byte, only rule.Kind) (lists []List, err error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("it is over %d MiB", MaxBytes>>20)
 	}
-	documents, err := parse(text)
-	r := reader{only: only, budget: maxValues}
+	documents, err := yamlfile.Parse(text)
+	r := reader{only: only}
 	for i := 0; err == nil && i < len(documents); i++ {
 		var found []List
 		found, err = r.document(documents[i])
 		if r.misshapen {
-			err = blameCharacter(text, err)
+			err = yamlfile.BlameCharacter(text, err)
 		}
 		lists = append(lists, found...)
 	}
@@ -66,54 +55,53 @@ func Read(text []byte, only rule.Kind) (lists []List, err error) {
 }
 
 type reader struct {
-	only rule.Kind
-	// budget is how many more values there may be, since aliases can multiply them.
-	budget int
+	only   rule.Kind
+	budget yamlfile.Budget
 	// path leads from the document to the list that is being read, as fastjson writes it: "$.data".
 	path string
 	// misshapen says that text stood where a list or names with values must come.
 	misshapen bool
 }
 
-// misshapenAt is mistakeAt for a node of the wrong shape.
+// misshapenAt is MistakeAt for a node of the wrong shape.
 func (r *reader) misshapenAt(node *yaml.Node, message string) error {
-	r.misshapen = node.Kind == yaml.ScalarNode && node.Style == 0 && !isNull(node)
-	return mistakeAt(node, "%s", message)
+	r.misshapen = node.Kind == yaml.ScalarNode && node.Style == 0 && !yamlfile.IsNull(node)
+	return yamlfile.MistakeAt(node, "%s", message)
 }
 
 func (r *reader) document(root *yaml.Node) (lists []List, err error) {
-	if isNull(root) {
+	if yamlfile.IsNull(root) {
 		return nil, nil
 	}
 	r.path = "$"
-	if data := member(root, "data"); data != nil && member(root, "success") != nil {
+	if data := yamlfile.Member(root, "data"); data != nil && yamlfile.Member(root, "success") != nil {
 		root, r.path = data, "$.data"
 	}
 	if root.Kind != yaml.MappingNode {
 		if root.Kind == yaml.SequenceNode && r.only == "" {
-			return nil, mistakeAt(root, "a bare list does not say which kind of rules it has: give --kind")
+			return nil, yamlfile.MistakeAt(root, "a bare list does not say which kind of rules it has: give --kind")
 		}
 		list, err := r.list(r.only, root)
 		return []List{list}, err
 	}
-	pairs, err := r.members(root, 0)
+	pairs, err := r.budget.Members(root, 0)
 	app, versions := "", map[rule.Kind]int64{}
 	for i := 0; err == nil && i < len(pairs); i++ {
-		switch key, value := pairs[i].key, resolve(pairs[i].value); strings.ToLower(strings.TrimSpace(key.Value)) {
+		switch key, value := pairs[i].Key, yamlfile.Resolve(pairs[i].Value); strings.ToLower(strings.TrimSpace(key.Value)) {
 		case "app":
 			app = strings.TrimSpace(value.Value)
-			if app == "" || isNull(value) {
-				err = mistakeAt(key, "app must be a name")
+			if app == "" || yamlfile.IsNull(value) {
+				err = yamlfile.MistakeAt(key, "app must be a name")
 			}
 		case "versions":
 			versions, err = r.versions(value)
 		default:
 			kind, unknown := rule.ParseKind(key.Value)
 			if unknown != nil {
-				return nil, mistakeAt(key, "%v", unknown)
+				return nil, yamlfile.MistakeAt(key, "%v", unknown)
 			}
 			if slices.ContainsFunc(lists, func(l List) bool { return l.Kind == kind }) {
-				return nil, mistakeAt(key, "%s is given twice", kind)
+				return nil, yamlfile.MistakeAt(key, "%s is given twice", kind)
 			}
 			var list List
 			r.path = "$." + key.Value
@@ -130,13 +118,13 @@ func (r *reader) document(root *yaml.Node) (lists []List, err error) {
 }
 
 func (r *reader) versions(node *yaml.Node) (map[rule.Kind]int64, error) {
-	pairs, err := r.members(node, 0)
+	pairs, err := r.budget.Members(node, 0)
 	versions := map[rule.Kind]int64{}
 	for _, p := range pairs {
-		kind, unknown := rule.ParseKind(p.key.Value)
-		versions[kind], _ = strconv.ParseInt(p.value.Value, 10, 64)
+		kind, unknown := rule.ParseKind(p.Key.Value)
+		versions[kind], _ = strconv.ParseInt(p.Value.Value, 10, 64)
 		if unknown != nil || versions[kind] < 1 {
-			return nil, mistakeAt(p.key, "versions must have a number from 1 for each kind")
+			return nil, yamlfile.MistakeAt(p.Key, "versions must have a number from 1 for each kind")
 		}
 	}
 	return versions, err
@@ -161,7 +149,7 @@ func (r *reader) list(kind rule.Kind, node *yaml.Node) (List, error) {
 	// No service reads the dashboard's response, and the dashboard itself takes null for "not set".
 	if r.path != "$.data" {
 		if mistake, is := errors.AsType[*rule.Mistake](rule.CheckNulls(kind, list.Rules)); is {
-			return list, &Mistake{list.Line(mistake.Rule, mistake.Field), mistake.Field + ": " + mistake.Message}
+			return list, &yamlfile.Mistake{Line: list.Line(mistake.Rule, mistake.Field), Message: mistake.Field + ": " + mistake.Message}
 		}
 	}
 	return list, nil
@@ -173,16 +161,16 @@ func (l List) Line(number int, field string) int {
 		return l.node.Line
 	}
 	node := l.node.Content[number-1]
-	if inner := member(node, "rule"); inner != nil {
+	if inner := yamlfile.Member(node, "rule"); inner != nil {
 		node = inner
 	}
 	line := node.Line
 	for name := range strings.SplitSeq(field, ".") {
 		index, err := strconv.Atoi(name)
-		node = resolve(node)
+		node = yamlfile.Resolve(node)
 		if node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
 			node, line = node.Content[index], node.Content[index].Line
-		} else if at := keyIndex(node, name); at >= 0 {
+		} else if at := yamlfile.KeyIndex(node, name); at >= 0 {
 			node, line = node.Content[at+1], node.Content[at].Line
 		} else {
 			break

@@ -7,9 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/muster-metrics/muster/internal/rules/rule"
+	"github.com/muster-metrics/muster/internal/util/yamlfile"
 )
 
 // An object is JSON whose members keep their order.
@@ -61,5 +60,5 @@ func Brief(kind rule.Kind, r rule.Rule) []byte {
 
 // YAML returns the same document as JSON does.
 func YAML(app string, lists []List) ([]byte, error) {
-	return yaml.Dump(fromJSON(JSON(app, lists)), yaml.WithV4Defaults(), yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+	return yamlfile.Write(JSON(app, lists))
 }

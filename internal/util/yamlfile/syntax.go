@@ -1,4 +1,4 @@
-package rulefile
+package yamlfile
 
 import (
 	"bytes"
@@ -18,12 +18,12 @@ import (
 // maxBrackets bounds JSON with comments, since its parser has no limit on nesting.
 const maxBrackets = 200_000
 
-// parse reads JSON, JSON with comments and trailing commas, or else YAML. YAML also covers the single quotes
+// Parse reads JSON, JSON with comments and trailing commas, or else YAML. YAML also covers the single quotes
 // and bare names that fastjson takes.
-func parse(text []byte) ([]*yaml.Node, error) {
+func Parse(text []byte) ([]*yaml.Node, error) {
 	// YAML's parser refuses some of JSON, such as an escaped emoji.
 	if json.Valid(text) {
-		return []*yaml.Node{fromJSON(text)}, nil
+		return []*yaml.Node{FromJSON(text)}, nil
 	}
 	var asJSON error
 	switch start := bytes.TrimSpace(text); {
@@ -44,7 +44,7 @@ func parse(text []byte) ([]*yaml.Node, error) {
 	if _, named := errors.AsType[misreadError](err); err == nil || named {
 		return documents, err
 	}
-	return nil, blameCharacter(text, cmp.Or(asJSON, err))
+	return nil, BlameCharacter(text, cmp.Or(asJSON, err))
 }
 
 func parseCommented(text []byte) (*yaml.Node, error) {
@@ -64,7 +64,7 @@ func parseCommented(text []byte) (*yaml.Node, error) {
 	if !json.Valid(plain) {
 		return nil, fmt.Errorf("a file may be nested %d deep", maxDepth)
 	}
-	return fromJSON(plain), nil
+	return FromJSON(plain), nil
 }
 
 func parseYAML(text []byte) (documents []*yaml.Node, err error) {
@@ -161,8 +161,8 @@ var (
 	jsonSyntax = regexp.MustCompile(`["\[{]`)
 )
 
-// blameCharacter returns err, unless a mistyped character explains it. A parser notices one up to two lines later.
-func blameCharacter(text []byte, err error) error {
+// BlameCharacter returns err, unless a mistyped character explains it. A parser notices one up to two lines later.
+func BlameCharacter(text []byte, err error) error {
 	mistake, is := errors.AsType[*Mistake](err)
 	if !is {
 		return err
