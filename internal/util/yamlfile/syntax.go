@@ -28,7 +28,7 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 	var asJSON error
 	switch start := bytes.TrimSpace(text); {
 	case bytes.HasPrefix(start, []byte("<")):
-		return nil, errors.New("it is XML or HTML, and rules are read from JSON or YAML")
+		return nil, errors.New("it is XML or HTML, and only JSON and YAML are read")
 	case bytes.HasPrefix(start, []byte("```")):
 		return nil, errors.New("it is in a Markdown code block: remove the lines with ```")
 	case len(start) > 0 && bytes.IndexByte([]byte("[{/"), start[0]) >= 0:
@@ -141,11 +141,14 @@ func checkBare(node *yaml.Node, isName bool) error {
 		pattern = oddName
 	}
 	message := ""
-	if odd := pattern.FindString(node.Value); odd != "" {
+	switch odd := pattern.FindString(node.Value); {
+	case odd != "":
 		message = describe([]rune(odd)[0])
-	} else if comment.MatchString(node.Value) || isName && (strings.HasPrefix(node.Value, "/") || strings.Contains(node.Value, "//")) {
+	case isName && strings.Contains(node.Value, "://"):
+		message = "a URL stands where a key must: write the key, a colon and a space before it"
+	case comment.MatchString(node.Value) || isName && (strings.HasPrefix(node.Value, "/") || strings.Contains(node.Value, "//")):
 		message = "a comment with // or /* goes only with JSON that has all its names and texts in double quotes; in YAML write #"
-	} else {
+	default:
 		return nil
 	}
 	if !isName {
