@@ -28,6 +28,7 @@ type commands struct {
 	Backup    backupCommand  `cmd:"" help:"Save rules, users, the dictionary and all data in a file."`
 	Restore   restoreCommand `cmd:"" help:"Fill an empty installation, of any kind, from such a file."`
 	Rules     cli.Rules      `cmd:"" help:"Read, compare and change an app's rules."`
+	Alerts    cli.Alerts     `cmd:"" help:"Show what is firing, and manage alerts, receivers and silences."`
 	Audit     cli.Audit      `cmd:"" help:"List who changed what, when and why (default: in the last week)."`
 	Users     cli.Users      `cmd:"" help:"Manage local users."`
 	Tokens    cli.Tokens     `cmd:"" help:"Manage API tokens."`

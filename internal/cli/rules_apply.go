@@ -36,7 +36,8 @@ type proposal struct {
 	change *ruleChange
 }
 
-func readLists(path string, kind rule.Kind) ([]rulefile.List, error) {
+// readText reads a file, or standard input for "-". It stops one byte past the limit.
+func readText(path string, limit int64) ([]byte, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -45,7 +46,11 @@ func readLists(path string, kind rule.Kind) ([]rulefile.List, error) {
 		}
 		defer file.Close()
 	}
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), rulefile.MaxBytes+1))
+	return io.ReadAll(io.LimitReader(textfile.NewReader(file), limit+1))
+}
+
+func readLists(path string, kind rule.Kind) ([]rulefile.List, error) {
+	text, err := readText(path, rulefile.MaxBytes)
 	if err != nil {
 		return nil, err
 	}

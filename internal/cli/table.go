@@ -55,12 +55,18 @@ func (t table) lines() []string {
 	return lines
 }
 
-// indented returns the lines indented, or none if the table has only its header.
+// linesIfAny returns no lines if the table has only its header.
+func (t table) linesIfAny() []string {
+	if len(t) == 1 {
+		return nil
+	}
+	return t.lines()
+}
+
+// indented returns the same lines, indented.
 func (t table) indented() (lines []string) {
-	if len(t) > 1 {
-		for _, line := range t.lines() {
-			lines = append(lines, "  "+line)
-		}
+	for _, line := range t.linesIfAny() {
+		lines = append(lines, "  "+line)
 	}
 	return lines
 }
