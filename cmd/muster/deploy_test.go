@@ -61,7 +61,7 @@ func configure(t *testing.T, text, pattern string) *serveCommand {
 }
 
 func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
-	single := []string{"--set=image=muster,allowTargets={10.244.0.0/16},secrets.values.admin-password=12345678"}
+	single := []string{"--set=image=muster,allowTargets={10.244.0.0/16},secrets.values.admin-password=12345678,flags.console-url=https://muster.example.com"}
 	for kinds, values := range map[string][]string{
 		"NetworkPolicy PodDisruptionBudget Service Service StatefulSet": {exampleValues},
 		"PersistentVolumeClaim Secret Service Service StatefulSet":      single,
@@ -84,7 +84,7 @@ func TestTheChartRendersSettingsThatANodeTakes(t *testing.T) {
 			}
 			serve := configure(t, output, `name: (MUSTER_\w+)\s+value: "(.*)"`)
 			if clustered := values[0] == exampleValues; serve.AdminPassword != "correct horse" || serve.Advertise != "10.244.0.9:8080" ||
-				serve.sharesStore() != clustered || strings.Contains(output, "claimName") == clustered {
+				serve.sharesStore() != clustered || !clustered && serve.ConsoleURL != "https://muster.example.com" || strings.Contains(output, "claimName") == clustered {
 				t.Errorf("got %+v from\n%s", serve, output)
 			}
 		})

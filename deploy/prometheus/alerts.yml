@@ -26,6 +26,20 @@ groups:
             {{ $value | humanizePercentage }} of the finished calls failed.
             For the resources, see /api/v1/resources?app={{ $labels.app | urlquery }}&sort=exception&from=15m
 
+  - name: muster-rules
+    rules:
+      # A machine that has just started or stopped is unverified for a short time, so this waits.
+      - alert: MusterRulesUnverified
+        expr: max by (job, app) (muster_app_machines_unverified) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Rules of {{ $labels.app }} may not be in force
+          description: >-
+            The wanted rules are not verified on {{ $value }} of its machines.
+            For the machines and the cause, run: muster rules status {{ $labels.app }}
+
   - name: muster-collection
     rules:
       - alert: MusterAppLagging

@@ -26,6 +26,8 @@ secrets:
 
 # Any other flags of "muster serve", such as keep-blocks: 3d. With TLS,
 # heartbeat-listen: ":8081" adds a plain port for heartbeats to the Services.
+# Set console-url to where people reach the console, such as https://muster.example.com.
+# Without it, the links in alerts name a pod's address.
 flags: {}
 
 resources:
@@ -37,6 +39,9 @@ service:
   port: 8080
 
 # Sentinel's command port takes rules from anyone. Each entry lets only Muster reach it.
+# These policies limit only what comes in to those pods, so alerts can leave Muster's. If a policy
+# of your own limits egress, allow DNS and each receiver. A receiver in one of these pods needs
+# its port in otherPorts.
 #   - namespace: shop
 #     podLabels: {sentinel: enabled}
 #     # Required, since a policy closes all ports that none opens. A list of TCP ports, by number

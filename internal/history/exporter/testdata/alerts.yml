@@ -22,6 +22,23 @@ tests:
               description: 10% of the finished calls failed. For the resources, see /api/v1/resources?app=shop&sort=exception&from=15m
       - {alertname: SentinelCallsFailing, eval_time: 26m}
 
+  - name: rules
+    interval: 1m
+    input_series:
+      - {series: 'muster_app_machines_unverified{job="j", instance="a", app="shop"}', values: 2x12 0x5}
+      - {series: 'muster_app_machines_unverified{job="j", instance="b", app="shop"}', values: 2x12 0x5}
+      - {series: 'muster_app_machines_unverified{job="j", instance="a", app="deployed"}', values: 0x6 1x5 0x5}
+    alert_rule_test:
+      - {alertname: MusterRulesUnverified, eval_time: 9m}
+      - alertname: MusterRulesUnverified
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: j, app: shop, severity: critical}
+            exp_annotations:
+              summary: Rules of shop may not be in force
+              description: "The wanted rules are not verified on 2 of its machines. For the machines and the cause, run: muster rules status shop"
+      - {alertname: MusterRulesUnverified, eval_time: 14m}
+
   - name: lag
     interval: 1m
     input_series:
