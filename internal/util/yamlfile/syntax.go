@@ -1,4 +1,4 @@
-package rulefile
+package yamlfile
 
 import (
 	"bytes"
@@ -18,17 +18,17 @@ import (
 // maxBrackets bounds JSON with comments, since its parser has no limit on nesting.
 const maxBrackets = 200_000
 
-// parse reads JSON, JSON with comments and trailing commas, or else YAML. YAML also covers the single quotes
+// Parse reads JSON, JSON with comments and trailing commas, or else YAML. YAML also covers the single quotes
 // and bare names that fastjson takes.
-func parse(text []byte) ([]*yaml.Node, error) {
+func Parse(text []byte) ([]*yaml.Node, error) {
 	// YAML's parser refuses some of JSON, such as an escaped emoji.
 	if json.Valid(text) {
-		return []*yaml.Node{fromJSON(text)}, nil
+		return []*yaml.Node{FromJSON(text)}, nil
 	}
 	var asJSON error
 	switch start := bytes.TrimSpace(text); {
 	case bytes.HasPrefix(start, []byte("<")):
-		return nil, errors.New("it is XML or HTML, and rules are read from JSON or YAML")
+		return nil, errors.New("it is XML or HTML, and only JSON and YAML are read")
 	case bytes.HasPrefix(start, []byte("```")):
 		return nil, errors.New("it is in a Markdown code block: remove the lines with ```")
 	case len(start) > 0 && bytes.IndexByte([]byte("[{/"), start[0]) >= 0:
@@ -44,7 +44,7 @@ func parse(text []byte) ([]*yaml.Node, error) {
 	if _, named := errors.AsType[misreadError](err); err == nil || named {
 		return documents, err
 	}
-	return nil, blameCharacter(text, cmp.Or(asJSON, err))
+	return nil, BlameCharacter(text, cmp.Or(asJSON, err))
 }
 
 func parseCommented(text []byte) (*yaml.Node, error) {
@@ -64,7 +64,7 @@ func parseCommented(text []byte) (*yaml.Node, error) {
 	if !json.Valid(plain) {
 		return nil, fmt.Errorf("a file may be nested %d deep", maxDepth)
 	}
-	return fromJSON(plain), nil
+	return FromJSON(plain), nil
 }
 
 func parseYAML(text []byte) (documents []*yaml.Node, err error) {
@@ -141,11 +141,14 @@ func checkBare(node *yaml.Node, isName bool) error {
 		pattern = oddName
 	}
 	message := ""
-	if odd := pattern.FindString(node.Value); odd != "" {
+	switch odd := pattern.FindString(node.Value); {
+	case odd != "":
 		message = describe([]rune(odd)[0])
-	} else if comment.MatchString(node.Value) || isName && (strings.HasPrefix(node.Value, "/") || strings.Contains(node.Value, "//")) {
+	case isName && strings.Contains(node.Value, "://"):
+		message = "a URL stands where a key must: write the key, a colon and a space before it"
+	case comment.MatchString(node.Value) || isName && (strings.HasPrefix(node.Value, "/") || strings.Contains(node.Value, "//")):
 		message = "a comment with // or /* goes only with JSON that has all its names and texts in double quotes; in YAML write #"
-	} else {
+	default:
 		return nil
 	}
 	if !isName {
@@ -161,8 +164,8 @@ var (
 	jsonSyntax = regexp.MustCompile(`["\[{]`)
 )
 
-// blameCharacter returns err, unless a mistyped character explains it. A parser notices one up to two lines later.
-func blameCharacter(text []byte, err error) error {
+// BlameCharacter returns err, unless a mistyped character explains it. A parser notices one up to two lines later.
+func BlameCharacter(text []byte, err error) error {
 	mistake, is := errors.AsType[*Mistake](err)
 	if !is {
 		return err
