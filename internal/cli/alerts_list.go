@@ -56,7 +56,7 @@ func blindError(blind *api.Blindness) error {
 	if blind == nil {
 		return nil
 	}
-	return Incomplete.Errorf("alerts are blind: %s\n%s", printable(blind.Cause), fixLine(blind.Fix))
+	return Incomplete.Errorf("alerts are blind: %s. %s", printable(blind.Cause), fixLine(blind.Fix))
 }
 
 func (o alertOverview) lines(zone *time.Location) []string {

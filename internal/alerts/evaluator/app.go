@@ -82,6 +82,13 @@ func (a *app) keepUp(edge metric.Window) bool {
 	if a.seen <= edge && edge-a.seen <= longestBreak {
 		return false
 	}
+	for _, m := range a.monitors {
+		for _, t := range m.tracks {
+			if t.lastTrue.After(edge.Time()) { // no step would count until the clock has caught up
+				t.lastTrue = edge.Time()
+			}
+		}
+	}
 	if a.stepped < edge && a.keep > 0 {
 		a.missed.extend(a.stepped, edge)
 	}

@@ -329,7 +329,6 @@ func TestRulesThatAreNotInForceAndRulesThatEndSoon(t *testing.T) {
 
 func TestNothingIsReadOrWrittenWithoutAnAlert(t *testing.T) {
 	inWorld(t, blockingIn([2]int64{0, 100}), func(w *world) {
-		w.runTo(15)
 		w.setStoreDown(true)
 		time.Sleep(5 * time.Second)
 		w.Must(w.job.Run(w.t.Context(), scheduler.Task{Due: time.Now()}))

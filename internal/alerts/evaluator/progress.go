@@ -3,7 +3,6 @@ package evaluator
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -69,8 +68,6 @@ func readProgress(ctx context.Context, documents store.Documents, numbers []int)
 	return found, all, nil
 }
 
-var errOtherWorker = errors.New("another worker has evaluated the same alerts")
-
 func (r *round) saveProgress(ctx context.Context) error {
 	all := [buckets]progress{}
 	for name, a := range r.apps {
@@ -102,7 +99,7 @@ func (r *round) saveProgress(ctx context.Context) error {
 	if !slices.Contains(revisions, "") {
 		return nil
 	}
-	// The last owner wrote once more, or the answer to an earlier write was lost.
+	// The last owner wrote once more, or the answer to an earlier write was lost. The next round writes again.
 	if documents, _, err = readProgress(ctx, r.config.Store, owned); err != nil {
 		return err
 	}
@@ -110,7 +107,7 @@ func (r *round) saveProgress(ctx context.Context) error {
 		r.buckets[owned[at]].revision = document.Revision
 	}
 	r.schedule.settled = time.Time{}
-	return errOtherWorker
+	return nil
 }
 
 func (a *app) progress() appProgress {

@@ -27,7 +27,12 @@ func (r *round) takeOver(ctx context.Context) error {
 			r.tail.Forget(name)
 		}
 	}
-	if len(gained) > 0 {
+	if len(gained) > 0 && r.state.Empty() { // there is nothing to continue, so the store is not needed
+		for _, i := range gained {
+			r.buckets[i] = &bucket{term: terms[i]}
+		}
+		r.schedule.checked = time.Time{}
+	} else if len(gained) > 0 {
 		documents, all, err := readProgress(ctx, r.config.Store, gained)
 		if err != nil {
 			return err

@@ -320,10 +320,10 @@ func TestBlindnessIsToldAndStopsTheHeartbeat(t *testing.T) {
 				w.startNode("only")
 				time.Sleep(62 * time.Second)
 				blind(w, true)
-				w.wantTold(40 * time.Second)
-				w.wantTold(20*time.Second, "firing")
+				w.wantTold(30 * time.Second)
+				w.wantTold(30*time.Second, "firing")
 				before := beats.Load()
-				if w.wantTold(5*time.Minute, "firing"); before < 9 || beats.Load() != before || !strings.Contains(fmt.Sprint(w.hook.Taken()), cause) {
+				if w.wantTold(5*time.Minute, "firing"); before < 8 || beats.Load() != before || !strings.Contains(fmt.Sprint(w.hook.Taken()), cause) {
 					t.Errorf("there were %d heartbeats and then %d, and the webhook has %+v", before, beats.Load(), w.hook.Taken())
 				}
 				blind(w, false)

@@ -20,6 +20,11 @@ type Fault struct {
 	inject func(ctx context.Context, r *Rig) error
 }
 
+// Do returns a fault that is no more than a function.
+func Do(name string, do func(context.Context) error) Fault {
+	return Fault{name, func(ctx context.Context, _ *Rig) error { return do(ctx) }}
+}
+
 // Survive injects the faults in turn, and waits after each until the services are collected
 // exactly. All the while visitors arrive, restart and leave, and whatever a node calls complete
 // is checked. When the visitors have left it verifies the cluster.

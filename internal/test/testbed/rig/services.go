@@ -35,21 +35,26 @@ func (r *Rig) Add(app, listen string, traffic simulator.Traffic) (*Service, erro
 // Populate adds services to three apps. Every fourth holds an ephemeral item,
 // and the others send heartbeats through the balancer.
 func (r *Rig) Populate(count int) error {
-	var beating simulator.Fleet
+	var beating []*Service
 	for i := range count {
 		service, err := r.Add([]string{"shop", "支付/pay 100%", "search"}[i%3], "", simulator.Named(uint64(i), "GET:/a", "查询", "twice", "twice"))
 		if err != nil {
 			return err
 		}
 		if i%4 > 0 {
-			beating = append(beating, service.Machine)
+			beating = append(beating, service)
 		} else {
 			r.background(func(ctx context.Context) { _ = r.HoldItem(ctx, service.Machine) }) // a missing item fails Verify
 		}
 	}
+	return r.BeatThroughBalancer(beating)
+}
+
+// BeatThroughBalancer sends the services' heartbeats until the rig closes.
+func (r *Rig) BeatThroughBalancer(services []*Service) error {
 	balancer, err := r.Balancer()
 	if err == nil {
-		r.background(func(ctx context.Context) { beating.Beat(ctx, r.HeartbeatTimeout/6, balancer) })
+		r.beat(services, balancer)
 	}
 	return err
 }
@@ -57,13 +62,17 @@ func (r *Rig) Populate(count int) error {
 // Beat sends the services' heartbeats to the nodes in turn, until it is stopped
 // or the rig closes.
 func (r *Rig) Beat(services []*Service, nodes ...*Node) (stop func()) {
-	var machines simulator.Fleet
-	for _, service := range services {
-		machines = append(machines, service.Machine)
-	}
 	var consoles []string
 	for _, node := range nodes {
 		consoles = append(consoles, node.Addr)
+	}
+	return r.beat(services, consoles...)
+}
+
+func (r *Rig) beat(services []*Service, consoles ...string) (stop func()) {
+	var machines simulator.Fleet
+	for _, service := range services {
+		machines = append(machines, service.Machine)
 	}
 	return r.background(func(ctx context.Context) { machines.Beat(ctx, r.HeartbeatTimeout/6, consoles...) })
 }
