@@ -97,12 +97,19 @@ test("a viewer is offered no change, and no page of the installation", async ({ 
 
   await open(page, "#/", "reader");
   await expect(rows(page, "Apps")).toHaveText([/^shop/]);
-  await expect(page.getByRole("navigation", { name: "Main" }).getByRole("link")).toHaveText(["Fleet", "Machines", "Audit log"]);
-  for (const address of ["#/rules?app=shop&edit=1", `#/resource?app=shop&resource=${encodeURIComponent(MARKUP)}`]) {
+  await expect(page.getByRole("navigation", { name: "Main" }).getByRole("link")).toHaveText(["Fleet", "Alerts", "Machines", "Audit log"]);
+  for (const address of [
+    "#/rules?app=shop&edit=1",
+    "#/alert-list?add=1",
+    "#/receivers?add=1",
+    `#/resource?app=shop&resource=${encodeURIComponent(MARKUP)}`,
+  ]) {
     await page.goto(address);
     await settled(page);
     await expect(
-      page.locator("main").getByText(/^(Add a rule|Edit|Remove|Roll back.*|Settings|Release|Change the limit|Review)$/),
+      page
+        .locator("main")
+        .getByText(/^(Add an? (rule|alert|receiver)|Alert on this|Edit|Remove|Roll back.*|Settings|Release|Change the limit|Review)$/),
     ).toHaveCount(0);
   }
   await button(page, "reader").click();

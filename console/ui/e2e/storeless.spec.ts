@@ -1,7 +1,7 @@
 // The node's store does not answer.
-import { button, change, expect, fill, link, rows, test } from "./fixture";
+import { button, card, change, expect, fill, link, rows, test } from "./fixture";
 
-test("with the store down, machines and rules still work", async ({ page, expected }) => {
+test("with the store down, machines, rules and alerts still work, and alerts say that they are blind", async ({ page, expected }) => {
   expected.push(/status of 50\d/);
   await page.goto("#/");
   await expect(page.getByRole("alert")).toContainText("Check its store");
@@ -17,4 +17,15 @@ test("with the store down, machines and rules still work", async ({ page, expect
   await button(page, "Publish").click();
   await expect(page.getByText("Version 2: 1 of 1 verified")).toBeVisible();
   await expect(rows(page, "History")).toHaveCount(2);
+
+  await link(page.getByRole("main"), "Alerts").click();
+  await expect(card(page, "Firing now")).toContainText("No alert is watching");
+  await link(page, "See the alerts, or add one").click();
+  await link(page, "Add an alert").click();
+  await button(page, "Review").click();
+  await button(page, "Save").click();
+  await link(page, "Incidents").click();
+  await expect(card(page, "Firing now")).toContainText(/alerts are blind/i);
+  await link(page, "Fleet").click();
+  await expect(page.getByRole("alert").first()).toContainText(/Alerts are blind.*the store cannot be read/);
 });

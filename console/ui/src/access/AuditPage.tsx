@@ -131,8 +131,11 @@ export function AuditPage({ app }: Subject) {
     ["rules.outside", t("Edited in the config centre")],
     ["tokenserver.", t("Token servers")],
     ["machines.", t("Machines")],
+    ["alerts.", t("Alerts")],
+    ["silences.", t("Silences")],
   ] as const;
   const topicsOfNoApp = [
+    ["receivers.", t("Receivers")],
     ["users.", t("Users")],
     ["tokens.", t("API tokens")],
     ["jobs.", t("Jobs")],

@@ -1,6 +1,6 @@
 import { useId } from "preact/hooks";
 import type { Schemas } from "../api/client";
-import { caller, may, ROLES, type Role } from "../api/session";
+import { appsWith, may, ROLES, type Role } from "../api/session";
 import { Input, Select } from "../components/fields";
 import { LoadProblem } from "../components/Loaded";
 import { useTargets } from "../machines/targets";
@@ -17,9 +17,7 @@ export function grantsText(grants: Grant[]): string {
   return texts.join(t(", ")) || t("No role");
 }
 
-const adminApps = () => (caller.value?.roles ?? []).flatMap(({ role, app }) => (role === "admin" && app ? [app] : []));
-
-export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? undefined : adminApps()[0] });
+export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? undefined : appsWith("admin")[0] });
 
 /** Offers only the roles that the logged-in user may grant. */
 export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (grants: Grant[]) => void }) {
@@ -46,7 +44,7 @@ export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (gr
           {may("admin") ? (
             <Input {...app} placeholder={t("All apps")} list={id} hint={hint(grant.app)} />
           ) : (
-            <Select {...app} choices={adminApps().map((name) => [name, name])} />
+            <Select {...app} choices={appsWith("admin").map((name) => [name, name])} />
           )}
         </div>
         <button type="button" onClick={() => onChange(value.toSpliced(i, 1))}>

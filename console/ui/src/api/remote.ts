@@ -120,5 +120,5 @@ export function useAction() {
     refresh();
     return true;
   }
-  return { ...state, run };
+  return { ...state, run, clear: () => setState({}) };
 }

@@ -14,3 +14,6 @@ const grants = (role: Role) => (caller.value?.roles ?? []).filter((grant) => ROL
 export const may = (role: Role, app?: string) => grants(role).some((grant) => !grant.app || grant.app === app);
 
 export const mayAnywhere = (role: Role) => grants(role).length > 0;
+
+/** The single apps on which the user has at least this role. */
+export const appsWith = (role: Role) => [...new Set(grants(role).flatMap(({ app }) => app || []))];

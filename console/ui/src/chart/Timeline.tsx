@@ -11,14 +11,16 @@ import { type Grid, indexAt, pointOf } from "./points";
 /** The time under the cursor, which all charts share. */
 export const cursor = signal<number | undefined>(undefined);
 
-/** Something that happened at one time. */
+/** Something that happened at one time, or began then. */
 export interface Mark {
   time: number;
-  kind: "rule" | "start" | "stop";
+  /** When it ended, if it lasted. It is Infinity while it goes on. */
+  until?: number;
+  kind: "rule" | "start" | "stop" | "alert";
   text: string;
 }
 
-export const GLYPHS = { rule: "◆", start: "▲", stop: "▼" };
+export const GLYPHS = { rule: "◆", start: "▲", stop: "▼", alert: "●" };
 
 const SHORTEST_DRAG_PIXELS = 6;
 /** A second click within this time makes a double click, which zooms out. */
@@ -58,7 +60,7 @@ export function Timeline({ name, grid, marks = [], describe, peaksAt }: Timeline
   const time = cursor.value;
   const index = time === undefined ? -1 : indexAt(grid, time);
   const point = pointOf(grid, index);
-  const inRange = marks.filter((mark) => mark.time >= grid.from && mark.time <= grid.to);
+  const inRange = marks.filter((mark) => (mark.until ?? mark.time) >= grid.from && mark.time <= grid.to);
 
   const peaks = peaksAt(height ?? 0).filter((one) => one !== undefined);
   const search = useRef<AbortController>(null);
@@ -147,7 +149,11 @@ export function Timeline({ name, grid, marks = [], describe, peaksAt }: Timeline
       onKeyDown={onKeyDown}
     >
       {inRange.map((mark) => (
-        <div class={`mark ${mark.kind}`} style={left(grid, mark.time)} data-glyph={GLYPHS[mark.kind]} />
+        <div
+          class={`mark ${mark.kind}`}
+          style={band(grid, { from: mark.time, to: mark.until ?? mark.time })}
+          data-glyph={mark.time < grid.from ? undefined : GLYPHS[mark.kind]}
+        />
       ))}
       {time !== undefined && index >= 0 && (
         <>
@@ -161,7 +167,7 @@ export function Timeline({ name, grid, marks = [], describe, peaksAt }: Timeline
               {describe(index, height)}
               {peaks.some((one) => one.values[index]) && <small class="muted">{t("Click to zoom to the peak")}</small>}
               {inRange
-                .filter((mark) => Math.abs(mark.time - time) < span * MARK_HOVER_SHARE)
+                .filter((mark) => Math.max(mark.time - time, time - (mark.until ?? mark.time)) < span * MARK_HOVER_SHARE)
                 .slice(0, 5)
                 .map((mark) => (
                   <p>{`${GLYPHS[mark.kind]} ${shortTime(mark.time)} ${mark.text}`}</p>

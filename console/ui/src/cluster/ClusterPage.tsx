@@ -10,7 +10,7 @@ import { JobCard } from "./JobCard";
 import { clusterTabs } from "./tabs";
 
 function Nodes({ nodes, self, version }: Schemas["NodeList"]) {
-  const duties = { transport: t("Arrivals and departures"), "rule-znodes": t("Rules in znodes") };
+  const duties = { transport: t("Arrivals and departures"), "rule-znodes": t("Rules in znodes"), alerts: t("Sending alerts") };
   const name = ({ address }: Schemas["Node"]) => (
     <>
       {address} {address === self && <small class="tag">{t("this one, {version}", { version })}</small>}

@@ -16,6 +16,7 @@ type Worker = Schemas["Worker"];
 function purpose(job: string): string {
   const words = {
     fetch: t("pulls each machine's log"),
+    alerts: t("evaluates the alerts"),
     rollup: t("sums seconds into minutes and hours"),
     retention: t("drops old data"),
   };

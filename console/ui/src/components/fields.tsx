@@ -71,6 +71,8 @@ export function Input({ label, hideLabel, unit, hint, mistake, onChange, ...inpu
 
 export type Choices<V> = readonly (readonly [value: V, label: string])[];
 
+export const choicesOf = <V extends string>(labels: Record<V, string>) => Object.entries(labels) as [V, string][];
+
 type SelectProps<V> = Labelled & { required?: boolean; value: V; choices: Choices<V>; onChange: (value: V) => void };
 
 /** A value that is not among the choices is shown as it is, and so not lost. */

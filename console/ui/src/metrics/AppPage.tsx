@@ -19,7 +19,7 @@ import { loadSeries } from "./series";
 const DASHES = [undefined, [7, 2], [2, 2], [9, 2, 2, 2], [4, 4], [1, 4]];
 
 function TopCharts({ answer, machine, nameOf }: { answer: Answer; machine: string; nameOf: MachineNames }) {
-  const marks = useMarks(answer.app, machine);
+  const marks = useMarks(answer.app, "", machine);
   // By name, so that a line keeps its colour when ranks change.
   const series = answer.series.toSorted((a, b) => a.resource.localeCompare(b.resource, "en"));
   const lines = (measure: string) => {

@@ -1,4 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { Blindness } from "../alerts/Blindness";
+import type { Incident } from "../alerts/incident";
+import { useFiring } from "../alerts/requests";
 import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
 import { Completeness, coveredApps } from "../chart/coverage";
@@ -47,13 +50,14 @@ function AppSpark({ app }: { app: string }) {
 
 function Issues({ of, answered }: { of: AppHealth; answered: boolean }) {
   if (of.issues.length === 0 && !answered) return <Badge tone="quiet">{t("Traffic not loaded")}</Badge>;
-  if (of.issues.length === 0 && !of.machinesKnown) return <Badge tone="quiet">{t("Unknown")}</Badge>;
+  if (of.issues.length === 0 && !(of.machinesKnown && of.alertsKnown)) return <Badge tone="quiet">{t("Unknown")}</Badge>;
   if (of.issues.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
   return (
     <div class="row">
-      {of.issues.map(({ tone, text }) => (
-        <Badge tone={tone}>{text}</Badge>
-      ))}
+      {of.issues.map(({ tone, text, ofAlerts }) => {
+        const badge = <Badge tone={tone}>{text}</Badge>;
+        return ofAlerts ? <a href={href("alerts", { app: of.app })}>{badge}</a> : badge;
+      })}
     </div>
   );
 }
@@ -108,7 +112,10 @@ function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean 
         {
           label: t("Apps"),
           value: count(rows.length),
-          note: known && answered ? t("{n} in trouble", { n: rows.filter((row) => row.rank).length }) : undefined,
+          note:
+            known && answered && rows.every((row) => row.alertsKnown)
+              ? t("{n} in trouble", { n: rows.filter((row) => row.rank).length })
+              : undefined,
         },
         {
           label: t("All machines"),
@@ -122,7 +129,7 @@ function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean 
   );
 }
 
-function Apps() {
+function Apps({ firing }: { firing?: Incident[] }) {
   const traffic = useFigures(
     (range, signal) => body(api.GET("/apps", { params: { query: { ...rangeQuery(range), limit: 10000 } }, signal })),
     {
@@ -131,7 +138,7 @@ function Apps() {
   );
   const machines = useTargets("");
   const apps = traffic.data && coveredApps(traffic.data);
-  const rows = healthOfApps(apps, machines.data?.targets);
+  const rows = healthOfApps(apps, machines.data?.targets, firing);
   const waiting = [traffic, machines].some((remote) => !remote.data && !remote.problem);
   return (
     <>
@@ -150,13 +157,15 @@ function Apps() {
 
 export function FleetPage() {
   const byResource = params.value.list === "resources";
+  const firing = useFiring("").data;
   const lists = [
     { label: t("Apps"), href: href(""), current: !byResource },
     { label: t("Resources"), href: href("", { list: "resources" }), current: byResource },
   ];
   return (
     <Page title={t("Fleet")} ranged longest={LONGEST_SECONDS} actions={<Tabs className="pills" name={t("List")} tabs={lists} />}>
-      {byResource ? <Resources /> : <Apps />}
+      <Blindness of={firing?.blind} />
+      {byResource ? <Resources /> : <Apps firing={firing?.incidents} />}
     </Page>
   );
 }

@@ -48,6 +48,9 @@ function ChartKey() {
       />
       <span class="grow" />
       <small>
+        {GLYPHS.alert} {t("alert fired")}
+      </small>
+      <small>
         {GLYPHS.rule} {t("rules changed")}
       </small>
       <small>
@@ -75,7 +78,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
     },
   );
   const periods = useRulePeriods(app, resource && targets?.length ? flowKind(targets) : undefined);
-  const marks = useMarks(app, machine);
+  const marks = useMarks(app, resource, machine);
   const nameOf = useMachineNames(targets);
 
   const charts = (answer: Answer) => {

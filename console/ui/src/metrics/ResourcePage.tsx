@@ -1,4 +1,5 @@
 import { useRanged } from "../api/remote";
+import { may } from "../api/session";
 import { problemShown, useListed } from "../api/unsettled";
 import type { MachineNames } from "../chart/coverage";
 import { HeatMap } from "../chart/HeatMap";
@@ -11,7 +12,7 @@ import { useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, hrefWith, params, type Subject } from "../view/location";
-import { resourceText } from "./measures";
+import { OVERFLOW, resourceText } from "./measures";
 import { LimitLink, ResourceCharts } from "./ResourceCharts";
 import { loadSeries } from "./series";
 
@@ -62,8 +63,18 @@ function ByMachine({ app, resource, machines, nameOf }: { app: string; resource:
 export function ResourcePage({ app, resource }: Subject) {
   const targets = useTargets(app, 30).data?.targets;
   const nameOf = useMachineNames(targets);
+  const actions = (
+    <>
+      <LimitLink app={app} resource={resource} targets={targets} />
+      {resource !== OVERFLOW && may("editor", app) && (
+        <a class="button" href={href("alert-list", { app, resource, add: "1" })}>
+          {t("Alert on this")}
+        </a>
+      )}
+    </>
+  );
   return (
-    <Page title={resourceText(resource)} app={app} ranged actions={<LimitLink app={app} resource={resource} targets={targets} />}>
+    <Page title={resourceText(resource)} app={app} ranged actions={actions}>
       <ResourceCharts app={app} resource={resource} machine="" targets={targets}>
         <ByMachine app={app} resource={resource} machines={targets?.length ?? 1} nameOf={nameOf} />
       </ResourceCharts>

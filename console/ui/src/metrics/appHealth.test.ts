@@ -41,3 +41,13 @@ test("a pause and an app whose machines have all gone are not health", () => {
   expect(texts([])).toEqual(["No machine now"]);
   expect(texts(undefined)).toEqual([]);
 });
+
+test("a firing alert puts its app in trouble, and first among those as bad", () => {
+  const firing = [{ app: "calm", alert: "a", severity: "critical" }, { app: "gone", alert: "b", severity: "warning" }, { alert: "blind" }];
+  const rows = healthOfApps([app("calm", {}), app("blocked", { block_ratio: 0.9 })], [], firing as Schemas["Incident"][]);
+  expect(rows.toSorted((a, b) => b.rank - a.rank).map(({ app, issues }) => `${app}, ${issues[0].tone}: ${issues[0].text}`)).toEqual([
+    "calm, bad: 1 alert firing",
+    "blocked, bad: 90% blocked",
+    "gone, warn: 1 alert firing",
+  ]);
+});

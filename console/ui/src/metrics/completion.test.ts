@@ -24,3 +24,8 @@ test.each([
   ["block", '"block"'],
   ['a"b\\c', '"a\\"b\\\\c"'],
 ])("the name %s is written %s", (name, text) => expect(quoted(name)).toBe(text));
+
+test("an alert's own measures are suggested only for an alert", () => {
+  expect(complete("week", { ...known, measures: ["week_ratio"] }).choices).toEqual(["week_ratio"]);
+  expect(complete("week", known).choices).toEqual([]);
+});

@@ -15,6 +15,8 @@ const isOperator = (token = "") => /^([=!<>~]+|in)$/.test(token);
 export interface KnownNames {
   app: Set<string>;
   resource: Set<string>;
+  /** Measures beyond those of a search. With them, app is always suggested. */
+  measures?: string[];
 }
 
 export interface Completion {
@@ -30,6 +32,7 @@ export const quoted = (name: string) =>
 
 /** Returns the suggestions for the text before the caret. */
 export function complete(text: string, known: KnownNames): Completion {
+  const measures = [...MEASURES, ...(known.measures ?? [])];
   const tokens = [...text.matchAll(TOKEN)];
   const last = tokens.at(-1);
   const typing = last && last.index + last[0].length === text.length && !/^([=!<>~(),]|".*"$)/.test(last[0]) ? tokens.pop() : undefined;
@@ -50,12 +53,12 @@ export function complete(text: string, known: KnownNames): Completion {
     if (previous === "in") return ["("];
     if (field !== undefined) return field === "app" || field === "resource" ? names(known[field]) : [];
     if (!isOperator(earlier) && (previous === "app" || previous === "resource")) return words(NAME_OPERATORS);
-    if (!isOperator(earlier) && MEASURES.includes(previous)) return words(NUMBER_OPERATORS);
+    if (!isOperator(earlier) && measures.includes(previous)) return words(NUMBER_OPERATORS);
     const joining = ["", "(", ...KEYWORDS].includes(previous) ? [] : words(["and", "or"]);
     if (joining.length > 0 && !part) return joining;
     return [
       ...joining,
-      ...words(["resource", ...(known.app.size > 1 ? ["app"] : []), ...MEASURES, "not"]),
+      ...words(["resource", ...(known.app.size > 1 || known.measures ? ["app"] : []), ...measures, "not"]),
       ...(part ? names(known.resource) : []),
     ];
   };

@@ -1,4 +1,5 @@
 import { actionText, actorText, subjectText } from "../access/actions";
+import { marksOf } from "../alerts/incident";
 import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
 import type { Mark } from "../chart/Timeline";
@@ -9,7 +10,7 @@ import { secondOf } from "../view/location";
 const MAX_MARKS = 200;
 
 /** An app's rule changes, arrivals, departures and restarts. It is empty if they cannot be loaded. */
-export function useMarks(app: string, machine: string): Mark[] {
+function useChangeMarks(app: string, machine: string): Mark[] {
   const { data } = useRanged(
     (range, signal) => {
       const query = { app, ...rangeQuery(range), limit: MAX_MARKS };
@@ -51,4 +52,13 @@ export function useMarks(app: string, machine: string): Mark[] {
       : [],
   );
   return [...changes, ...presence, ...restarts];
+}
+
+/** The marks for the charts of a resource on a machine. An empty name stands for all. */
+export function useMarks(app: string, resource: string, machine: string): Mark[] {
+  const { data } = useRanged(
+    (range, signal) => body(api.GET("/alerts/incidents", { params: { query: { app, ...rangeQuery(range), limit: MAX_MARKS } }, signal })),
+    { subject: [app], every: 10, name: t("the marks of alerts") },
+  );
+  return [...useChangeMarks(app, machine), ...marksOf(data?.incidents ?? [], resource, machine).slice(0, MAX_MARKS)];
 }

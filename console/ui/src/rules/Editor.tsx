@@ -1,11 +1,11 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { MachineNames } from "../chart/coverage";
 import { Dialog, DialogButtons } from "../components/Dialog";
 import { preventingDefault } from "../components/fields";
 import { ProblemNotice } from "../components/Loaded";
 import { said } from "../text/messages";
 import { t } from "../text/translate";
-import { leaveGuard } from "../view/location";
+import { mayDiscard, useLeaveWarning } from "../view/leaving";
 import { sendingRules, useChange } from "./change";
 import { kindText } from "./describe";
 import { fieldsOf, newRule, withDefaults } from "./forms";
@@ -23,22 +23,6 @@ interface EditorProps {
   resource: string;
   nameOf: MachineNames;
   onClose: () => void;
-}
-
-const mayDiscard = () => confirm(t("Throw away what you have typed?"));
-
-/** Asks before the browser leaves the page, or goes back or forward in it. */
-function useLeaveWarning(unsaved: boolean) {
-  useLayoutEffect(() => {
-    if (!unsaved) return;
-    const warn = (event: Event) => event.preventDefault();
-    addEventListener("beforeunload", warn);
-    leaveGuard.value = mayDiscard;
-    return () => {
-      removeEventListener("beforeunload", warn);
-      leaveGuard.value = undefined;
-    };
-  }, [unsaved]);
 }
 
 export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: EditorProps) {

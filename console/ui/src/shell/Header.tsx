@@ -8,13 +8,14 @@ import { now } from "../view/clock";
 import { href, params, zone } from "../view/location";
 import { browserZone, defaultZone, language, theme } from "../view/preferences";
 import logo from "./logo.svg";
-import { tabTo } from "./Page";
+import { alertsTab, tabTo } from "./Page";
 
 const ZONES = [...new Set([browserZone, "UTC", ...Intl.supportedValuesOf("timeZone")])];
 
 function Sections() {
   const fleet = tabTo(t("Fleet"), [""]);
   const others = [
+    alertsTab(),
     tabTo(t("Machines"), ["machines"]),
     may("viewer") && tabTo(t("Cluster"), ["cluster", "shards", "inventory"]),
     tabTo(t("Audit log"), ["audit"]),

@@ -12,10 +12,13 @@ export function tabTo(label: string, pages: [string, ...string[]], app?: string)
   return { label, href: href(pages[0], { app }), current: pages.includes(page.value) };
 }
 
+export const alertsTab = (app?: string) => tabTo(t("Alerts"), ["alerts", "alert-list", "silences", "receivers"], app);
+
 const appTabs = (app: string) => [
   tabTo(t("Traffic"), ["app", "resource"], app),
   tabTo(t("Machines"), ["machines", "machine"], app),
   tabTo(t("Rules"), ["rules"], app),
+  alertsTab(app),
   tabTo(t("Token servers"), ["token-servers"], app),
   tabTo(t("Audit log"), ["audit"], app),
 ];

@@ -3,6 +3,10 @@ import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { AuditPage } from "../access/AuditPage";
 import { TokensPage } from "../access/TokensPage";
 import { UsersPage } from "../access/UsersPage";
+import { AlertListPage } from "../alerts/AlertListPage";
+import { IncidentsPage } from "../alerts/IncidentsPage";
+import { ReceiversPage } from "../alerts/ReceiversPage";
+import { SilencesPage } from "../alerts/SilencesPage";
 import { ClusterPage } from "../cluster/ClusterPage";
 import { InventoryPage } from "../cluster/InventoryPage";
 import { ShardsPage } from "../cluster/ShardsPage";
@@ -26,6 +30,10 @@ const ROUTES = new Map<string, [page: ComponentType<Subject>, ...required: (keyo
   ["machine", [MachinePage, "app", "machine"]],
   ["rules", [RulesPage, "app"]],
   ["token-servers", [TokenServersPage, "app"]],
+  ["alerts", [IncidentsPage]],
+  ["alert-list", [AlertListPage]],
+  ["silences", [SilencesPage]],
+  ["receivers", [ReceiversPage]],
   ["cluster", [ClusterPage]],
   ["shards", [ShardsPage, "job"]],
   ["inventory", [InventoryPage]],

@@ -99,10 +99,12 @@ export function followLocation() {
   addEventListener("popstate", () => (leaveGuard.value?.() === false ? navigate(hrefWith({})) : read()));
   effect(() => history.replaceState({ liveSpan: liveSpan.value }, "", hrefWith({})));
   document.addEventListener("click", (event) => {
-    const link = event.target instanceof Element ? event.target.closest("a")?.getAttribute("href") : null;
+    const anchor = event.target instanceof Element ? event.target.closest("a") : null;
+    const link = anchor?.getAttribute("href");
     if (link?.startsWith("#/") && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
       event.preventDefault();
-      navigate(link);
+      // A link keeps a live view live, unless it is about a range of its own.
+      navigate(link, anchor?.hasAttribute("data-fixed-range") ? 0 : liveSpan.value);
     }
   });
 }
