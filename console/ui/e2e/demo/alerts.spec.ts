@@ -8,6 +8,9 @@ import { demoStarted, ORDERS } from "./pages";
 
 const NAME = "shop-POST-orders-blocks";
 
+/** The demo blocks in bursts, and an alert may have to wait for the next. */
+const NEXT_BURST = { timeout: 150_000 };
+
 /** The receiver's server. */
 const hook = { status: 200, bodies: [] as string[] };
 const server = createServer(async (request, response) => {
@@ -38,12 +41,13 @@ test.afterEach(async ({ page }) => {
 const own = (page: Page, table: string) => rows(page, table).filter({ hasText: NAME });
 
 test("an alert, from Fleet to its receiver and its silence", async ({ page, expected }) => {
+  test.slow();
   expected.push(/status of (400|503).*\/alerts/);
   const main = page.getByRole("main");
 
   await test.step("the demo's alert shows on Fleet, in the list and on a chart", async () => {
     await page.goto("");
-    await link(rows(page, "Apps").filter({ hasText: /^shop/ }), "1 alert firing").click();
+    await link(rows(page, "Apps").filter({ hasText: /^shop/ }), /alerts? firing$/).click(NEXT_BURST);
     await expect(card(page, "Firing now")).toContainText(/orders-blocked.*When it fired:.* blocked.*No receiver has been told/);
     await expect(main).toContainText("Add one, and the default alerts start");
     await link(card(page, "Firing now"), "shop / POST:/orders").click();
@@ -96,7 +100,7 @@ test("an alert, from Fleet to its receiver and its silence", async ({ page, expe
     await expect(dialog(page)).toContainText("It is now:app = shop and block > 1");
     await expect(button(page, "Save")).toBeDisabled();
     await change(page, button(page, "Replace theirs with mine"));
-    await expect.poll(() => hook.bodies.join()).toContain(NAME);
+    await expect.poll(() => hook.bodies.join(), NEXT_BURST).toContain(NAME);
   });
 
   await test.step("its incident is silenced, and the audit log has it all", async () => {

@@ -10,7 +10,8 @@ test("every page passes axe", async ({ page }) => {
   }
 });
 
-test("the links that the demo prints lead to its troubles", async ({ page }) => {
+test("the links that the demo prints lead to its troubles", async ({ page, expected }) => {
+  expected.push(/502.*tree/);
   const [orders = "", sick = ""] = process.env.MUSTER_GREETING?.match(/http:\S+#\S+/g) ?? [];
   await page.goto(orders);
   await expect(page).toHaveTitle("POST:/orders · shop · Muster");

@@ -28,7 +28,7 @@ function Outcome({ alert, of }: { alert: Alert; of: Preview }) {
   const what = (incident: Incident) => (
     <>
       {incident.app} / {subjectOf(incident)}
-      <p class="muted">{factsOf(incident).join(" ")}</p>
+      <p class="muted">{factsOf(incident).join(t(" "))}</p>
     </>
   );
   return (
@@ -60,7 +60,7 @@ function Outcome({ alert, of }: { alert: Alert; of: Preview }) {
           name={t("Preview")}
           rows={of.incidents}
           rowKey={(incident) => incident.id}
-          pageRows={5}
+          pageRows={3}
           columns={[
             { title: t("Time"), cell: (incident) => dateTime(incident.started), className: "when" },
             { title: t("What"), cell: what, className: "prose" },

@@ -26,7 +26,7 @@ function Story({ of }: { of: Incident }) {
       {meaning && <p>{meaning}</p>}
       {facts.length > 0 && (
         <p>
-          <b>{t("When it fired:")}</b> {facts.join(" ")}
+          <b>{t("When it fired:")}</b> {facts.join(t(" "))}
         </p>
       )}
       <CauseAndFix {...of.facts} />

@@ -130,8 +130,9 @@ export const chinese = {
   "{n} blocked": "{n} 次被拒绝",
   "{n} passed": "{n} 次通过",
   "{n} failed": "{n} 次异常",
-  "{calls} in {time}.": "{time}内 {calls}。",
+  "{calls} in {time}.": "{time}内，{calls}。",
   "No call in {time}.": "{time}内没有调用。",
+  " ": "", // between sentences
   " ({text})": "（{text}）",
   "On {n} of {all} machines{named}.": "涉及 {all} 台机器中的 {n} 台{named}。",
   "On {n} {n|machine|machines}{named}.": "涉及 {n} 台机器{named}。",
