@@ -177,6 +177,17 @@ func TestABurstDuringAFailoverIsTold(t *testing.T) {
 	})
 }
 
+func TestBlocksThatAreBackfilledIntoTheRangeAreCounted(t *testing.T) {
+	inWorld(t, blockingIn([2]int64{-70, -60}), func(w *world) {
+		w.late = secondMachineLateIn(0, 20)
+		w.save(alertbook.Alert{Name: "blocks", When: blocks.When, Over: "2m"})
+		w.runTo(25)
+		if fired := w.want("blocks buy firing 5")[0]; fired.Facts.Traffic.Block != 30 {
+			t.Errorf("its traffic is %+v", fired.Facts.Traffic)
+		}
+	})
+}
+
 func TestIncidentsOutliveTheCoordinatorsData(t *testing.T) {
 	inWorld(t, blockingIn([2]int64{10, 60}), func(w *world) {
 		w.save(blocks)

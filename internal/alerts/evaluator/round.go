@@ -125,7 +125,7 @@ func (r *round) glance(ctx context.Context) error {
 	// A window with fewer blocks than the newest has probably got more by now: a machine was late, or is new.
 	for _, a := range r.apps {
 		from, blocks := a.read, r.tail.Window(a.name, r.edge-1).Blocks
-		for a.glances() && from > a.stepped && r.tail.Window(a.name, from-1).Blocks < blocks {
+		for a.glances() && from > a.stepped-a.keep && r.tail.Window(a.name, from-1).Blocks < blocks {
 			from--
 		}
 		again.add(a.name, from, a.read)

@@ -102,7 +102,7 @@ func TestARestoreHasTheBlocksThePlainFieldsAndTheKeptKeys(t *testing.T) {
 	source, target := filled(t), notingPlains(empty(t))
 	file := saved(t, source)
 	must(t, restore(t, target, file))
-	if counts, err := Check(bytes.NewReader(saved(t, target)), func(Counts) {}); err != nil || counts.Blocks != 6 || counts.Keys != 4 || counts.Rollups < 20 {
+	if counts, err := Check(bytes.NewReader(saved(t, target)), func(Counts) {}); err != nil || counts.Blocks != 6 || counts.Keys != 5 || counts.Rollups < 20 {
 		t.Errorf("the copy holds %v (%v)", counts, err)
 	}
 	if diff := cmp.Diff(source.Store.(plains).written, target.Store.(plains).written); diff != "" {

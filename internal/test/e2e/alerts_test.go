@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/robots"
 )
@@ -25,6 +26,7 @@ func TestARealServicesBlockedCallReachesAWebhookOnceAcrossARestart(t *testing.T)
 	s.must(os.WriteFile(alerts, []byte(strings.Replace(text, "http://127.0.0.1:9000", server.URL, 1)), 0o600))
 	s.must(os.WriteFile(rules, []byte("app: shop\nflow: [{resource: refund, count: 0}]\n"), 0o600))
 	shop := s.javaShop()
+	s.must(shop.Call("browse")) // Sentinel serves a log's first second to nobody
 	s.run(0, "orders-blocked", "alerts", "apply", alerts)
 	s.run(0, "", "rules", "adopt", "shop", "--kind", "flow")
 	s.run(0, "verified", "rules", "apply", rules)
@@ -39,6 +41,7 @@ func TestARealServicesBlockedCallReachesAWebhookOnceAcrossARestart(t *testing.T)
 		}
 		return firings
 	}
+	time.Sleep(2 * time.Second)
 	s.must(shop.Call("refund"))
 	s.eventually(func() error {
 		if len(told()) == 0 {
