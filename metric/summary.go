@@ -39,7 +39,12 @@ type Summary struct {
 // Call Seal after the last.
 func (s *Summary) AddMachine(machine uint32, sample *Values) {
 	s.updateBusiest(machine, sample.Pass)
-	s.MachinePeak.raise(peaksOf(sample))
+	peaks := Peaks{sample.Pass, sample.Block, sample.Success, sample.Exception, sample.Concurrency, 0}
+	// Few samples raise the peak, and the others need no division. The margin allows for rounding.
+	if float64(sample.TotalRT)*1001 >= float64(s.MachinePeak.RTMicros)*float64(sample.Success) {
+		peaks = peaksOf(sample)
+	}
+	s.MachinePeak.raise(peaks)
 	s.Add(*sample)
 }
 

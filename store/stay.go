@@ -129,6 +129,37 @@ func AppStays(ctx context.Context, documents Documents, app string, since time.T
 	return listStays(ctx, documents, staysByApp, DocumentFilter{Group: appGroup(app), MinNumber: since.Unix()})
 }
 
+// A StayCache keeps stays decoded, for a caller that lists those of a whole fleet again and again. The zero value is
+// ready to use. It is not safe for concurrent use.
+type StayCache struct {
+	// byBody is emptied when it has twice as many stays as a listing.
+	byBody map[string]Stay
+}
+
+// AppStays is the function of that name. A nil cache keeps nothing.
+func (c *StayCache) AppStays(ctx context.Context, documents Documents, app string, since time.Time) ([]Stay, error) {
+	if c == nil || app != "" {
+		return AppStays(ctx, documents, app, since)
+	}
+	found, err := documents.List(ctx, staysByApp, DocumentFilter{MinNumber: since.Unix()})
+	if c.byBody == nil || len(c.byBody) > 2*len(found) {
+		c.byBody = make(map[string]Stay, len(found))
+	}
+	stays := make([]Stay, len(found))
+	for i := 0; err == nil && i < len(found); i++ {
+		var known bool
+		if stays[i], known = c.byBody[string(found[i].Body)]; !known {
+			if err = json.Unmarshal(found[i].Body, &stays[i]); err == nil {
+				c.byBody[string(found[i].Body)] = stays[i]
+			}
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list arrivals and departures: %w", err)
+	}
+	return stays, nil
+}
+
 func listStays(ctx context.Context, documents Documents, collection Collection, filter DocumentFilter) ([]Stay, error) {
 	stays, err := listBodies[Stay](ctx, documents, collection, filter)
 	if err != nil {

@@ -108,7 +108,7 @@ func (a *app) noteWindow(w metric.Window, window *query.Window) {
 
 // glances reports whether any monitor can fire on the newest windows.
 func (a *app) glances() bool {
-	return slices.ContainsFunc(a.monitors, func(m *monitor) bool { return m.Fine() && m.Wait == 0 })
+	return slices.ContainsFunc(a.monitors, func(m *monitor) bool { return m.glances })
 }
 
 func (m *monitor) watchesCollection() bool { return m.Watch == incident.Collection }
@@ -136,7 +136,7 @@ func (a *app) follow(state *alertbook.State, now time.Time) {
 		if m == nil || m.Watch != c.Watch {
 			m = newMonitor(c, a.name)
 		}
-		m.Condition = c
+		m.Condition, m.glances = c, canGlance(c, a.name)
 		m.removeUnless(func(s incident.Subject) bool { return c.Concerns(a.name, s.Resource) }, now)
 		if monitors = append(monitors, m); c.Fine() {
 			keep = max(keep, metric.Window(c.Range/metric.WindowLength))

@@ -39,9 +39,11 @@ type step struct {
 // A monitor turns the steps of one condition in one app into incidents. It does no I/O, and reads no clock.
 type monitor struct {
 	*alertbook.Condition
-	app    string
-	tracks map[incident.Subject]*track
-	open   int // the tracks that have an incident
+	app string
+	// glances says that the condition can fire on data that may still grow.
+	glances bool
+	tracks  map[incident.Subject]*track
+	open    int // the tracks that have an incident
 	// ended has the incidents that the caller has not taken yet. changed says that any has begun, ended or changed its state.
 	ended   []incident.Incident
 	changed bool
@@ -85,9 +87,6 @@ func interval(c *alertbook.Condition) time.Duration {
 // glance takes a step on data that may still grow. Only what holds whatever else comes counts, and it may come
 // before the steps that lead up to it.
 func (m *monitor) glance(s step) {
-	if m.Wait > 0 {
-		return
-	}
 	for _, f := range s.findings {
 		if f.truth == expr.True {
 			m.holds(f, s.at, 0)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/alerts/alertbook"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/metric"
 )
 
@@ -222,12 +223,13 @@ func (r *round) stepOn(ctx context.Context, a *app) error {
 // evaluate gives the app's monitors the range that ends at a window: as a step if its coverage is final, or else as a glance.
 func (r *round) evaluate(ctx context.Context, a *app, end metric.Window, final bool) (err error) {
 	var t *traffic // shared by the monitors with one range, which come together
+	sum := r.tail.SumTo(a.name, end)
 	for _, m := range a.monitors {
 		switch last := r.tail.Window(a.name, end-1); {
 		case !end.Time().After(m.Saved):
-		case m.Fine() && (final || m.Wait == 0):
+		case m.Fine() && final, m.glances:
 			if from := end.Start() - int64(m.Range/time.Second); t == nil || t.from != from {
-				if t, err = r.trafficOf(ctx, a, metric.WindowOf(from), end, final); err != nil {
+				if t, err = r.trafficOf(ctx, a, sum, span{metric.WindowOf(from), end}, final); err != nil {
 					return err
 				}
 			}
@@ -243,12 +245,12 @@ func (r *round) evaluate(ctx context.Context, a *app, end metric.Window, final b
 	return nil
 }
 
-func (r *round) trafficOf(ctx context.Context, a *app, from, to metric.Window, final bool) (t *traffic, err error) {
-	t = &traffic{app: a.name, from: from.Start(), to: to.Start(), complete: final, limits: a.limits}
-	for w := from; t.complete && w < to; w++ {
+func (r *round) trafficOf(ctx context.Context, a *app, sum *query.Sum, s span, final bool) (t *traffic, err error) {
+	t = &traffic{app: a.name, from: s.From.Start(), to: s.To.Start(), complete: final, limits: a.limits}
+	for w := s.From; t.complete && w < s.To; w++ {
 		t.complete = isComplete(r.tail.Window(a.name, w))
 	}
-	t.deserted = final && r.tail.Window(a.name, to-1).Expected == 0
-	t.totals, err = r.tail.Totals(ctx, a.name, from, to)
+	t.deserted = final && r.tail.Window(a.name, s.To-1).Expected == 0
+	t.totals, err = sum.Totals(ctx, s.From)
 	return t, err
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// rulesInterval is how often rules are checked, and limitsInterval how often one machine of an app is asked for its limits.
 	rulesInterval  = 30 * time.Second
-	limitsInterval = 30 * time.Second
+	limitsInterval = time.Minute
 )
 
 // checkRules takes the steps of the alerts on rules and their expiry, and reads the limits that alerts compare with.

@@ -43,10 +43,12 @@ func (t *traffic) judge(c *alertbook.Condition, tracked []string) step {
 	v := viewer{traffic: t}
 	v.subject.Bounds = v.bounds
 	s, byApp := step{at: time.Unix(t.to, 0)}, c.Watch == incident.App
-	quiet, overflows := t.expected(c, tracked), false
+	quiet, overflows, lacking := t.expected(c, tracked), false, false
 	look := func(name string, summary *metric.Summary, complete, always bool) {
-		if truth := v.decide(c, name, summary, complete); truth != expr.False || always {
+		// One unknown resource that is not tracked is enough to show that data is lacking.
+		if truth := v.decide(c, name, summary, complete); truth == expr.True || always || truth == expr.Unknown && !lacking {
 			s.findings = append(s.findings, finding{incident.Subject{Resource: name}, truth, v.facts(c, truth)})
+			lacking = lacking || truth == expr.Unknown
 		}
 	}
 	// Any tracked subject gets a finding of its own, so that it does not depend on the rest.
@@ -65,6 +67,17 @@ func (t *traffic) judge(c *alertbook.Condition, tracked []string) step {
 	}
 	slices.SortFunc(s.findings, worstFirst)
 	return s
+}
+
+// canGlance reports whether a condition could be true for the app while its counts may still grow. If it is for any
+// counts, it is for huge ones. With a test of the resource's name that cannot be told, and the answer is yes.
+func canGlance(c *alertbook.Condition, app string) bool {
+	const huge = 1 << 50
+	peaks := metric.Peaks{Pass: huge, Block: huge, Success: huge, Exception: huge, Concurrency: huge}
+	v := viewer{traffic: &traffic{app: app, to: 1, limits: map[string]rule.Rate{"": {PerSecond: 1}}}}
+	v.subject.Bounds = v.bounds
+	all := metric.Summary{Values: metric.Values{Pass: huge, Block: huge, Success: huge, Exception: huge}, Peak: peaks, MachinePeak: peaks}
+	return c.Fine() && c.Wait == 0 && (c.Uses("resource") || v.decide(c, "", &all, false) == expr.True)
 }
 
 // expected returns the resources to look at even if they have no sample, or nil if there are none.
@@ -86,8 +99,10 @@ func (t *traffic) expected(c *alertbook.Condition, tracked []string) (names map[
 	return names
 }
 
+var noCalls incident.Traffic
+
 func worstFirst(a, b finding) int {
-	x, y := cmp.Or(a.facts.Traffic, &incident.Traffic{}), cmp.Or(b.facts.Traffic, &incident.Traffic{})
+	x, y := cmp.Or(a.facts.Traffic, &noCalls), cmp.Or(b.facts.Traffic, &noCalls)
 	return cmp.Or(cmp.Compare(y.Block, x.Block), cmp.Compare(y.Exception, x.Exception), cmp.Compare(y.Pass, x.Pass), cmp.Compare(a.Resource, b.Resource))
 }
 

@@ -41,7 +41,7 @@ func (r *Reading) readPresence(ctx context.Context) (*presence, error) {
 	if err != nil {
 		return nil, err
 	}
-	stays, err := store.AppStays(ctx, r.store, r.App, from.Add(-metric.WindowLength))
+	stays, err := r.stayCache.AppStays(ctx, r.store, r.App, from.Add(-metric.WindowLength))
 	if err != nil {
 		return nil, err
 	}

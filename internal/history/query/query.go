@@ -85,6 +85,7 @@ type Reading struct {
 	blocksBytes int
 	runs        runs // nil until the first walk has ended
 	presence    *presence
+	stayCache   *store.StayCache // may be nil
 	hidden      func(app string) bool
 	asked       []string // the resources that were asked for by name
 	unsearched  []string // the apps whose overflow row a search has left out

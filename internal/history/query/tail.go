@@ -22,6 +22,7 @@ type Tail struct {
 	dictionary *registry.Dictionary
 	apps       map[string]*appTail
 
+	stays store.StayCache
 	adder metric.Adder
 	// rows is the memory of the blocks that are being summed.
 	rows []byte
@@ -86,7 +87,7 @@ func (t *Tail) Cover(ctx context.Context, apps []string, from, to metric.Window,
 	for _, app := range apps {
 		asked[app] = true
 	}
-	r := &Reading{Scope: Scope{From: from.Start(), To: to.Start()}, store: t.engine.config.Store, now: time.Now(), runs: runs{}}
+	r := &Reading{Scope: Scope{From: from.Start(), To: to.Start()}, store: t.engine.config.Store, now: time.Now(), runs: runs{}, stayCache: &t.stays}
 	r.Hide(func(app string) bool { return !asked[app] && (others == nil || !others(app)) })
 	if len(apps) == 1 && others == nil {
 		r.App = apps[0]
@@ -212,20 +213,31 @@ func (t *Tail) sum(w *Window, blocks []metric.Block) error {
 	return nil
 }
 
-// Totals is Reading.Totals for what has been read of an app's windows from <= w < to. It also returns the sum of
-// all resources, under the empty name.
-func (t *Tail) Totals(ctx context.Context, app string, from, to metric.Window) ([]Total, error) {
-	own := t.of(app)
-	all := sums{app: own.id}
-	for at := from; at < to; at++ {
-		if w := own.windows[at]; w != nil {
-			if err := metric.ReadSummaries(w.packed, func(resource uint32, s *metric.Summary) { all.of(metric.Resource(resource)).Merge(s) }); err != nil {
+// A Sum adds up an app's windows, from an end backwards. So ranges with one end cost no more than the longest.
+type Sum struct {
+	tail *Tail
+	app  string
+	from metric.Window
+	sums sums
+}
+
+// SumTo returns the empty sum that ends before the given window.
+func (t *Tail) SumTo(app string, to metric.Window) *Sum {
+	return &Sum{tail: t, app: app, from: to, sums: sums{app: t.of(app).id}}
+}
+
+// Totals extends the sum back to the given window, and returns Reading.Totals for what has been read of that range.
+// It also returns the sum of all resources, under the empty name. The summaries are valid until the next call.
+func (s *Sum) Totals(ctx context.Context, from metric.Window) ([]Total, error) {
+	for windows := s.tail.of(s.app).windows; s.from > from; s.from-- {
+		if w := windows[s.from-1]; w != nil {
+			if err := metric.ReadSummaries(w.packed, func(resource uint32, own *metric.Summary) { s.sums.of(metric.Resource(resource)).Merge(own) }); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if len(all.entries) == 0 {
+	if len(s.sums.entries) == 0 {
 		return nil, nil
 	}
-	return all.appendTotals(ctx, nil, t.engine.names, t.dictionary, app)
+	return s.sums.appendTotals(ctx, nil, s.tail.engine.names, s.tail.dictionary, s.app)
 }

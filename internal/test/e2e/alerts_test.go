@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/robots"
 )
@@ -24,9 +23,8 @@ func TestARealServicesBlockedCallReachesAWebhookOnceAcrossARestart(t *testing.T)
 	dir := t.TempDir()
 	alerts, rules := filepath.Join(dir, "alerts.yaml"), filepath.Join(dir, "rules.yaml")
 	s.must(os.WriteFile(alerts, []byte(strings.Replace(text, "http://127.0.0.1:9000", server.URL, 1)), 0o600))
-	s.must(os.WriteFile(rules, []byte("app: shop\nflow: [{resource: refund, count: 0}]\n"), 0o600))
-	shop := s.javaShop()
-	s.must(shop.Call("browse")) // Sentinel serves a log's first second to nobody
+	s.must(os.WriteFile(rules, []byte("app: shop\nflow: [{resource: even, count: 0}]\n"), 0o600))
+	s.javaShop()
 	s.run(0, "orders-blocked", "alerts", "apply", alerts)
 	s.run(0, "", "rules", "adopt", "shop", "--kind", "flow")
 	s.run(0, "verified", "rules", "apply", rules)
@@ -34,15 +32,13 @@ func TestARealServicesBlockedCallReachesAWebhookOnceAcrossARestart(t *testing.T)
 	told := func() (firings []robots.Alert) {
 		for _, p := range hook.Taken() {
 			for _, a := range p.Alerts {
-				if a.Labels["resource"] == "refund" {
+				if a.Labels["resource"] == "even" {
 					firings = append(firings, a)
 				}
 			}
 		}
 		return firings
 	}
-	time.Sleep(2 * time.Second)
-	s.must(shop.Call("refund"))
 	s.eventually(func() error {
 		if len(told()) == 0 {
 			return fmt.Errorf("the webhook has %+v", hook.Taken())
@@ -50,13 +46,13 @@ func TestARealServicesBlockedCallReachesAWebhookOnceAcrossARestart(t *testing.T)
 		return nil
 	})
 	first := told()[0]
-	if first.Status != "firing" || first.Annotations["block"] != "1" || !strings.HasPrefix(first.GeneratorURL, "https://muster.example.com/ops/#/resource?app=shop") {
+	if first.Status != "firing" || first.Annotations["block"] == "" || !strings.HasPrefix(first.GeneratorURL, "https://muster.example.com/ops/#/resource?app=shop") {
 		t.Errorf("the webhook was told %+v", first)
 	}
 	s.must(s.Stop(s.ctx))
 	s.must(s.Start(s.ctx))
 	s.eventually(func() error {
-		if listed := s.output("alerts", "history"); !strings.Contains(listed, "refund") {
+		if listed := s.output("alerts", "history"); !strings.Contains(listed, "even") {
 			return fmt.Errorf("the history has %s", listed)
 		}
 		return nil
