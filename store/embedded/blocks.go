@@ -89,7 +89,7 @@ func isSuperseded(batch *pebble.Batch, key []byte, block metric.Block) (bool, er
 // Scan implements store.Blocks. It seeks past what does not match, so beyond
 // its results it costs a seek or two for each stored hour in the range.
 func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(metric.Block) error) error {
-	return annotate("scan blocks", s.read(ctx, func(iter *pebble.Iterator) error {
+	return annotate("scan blocks", s.readWith(ctx, onlyWindows(filter.From, filter.To), func(iter *pebble.Iterator) error {
 		if filter.From >= filter.To {
 			return nil
 		}

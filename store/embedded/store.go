@@ -66,6 +66,7 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 		CacheSize:                   cacheBytes,
 		MemTableSize:                memtableBytes,
 		MemTableStopWritesThreshold: 3,
+		BlockPropertyCollectors:     []func() pebble.BlockPropertyCollector{newWindowsCollector},
 	}
 	// Packed rows repeat little, but use few byte values, which only zstd makes use of.
 	options.Levels[0].BlockSize = tableBlockBytes
@@ -114,7 +115,7 @@ func (s *Store) Compact(ctx context.Context) error {
 // compact merges the files of a key range. It holds no iterator meanwhile, since that would keep the old files
 // on the disk.
 func (s *Store) compact(ctx context.Context, from, to []byte) error {
-	iter, err := s.startReading(ctx)
+	iter, err := s.startReading(ctx, nil)
 	if err != nil {
 		return annotate("compact", err)
 	}
@@ -155,8 +156,12 @@ func (s *Store) write(ctx context.Context, fill func(*pebble.Batch) error) error
 }
 
 // read calls use with an iterator over a snapshot that holds only synced writes.
-func (s *Store) read(ctx context.Context, use func(*pebble.Iterator) error) (err error) {
-	iter, err := s.startReading(ctx)
+func (s *Store) read(ctx context.Context, use func(*pebble.Iterator) error) error {
+	return s.readWith(ctx, nil, use)
+}
+
+func (s *Store) readWith(ctx context.Context, options *pebble.IterOptions, use func(*pebble.Iterator) error) (err error) {
+	iter, err := s.startReading(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -165,13 +170,13 @@ func (s *Store) read(ctx context.Context, use func(*pebble.Iterator) error) (err
 	return use(iter)
 }
 
-func (s *Store) startReading(ctx context.Context) (*pebble.Iterator, error) {
+func (s *Store) startReading(ctx context.Context, options *pebble.IterOptions) (*pebble.Iterator, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if err := s.Ping(ctx); err != nil {
 		return nil, err
 	}
-	iter, err := s.db.NewIter(nil)
+	iter, err := s.db.NewIter(options)
 	if err == nil {
 		s.readers.Add(1)
 	}

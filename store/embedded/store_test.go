@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -195,4 +196,41 @@ func TestCloseInterruptsAScan(t *testing.T) {
 		t.Errorf("Scan = %v, want %v", err, errClosed)
 	}
 	check(t, <-closed)
+}
+
+func TestAScanOfSomeWindowsFindsThemInEveryFile(t *testing.T) {
+	s, err := Open(t.TempDir(), zap.NewNop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	put := func(from, to metric.Window, lines uint32) {
+		var blocks []metric.Block
+		for w := from; w < to; w++ {
+			for machine := range uint32(20) {
+				blocks = append(blocks, metric.Block{Series: metric.Series{Epoch: 1, App: 1 + machine%2, Machine: 1 + machine}, Window: w, Lines: lines, Rows: make([]byte, 500)})
+			}
+		}
+		if err := errors.Join(s.Put(t.Context(), blocks), s.db.Flush()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	put(700, 740, 1)
+	if err := errors.Join(s.Compact(t.Context()), s.DropBefore(t.Context(), 0)); err != nil {
+		t.Fatal(err)
+	}
+	put(718, 722, 2)
+	put(740, 742, 2)
+	for from := metric.Window(695); from < 745; from++ {
+		got, want := map[metric.Window]uint32{}, map[metric.Window]uint32{}
+		for w := max(from, 700); w < min(from+3, 742); w++ {
+			if want[w] = 20; 718 <= w && w < 722 || w >= 740 {
+				want[w] = 40
+			}
+		}
+		err := s.Scan(t.Context(), store.BlockFilter{Epoch: 1, From: from, To: from + 3}, func(b metric.Block) error { got[b.Window] += b.Lines; return nil })
+		if err != nil || !maps.Equal(got, want) {
+			t.Errorf("from %d the windows have the lines %v, want %v (%v)", from, got, want, err)
+		}
+	}
 }

@@ -15,8 +15,10 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
+	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/scheduler"
+	"github.com/muster-metrics/muster/store"
 )
 
 var blocks = alertbook.Alert{Name: "blocks", When: "app = shop and block > 0", Over: "10s"}
@@ -185,6 +187,20 @@ func TestBlocksThatAreBackfilledIntoTheRangeAreCounted(t *testing.T) {
 		if fired := w.want("blocks buy firing 5")[0]; fired.Facts.Traffic.Block != 30 {
 			t.Errorf("its traffic is %+v", fired.Facts.Traffic)
 		}
+	})
+}
+
+func TestAMachineThatTakesAnothersPlaceIsNotLeftOutOfACompleteRange(t *testing.T) {
+	inWorld(t, blockingIn(), func(w *world) {
+		w.save(blocks, alertbook.Alert{Name: "too-many", When: "qps > 25 and rt > 1", Over: "5s"})
+		w.runTo(55)
+		// The third has logged since 45, and its first read comes after those windows were glanced at.
+		stay := store.Stay{App: "shop", Address: history.Address(3), Arrived: at(54), ArrivedBy: store.ArrivalHeartbeat, FirstRead: time.Now().Add(time.Second)}
+		w.Must(store.SaveStays(w.t.Context(), w.Store, []store.Stay{stay}))
+		w.series[3], w.through[3] = w.Series("shop", 3), metric.WindowOf(began+45)
+		w.late = secondMachineLateIn(55, 80)
+		w.runTo(140)
+		w.want("too-many buy firing 50")
 	})
 }
 

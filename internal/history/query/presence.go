@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -154,7 +155,7 @@ func (r *Reading) records(ctx context.Context) (map[machineName]*machineRecord, 
 		return records[machineName{app, address}]
 	}
 	for _, stay := range f.stays {
-		of(stay.App, stay.Address.String()).addStay(stay, r.now)
+		of(stay.App, stay.Address.String()).addStay(stay, cmp.Or(r.blocksRead, r.now))
 	}
 	for _, gap := range gaps {
 		address := ""

@@ -85,10 +85,12 @@ type Reading struct {
 	blocksBytes int
 	runs        runs // nil until the first walk has ended
 	presence    *presence
-	stayCache   *store.StayCache // may be nil
-	hidden      func(app string) bool
-	asked       []string // the resources that were asked for by name
-	unsearched  []string // the apps whose overflow row a search has left out
+	// blocksRead, if set, is a time before now at which some of the blocks behind runs were read.
+	blocksRead time.Time
+	stayCache  *store.StayCache // may be nil
+	hidden     func(app string) bool
+	asked      []string // the resources that were asked for by name
+	unsearched []string // the apps whose overflow row a search has left out
 }
 
 // Open begins a reading, which must be closed. It waits while too many others run. It returns a Refusal for a

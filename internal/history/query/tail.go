@@ -46,6 +46,9 @@ type Window struct {
 
 	weight int64
 	packed []byte
+	// final has the machines, if each one's block was final when the window was last read, which was at read.
+	final []uint32
+	read  time.Time
 }
 
 // NewTail returns an empty tail.
@@ -87,12 +90,15 @@ func (t *Tail) Cover(ctx context.Context, apps []string, from, to metric.Window,
 	for _, app := range apps {
 		asked[app] = true
 	}
+	if _, err := t.identify(ctx, nil); err != nil {
+		return nil, err
+	}
 	r := &Reading{Scope: Scope{From: from.Start(), To: to.Start()}, store: t.engine.config.Store, now: time.Now(), runs: runs{}, stayCache: &t.stays}
 	r.Hide(func(app string) bool { return !asked[app] && (others == nil || !others(app)) })
 	if len(apps) == 1 && others == nil {
 		r.App = apps[0]
 	}
-	if err := t.read(ctx, apps, from, to, r.runs); err != nil {
+	if err := t.read(ctx, t.withoutFinal(r, apps), from, to, r.runs); err != nil {
 		return nil, err
 	}
 	r.dictionary = t.dictionary
@@ -118,6 +124,31 @@ func (t *Tail) Cover(ctx context.Context, apps []string, from, to metric.Window,
 		}
 	}
 	return slices.DeleteFunc(slices.Collect(maps.Keys(points)), func(app string) bool { return asked[app] }), nil
+}
+
+// withoutFinal gives the reading the runs of the apps whose blocks in its range cannot change, and returns the other
+// apps. A machine may have come since those were read, and the coverage then shows it missing. So a window is read
+// again if it is covered a second time.
+func (t *Tail) withoutFinal(r *Reading, apps []string) (others []string) {
+	for _, app := range apps {
+		own, final := t.of(app), true
+		for w := r.windows().from; w < r.windows().to; w++ {
+			final = final && t.Window(app, w).final != nil && t.Window(app, w).Covered.IsZero()
+		}
+		if !final {
+			others = append(others, app)
+			continue
+		}
+		for w := r.windows().from; w < r.windows().to; w++ {
+			for _, machine := range own.windows[w].final {
+				r.runs.add(own.id, metric.Run{Machine: machine, From: w, To: w + 1, Settled: w + 1})
+			}
+			if read := own.windows[w].read; r.blocksRead.IsZero() || read.Before(r.blocksRead) {
+				r.blocksRead = read
+			}
+		}
+	}
+	return others
 }
 
 func (t *Tail) read(ctx context.Context, apps []string, from, to metric.Window, found runs) error {
@@ -167,7 +198,7 @@ func (t *Tail) readChunk(ctx context.Context, filter store.BlockFilter, apps map
 		app    uint32
 		window metric.Window
 	}
-	blocks := map[place][]metric.Block{}
+	blocks, now := map[place][]metric.Block{}, time.Now()
 	t.rows = t.rows[:0]
 	err := t.engine.config.Store.Scan(ctx, filter, func(b metric.Block) error {
 		start := len(t.rows)
@@ -182,10 +213,23 @@ func (t *Tail) readChunk(ctx context.Context, filter store.BlockFilter, apps map
 	})
 	for at, own := range blocks {
 		if err == nil {
-			err = t.sum(t.Window(apps[at.app], at.window), own)
+			w := t.Window(apps[at.app], at.window)
+			w.final, w.read = finalMachines(own), now
+			err = t.sum(w, own)
 		}
 	}
 	return err
+}
+
+// finalMachines returns nil unless all the blocks are final.
+func finalMachines(blocks []metric.Block) []uint32 {
+	machines := make([]uint32, len(blocks))
+	for i := range blocks {
+		if machines[i] = blocks[i].Series.Machine; !blocks[i].Final {
+			return nil
+		}
+	}
+	return machines
 }
 
 func (t *Tail) sum(w *Window, blocks []metric.Block) error {

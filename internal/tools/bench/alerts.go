@@ -130,59 +130,6 @@ func reportDelays(ctx context.Context, hook *robots.Webhook, called map[string]t
 	return err
 }
 
-type alertCost struct {
-	Machines int           `default:"5000"`
-	Alerts   int           `default:"1000" help:"Spread over the apps, besides the default ones."`
-	For      time.Duration `default:"1m" help:"How long to measure, without alerts and then with them."`
-	Profile  string        `type:"path" placeholder:"FILE" help:"Save a CPU profile with alerts, and measure nothing."`
-}
-
-// costlyAlerts are given to each app in turn. In the simulated fleet the first fires on five resources.
-var costlyAlerts = [][2]string{
-	{"block > 0", "10s"}, {"block_ratio > 20%", "1m"}, {"exception_ratio > 10% and exception > 50", "1m"}, {"rt > 2s", "30s"},
-	{`resource ~ "*resource-0001*" and qps < 1`, "1m"}, {"peak_pass > 100000", "10s"}, {"exception > 10000", "2m"}, {"limit_ratio > 80%", "10s"},
-	{"pass > 100000000", "10m"}, {"week_ratio < 50% and last_week_qps > 10", "5m"},
-}
-
-func (c *alertCost) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) error {
-	hook := new(robots.Webhook)
-	server := httptest.NewServer(hook)
-	defer server.Close()
-	change, apps := alertbook.Change{Receivers: webhookAt(server.URL, true)}, max(1, c.Machines/machinesPerApp)
-	for i := range c.Alerts {
-		kind := costlyAlerts[i/apps%len(costlyAlerts)]
-		change.Alerts = append(change.Alerts, alertbook.Alert{
-			Name: fmt.Sprint("alert-", i), When: "app = " + appOf(i%apps*machinesPerApp) + " and " + kind[0], Over: kind[1], Receivers: []string{"hook"},
-		})
-	}
-	return withSite(ctx, binary, dir, shape.traffic(c.Machines), 0, func(s *site, beat func()) (err error) {
-		beat()
-		var without cost
-		if err = s.awaitLive(ctx); err == nil && c.Profile == "" {
-			without, err = s.measure(ctx, c.For)
-		}
-		// The pause leaves out the first reading of each alert's range, and the first messages.
-		if err = errors.Join(err, s.changeAlerts(ctx, change), daemon.Pause(ctx, 20*time.Second)); err != nil {
-			return err
-		}
-		if c.Profile != "" {
-			return s.saveProfile(ctx, c.For, c.Profile)
-		}
-		with, err := s.measure(ctx, c.For)
-		if err != nil {
-			return err
-		}
-		list, err := muster.JSON[api.IncidentList](ctx, s.Client, "/api/v1/alerts/incidents?open=true")
-		if err != nil || list.Blind != nil || len(hook.Taken()) < apps {
-			return fmt.Errorf("the alerts do not work: %d calls of the webhook, blindness %v (%w)", len(hook.Taken()), list.Blind, err)
-		}
-		report("Without alerts", "%v", without)
-		report(fmt.Sprintf("With %d alerts, and %d open incidents", c.Alerts, len(list.Incidents)), "%v", with)
-		report("CPU added", "%.0f%%", 100*(with.perMillion()/without.perMillion()-1))
-		return nil
-	})
-}
-
 type alertStorm struct {
 	Apps int `default:"500"`
 }
