@@ -20,7 +20,7 @@ import (
 type alertCost struct {
 	Machines int           `default:"5000"`
 	Alerts   int           `default:"1000" help:"Spread over the apps, besides the default ones."`
-	For      time.Duration `default:"1m" help:"How long to measure, without alerts and then with them."`
+	For      time.Duration `default:"1m" help:"How long to measure each time: without alerts, with them, and without again."`
 	Profile  string        `type:"path" placeholder:"FILE" help:"Save a CPU profile with alerts, and measure nothing."`
 }
 
@@ -83,10 +83,19 @@ func (c *alertCost) Run(ctx context.Context, binary muster.Binary, dir tool.Dir)
 		if err != nil || list.Blind != nil || len(hook.Taken()) < apps {
 			return fmt.Errorf("the alerts do not work: %d calls of the webhook, blindness %v (%w)", len(hook.Taken()), list.Blind, err)
 		}
-		report("Without alerts", "%v", without)
+		// A young store's compactions grow from minute to minute, so the time with alerts lies between two without.
+		if err = errors.Join(s.changeAlerts(ctx, alertbook.Change{Prune: true}), daemon.Pause(ctx, 20*time.Second)); err != nil {
+			return err
+		}
+		after, err := measureBesideFleet(ctx, s, c.For)
+		if err != nil {
+			return err
+		}
+		report("Without alerts, before", "%v", without)
 		report(fmt.Sprintf("With %d alerts, and %d open incidents", c.Alerts, len(list.Incidents)), "%v", with)
-		added := with.perMillion() / without.perMillion()
-		report("CPU added; the same, corrected for the host's speed", "%.0f%%; %.0f%%", 100*(added-1), 100*(added*without.fleet.Seconds()/with.fleet.Seconds()-1))
+		report("Without alerts, after", "%v", after)
+		added := 2 * with.perMillion() / (without.perMillion() + after.perMillion())
+		report("CPU added; the same, corrected for the host's speed", "%.0f%%; %.0f%%", 100*(added-1), 100*(added*(without.fleet+after.fleet).Seconds()/2/with.fleet.Seconds()-1))
 		return nil
 	})
 }
