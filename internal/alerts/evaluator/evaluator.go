@@ -132,12 +132,10 @@ func (e *Evaluator) fire(ctx context.Context, task scheduler.Task) error {
 	return e.result
 }
 
-// locked calls change between two rounds. It reports false if ctx ended first.
-func (e *Evaluator) locked(ctx context.Context, change func()) bool {
-	if e.mu.Lock(ctx) != nil {
-		return false
+// locked calls change between two rounds, unless ctx ends first.
+func (e *Evaluator) locked(ctx context.Context, change func()) {
+	if e.mu.Lock(ctx) == nil {
+		defer e.mu.Unlock()
+		change()
 	}
-	defer e.mu.Unlock()
-	change()
-	return true
 }

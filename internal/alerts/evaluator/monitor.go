@@ -138,12 +138,13 @@ func (m *monitor) lacksData() bool { return !m.lacking.IsZero() && m.last.Sub(m.
 
 func (m *monitor) holds(f finding, at time.Time, elapsed time.Duration) {
 	t := m.tracks[f.Subject]
-	if t == nil {
+	switch {
+	case t == nil:
 		t = &track{pending: pending{Since: at}}
 		m.tracks[f.Subject] = t
-	} else if !at.After(t.lastTrue) {
+	case !at.After(t.lastTrue):
 		return
-	} else if t.unknown.IsZero() {
+	case t.unknown.IsZero():
 		t.Held += elapsed
 	}
 	t.lastTrue, t.clear, t.unknown = at, time.Time{}, time.Time{}

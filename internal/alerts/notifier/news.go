@@ -57,11 +57,12 @@ func (v view) groups(name string, now time.Time, all bool) []receiver.Group {
 	routes, byApp := v.routes(name), map[string]receiver.Group{}
 	for _, i := range v.incidents {
 		g := byApp[i.App]
-		if v.isNews(i, name, routes, now) {
+		switch {
+		case v.isNews(i, name, routes, now):
 			g.News = append(g.News, i)
-		} else if i.Open() && v.toldOf(i, name) == incident.Firing {
+		case i.Open() && v.toldOf(i, name) == incident.Firing:
 			g.Firing = append(g.Firing, i)
-		} else {
+		default:
 			continue
 		}
 		g.App = i.App

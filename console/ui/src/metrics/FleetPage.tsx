@@ -49,15 +49,17 @@ function AppSpark({ app }: { app: string }) {
 }
 
 function Issues({ of, answered }: { of: AppHealth; answered: boolean }) {
-  if (of.issues.length === 0 && !answered) return <Badge tone="quiet">{t("Traffic not loaded")}</Badge>;
-  if (of.issues.length === 0 && !(of.machinesKnown && of.alertsKnown)) return <Badge tone="quiet">{t("Unknown")}</Badge>;
-  if (of.issues.length === 0) return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
+  if (of.issues.length === 0 && answered) {
+    if (!(of.machinesKnown && of.alertsKnown)) return <Badge tone="quiet">{t("Unknown")}</Badge>;
+    return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
+  }
   return (
     <div class="row">
       {of.issues.map(({ tone, text, ofAlerts }) => {
         const badge = <Badge tone={tone}>{text}</Badge>;
         return ofAlerts ? <a href={href("alerts", { app: of.app })}>{badge}</a> : badge;
       })}
+      {!answered && <Badge tone="quiet">{t("Traffic not loaded")}</Badge>}
     </div>
   );
 }
