@@ -65,6 +65,7 @@ func (c console) api() http.Handler {
 	getTable(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
 	c.registerJobs(v1)
 	c.registerRules(v1)
+	c.registerPlans(v1)
 	c.registerAlerts(v1)
 	c.registerCommands(v1)
 	c.registerImport(v1)
@@ -96,9 +97,9 @@ func (c console) api() http.Handler {
 var (
 	schemaPrefixes = map[string]string{
 		"rule": "Rule", "rulebook": "Rule", "publish": "Rule", "preflight": "Rule", "centre": "Rule", "audit": "Audit", "tokenserver": "Token",
-		"alertbook": "Alert", "incident": "Incident", "receiver": "Receiver", "notifier": "Receiver",
+		"alertbook": "Alert", "incident": "Incident", "receiver": "Receiver", "notifier": "Receiver", "plan": "Plan", "review": "Review",
 	}
-	schemaRenames = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record"}
+	schemaRenames = map[string]string{"InventoryPage": "Page", "InventoryRecord": "Record", "Trial": "RuleJudging"}
 )
 
 func schemaName(t reflect.Type, hint string) string {

@@ -25,8 +25,11 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/centre"
+	"github.com/muster-metrics/muster/internal/rules/judge"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/preflight"
 	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/review"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/ruleedit"
 	"github.com/muster-metrics/muster/internal/rules/tokenserver"
@@ -66,6 +69,9 @@ type Config struct {
 	Rules        rulebook.Book
 	Fleet        *publish.Fleet
 	Centres      *centre.Service
+	Plans        plan.Book
+	Judge        *judge.Judge
+	Reviewer     review.Reviewer
 	Alerts       Alerts
 	Importer     *logimport.Importer
 	// Backup writes the whole installation.

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/machines/relay"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/tokenserver"
@@ -52,7 +53,7 @@ func asProblem(err error) problem {
 		return problem{http.StatusBadRequest, err}
 	case conflict:
 		return problem{http.StatusConflict, err}
-	case errors.Is(err, rulebook.ErrNoVersion), errors.Is(err, relay.ErrNoMachine):
+	case errors.Is(err, rulebook.ErrNoVersion), errors.Is(err, relay.ErrNoMachine), errors.Is(err, plan.ErrNoPlan):
 		return problem{http.StatusNotFound, err}
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("%w: if /readyz names no fault, ask for less at a time", err)
@@ -79,6 +80,9 @@ func (p problem) MarshalJSON() ([]byte, error) {
 	}
 	if conflict, has := errors.AsType[*rulebook.Conflict](p.error); has {
 		body.CurrentVersion, body.Field = conflict.Current, conflict.Field
+	}
+	if part, has := errors.AsType[*plan.PartError](p.error); has {
+		body.Part = part.Number
 	}
 	if item, has := errors.AsType[*alertbook.ItemError](p.error); has && item.Receiver {
 		body.Receiver = item.Number

@@ -130,6 +130,10 @@ func periodOf(ctx context.Context, reading *query.Reading) (api.Period, *query.C
 	if err != nil {
 		return api.Period{}, nil, err
 	}
+	return describePeriod(reading.Scope, found), found, nil
+}
+
+func describePeriod(scope query.Scope, found *query.Coverage) api.Period {
 	coverage := api.Coverage{
 		Tally: tallyOf(found.Tally), Summary: fmt.Sprintf("%d of %d machines", found.Collected, found.Expected),
 		Missing: []api.Missing{}, MissingOmitted: max(0, len(found.Missing)-maxMissing),
@@ -142,5 +146,5 @@ func periodOf(ctx context.Context, reading *query.Reading) (api.Period, *query.C
 			App: m.App, Machine: m.Machine, From: instant(m.From), To: instant(m.To), Cause: m.Cause, KnownCollected: m.KnownCollected,
 		})
 	}
-	return api.Period{From: instant(reading.From), To: instant(reading.To), Coverage: coverage}, found, nil
+	return api.Period{From: instant(scope.From), To: instant(scope.To), Coverage: coverage}
 }

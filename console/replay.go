@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
+	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/metric"
 )
@@ -25,7 +26,12 @@ func (c console) replay(ctx context.Context, q *onKind[api.RuleTrial]) (replay a
 	if name := c.preflight.RealName(ctx, q.App, limit.Resource); name != limit.Resource {
 		return replay, problem{http.StatusNotFound, fmt.Errorf("a rule for %.200q would reject nothing: that is how the metric log shows the resource %.200q", limit.Resource, name)}
 	}
-	reading, err := c.open(ctx, scope, q.App, "", expr.Expression{})
+	scope.App = q.App
+	return c.replayLimit(ctx, scope, limit)
+}
+
+func (c console) replayLimit(ctx context.Context, scope query.Scope, limit rule.Limit) (replay api.RuleReplay, err error) {
+	reading, err := c.open(ctx, scope, scope.App, "", expr.Expression{})
 	if err != nil {
 		return replay, err
 	}
@@ -37,7 +43,7 @@ func (c console) replay(ctx context.Context, q *onKind[api.RuleTrial]) (replay a
 		byMachine[machine] = sum
 	})
 	if err != nil || !known {
-		return replay, cmp.Or(err, unknownResource(q.App, limit.Resource))
+		return replay, cmp.Or(err, unknownResource(scope.App, limit.Resource))
 	}
 	addresses, err := reading.MachineNames(ctx, slices.Collect(maps.Keys(byMachine))...)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/api"
-	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/util/when"
@@ -33,19 +32,16 @@ func (c console) parseGuard(ctx context.Context, q OneKind, g api.RuleGuarded) (
 			return r, guard, badRequest("expiresIn %.64q is not a length of time such as 30m or 2h", g.ExpiresIn)
 		}
 	}
+	if g.Judge != "" {
+		if guard.Judge, err = when.Length(g.Judge); err != nil || guard.Judge <= 0 {
+			return r, guard, badRequest("judge %.64q is not a length of time such as 5m", g.Judge)
+		}
+	}
 	guard.Existing, guard.Percent, guard.Shown = g.Expiry, g.CanaryPercent, g.CanaryMachines
 	if guard.Percent == 0 || guard.Percent == rulebook.Everywhere {
 		return r, guard, nil
 	}
-	// A canary on a machine that cannot take it would prove nothing.
-	_, publications, _, err := c.publications(ctx, &SomeKinds{q.AppParameter, q.Kind})
-	for _, p := range publications {
-		for _, m := range p.Machines {
-			if m.State != publish.Unreachable && m.State != publish.Unsupported && m.State != publish.Untrusted && m.State != publish.Contested {
-				guard.Machines = append(guard.Machines, m.Machine)
-			}
-		}
-	}
+	guard.Machines, err = c.Fleet.Candidates(ctx, q.App, q.Kind)
 	return r, guard, err
 }
 

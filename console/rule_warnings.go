@@ -3,8 +3,10 @@ package console
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
@@ -13,9 +15,22 @@ func withWarnings[Body any](c console, change func(context.Context, *onKind[Body
 	return func(ctx context.Context, q *onKind[Body]) (answer api.RuleOutcome, err error) {
 		if answer.Outcome, err = change(ctx, q); err == nil {
 			answer.Warnings = c.preflight.OfChange(ctx, q.App, q.Kind, answer.Outcome)
+			answer.Remarks = c.expectations(ctx, q.App, q.Kind, answer.Outcome)
 		}
 		return answer, err
 	}
+}
+
+// expectationTimeout keeps a store that hangs from holding up the answer to a change.
+const expectationTimeout = 3 * time.Second
+
+func (c console) expectations(ctx context.Context, app string, kind rule.Kind, o rulebook.Outcome) []string {
+	if o.JudgeSeconds == 0 || !o.Changed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, expectationTimeout)
+	defer cancel()
+	return c.Judge.Expectations(ctx, app, kind, o.Version)
 }
 
 func (c console) ruleStatus(ctx context.Context, q *SomeKinds) (status api.RuleStatus, err error) {

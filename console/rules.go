@@ -48,6 +48,8 @@ func (c console) registerRules(v1 routes) {
 	handleWithin(v1, fleetAdmin, op(http.MethodPut, "/source", "bindRules", "Bind one kind to a config in Nacos or Apollo"), checkTimeout, c.bindRules)
 	handle(v1, appAdmin, op(http.MethodPost, "/unbind", "unbindRules", "Push one kind to the machines again"), withWarnings(c, c.unbindRules))
 	handleWithin(v1, appViewer, op(http.MethodPost, "/replay", "replayRule", "Estimate what a QPS limit would have rejected"), queryTimeout, c.replay)
+	getTable(v1, "/rules/review", "reviewRules", "Each resource's one-second demand beside its limit, and the limits that are wrong. The range is 30 days by default", c.review)
+	handleWithin(v1, appViewer, op(http.MethodGet, "/suggestion", "suggestLimit", "A count for one resource from its history, with its replay"), queryTimeout, c.suggestLimit)
 	handle(v1, appAdmin, op(http.MethodPut, "/settings", "configureRules", "Set what becomes of drift, and which kinds go to ZooKeeper"), c.configureRules)
 }
 
@@ -127,7 +129,11 @@ func (c console) rules(ctx context.Context, q *rulesQuery) (api.Rules, error) {
 		for i := 0; q.Shape == "dashboard" && i < len(version.Rules); i++ {
 			version.Rules[i] = rule.ToDashboard(kind, version.Rules[i], version.Rules[i].ID(), rule.Place{App: q.App})
 		}
-		answer.Kinds = append(answer.Kinds, wantedOf(kind, version))
+		wanted := wantedOf(kind, version)
+		if head := app.Kinds[kind]; head.Version == version.Number {
+			wanted.Trial = head.Trial
+		}
+		answer.Kinds = append(answer.Kinds, wanted)
 	}
 	return answer, nil
 }

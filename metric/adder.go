@@ -50,13 +50,14 @@ func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error
 
 // sumOne handles a window with one block. It needs no table, since that machine's samples are already the sums.
 func (a *Adder) sumOne(blocks []Block, visit func(Resource, int64, *Summary)) error {
-	summary, start := Summary{Busiest: blocks[0].Series.Machine}, blocks[0].Window.Start()
+	machine, start := blocks[0].Series.Machine, blocks[0].Window.Start()
+	summary := Summary{Busiest: machine, Demand: Demand{Busiest: machine}}
 	return a.read(&blocks[0], func(row *Row) {
 		for second := range row.Seconds {
 			if sample := &row.Seconds[second]; sample.Lines != 0 {
 				summary.Values = *sample
 				summary.Seal()
-				summary.MachinePeak = summary.Peak
+				summary.MachinePeak, summary.Demand.Machine, summary.Demand.At = summary.Peak, summary.Demand.App, start+int64(second)
 				visit(row.Resource, start+int64(second), &summary)
 			}
 		}
@@ -74,7 +75,8 @@ func (a *Adder) sumMany(blocks []Block, visit func(Resource, int64, *Summary)) e
 		for second := range row.seconds {
 			if summary := &row.seconds[second]; summary.Lines != 0 {
 				summary.Seal()
-				visit(row.resource, blocks[0].Window.Start()+int64(second), summary)
+				summary.Demand.At = blocks[0].Window.Start() + int64(second)
+				visit(row.resource, summary.Demand.At, summary)
 				*summary = Summary{}
 			}
 		}

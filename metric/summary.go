@@ -33,12 +33,16 @@ type Summary struct {
 	Peak, MachinePeak Peaks
 	// Busiest is the machine that had MachinePeak.Pass; of several, the lowest id.
 	Busiest uint32
+	Demand  Demand
 }
 
 // AddMachine adds one machine's whole sample to the summary of a single second.
 // Call Seal after the last.
 func (s *Summary) AddMachine(machine uint32, sample *Values) {
 	s.updateBusiest(machine, sample.Pass)
+	if calls, d := sample.Pass+sample.Block, &s.Demand; s.Lines == 0 || calls > d.Machine.Least || calls == d.Machine.Least && machine < d.Busiest {
+		d.Machine, d.Busiest = Bounds{calls, calls}, machine
+	}
 	peaks := Peaks{sample.Pass, sample.Block, sample.Success, sample.Exception, sample.Concurrency, 0}
 	// Few samples raise the peak, and the others need no division. The margin allows for rounding.
 	if float64(sample.TotalRT)*1001 >= float64(s.MachinePeak.RTMicros)*float64(sample.Success) {
@@ -48,8 +52,11 @@ func (s *Summary) AddMachine(machine uint32, sample *Values) {
 	s.Add(*sample)
 }
 
-// Seal sets Peak, once all machines have been added to the summary of a single second.
-func (s *Summary) Seal() { s.Peak = peaksOf(&s.Values) }
+// Seal sets what is of the whole app, once all machines have been added to the summary of a single second.
+func (s *Summary) Seal() {
+	s.Peak, s.Demand.App = peaksOf(&s.Values), Bounds{s.Pass + s.Block, s.Pass + s.Block}
+	s.Demand.At, s.Demand.Seconds = 0, 1
+}
 
 // Merge adds a summary of other seconds. The order of merges does not matter.
 func (s *Summary) Merge(other *Summary) {
@@ -59,6 +66,7 @@ func (s *Summary) Merge(other *Summary) {
 	s.updateBusiest(other.Busiest, other.MachinePeak.Pass)
 	s.MachinePeak.raise(other.MachinePeak)
 	s.Peak.raise(other.Peak)
+	s.Demand.Raise(&other.Demand)
 	s.Add(other.Values)
 }
 

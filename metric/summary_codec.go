@@ -12,8 +12,12 @@ import (
 //	uvarint  a bit for each column that is not zero
 //	varint   each such column
 //
-// The peaks are differences, which are all zero for one machine's one second.
-const summaryColumns = 21
+// The peaks are differences, which are all zero for one machine's one second. Format 1 ends with them. Format 2
+// adds the demand where the peaks do not imply it, and the first of those columns is then never zero.
+const (
+	firstDemandColumn = 21
+	summaryColumns    = firstDemandColumn + 7
+)
 
 // A SummaryPacker packs summaries under ascending keys: the seconds of a minute,
 // or resources. The zero value is ready to use.
@@ -22,8 +26,24 @@ type SummaryPacker struct {
 	previous uint32
 }
 
-// Add packs one more summary.
-func (p *SummaryPacker) Add(key uint32, s *Summary) {
+// Add packs one more summary in format 1, which lacks its Demand.
+func (p *SummaryPacker) Add(key uint32, s *Summary) { p.add(key, s, nil) }
+
+// AddWithDemand packs, in format 2, the summary of the seconds from start on.
+func (p *SummaryPacker) AddWithDemand(key uint32, s *Summary, start, seconds int64) {
+	implied, d := *s, &s.Demand
+	implied.Demand = s.impliedDemand()
+	if implied.Place(start, seconds); implied.Demand == *d || d.Seconds == 0 {
+		p.add(key, s, nil)
+		return
+	}
+	p.add(key, s, []int64{
+		d.At - start + 1, d.Machine.Least - s.MachinePeak.Pass, d.App.Least - s.Peak.Pass, int64(d.Busiest) - int64(s.Busiest),
+		d.Machine.Most - d.Machine.Least, d.App.Most - d.App.Least, int64(d.Seconds) - 1,
+	})
+}
+
+func (p *SummaryPacker) add(key uint32, s *Summary, demand []int64) {
 	own, app, machine := peaksOf(&s.Values), s.Peak, s.MachinePeak
 	columns := [summaryColumns]int64{
 		s.Pass, s.TotalRT, int64(s.Busiest), s.Success - s.Pass, s.Block, s.Exception, s.Concurrency, s.Lines - 1, s.OccupiedPass,
@@ -32,6 +52,7 @@ func (p *SummaryPacker) Add(key uint32, s *Summary) {
 		own.Pass - app.Pass, own.Success - app.Success, own.RTMicros - app.RTMicros,
 		own.Block - app.Block, own.Exception - app.Exception, own.Concurrency - app.Concurrency,
 	}
+	copy(columns[firstDemandColumn:], demand)
 	var used uint64
 	for i, value := range &columns {
 		if value != 0 {
@@ -46,7 +67,7 @@ func (p *SummaryPacker) Add(key uint32, s *Summary) {
 }
 
 // ReadSummaries calls visit for each summary packed in src. The summary is valid
-// only during the call. It returns ErrCorrupt, possibly after some calls.
+// only during the call, and needs Place before its Demand is used. It returns ErrCorrupt, possibly after some calls.
 func ReadSummaries(src []byte, visit func(key uint32, s *Summary)) error {
 	in := decoder{rest: src}
 	var key uint32
@@ -67,6 +88,12 @@ func ReadSummaries(src []byte, visit func(key uint32, s *Summary)) error {
 		s.Busiest = uint32(c[2])
 		s.Peak = peaksOf(&s.Values).less(c[15:])
 		s.MachinePeak = s.Peak.less(c[9:])
+		if d := c[firstDemandColumn:]; d[0] == 0 {
+			s.Demand = s.impliedDemand()
+		} else {
+			machine, app := s.MachinePeak.Pass+d[1], s.Peak.Pass+d[2]
+			s.Demand = Demand{Bounds{machine, machine + d[4]}, Bounds{app, app + d[5]}, d[0] - 1, uint32(d[6] + 1), uint32(c[2] + d[3])}
+		}
 		visit(key, &s)
 	}
 	return nil

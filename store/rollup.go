@@ -31,6 +31,10 @@ const (
 	CoverageRow = metric.AllResources - 2
 )
 
+// DayRow is the TotalsRow of a whole UTC day, and is kept with that day's first hour. It is only a short cut: it may
+// be missing, and counts only while its version is the sum of its hours' versions.
+const DayRow = metric.AllResources - 3
+
 // A RollupKey names one row of one app's minute or hour.
 type RollupKey struct {
 	Tier       Tier

@@ -39,6 +39,9 @@ type Caller struct {
 // Anyone returns the caller of every request on a node that needs no login. It is an admin.
 func Anyone() Caller { return Caller{audit.Anonymous, NoMeans, Grants{{Role: Admin}}} }
 
+// System returns the caller of what Muster does by itself, after a user who may do that has asked for it.
+func System() Caller { return Caller{audit.System, NoMeans, Grants{{Role: Admin}}} }
+
 type callerKey struct{}
 
 // WithCaller returns a context that carries the caller, also as the actor for the audit log.

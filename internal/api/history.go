@@ -14,6 +14,7 @@ type ProblemDetails struct {
 	Position int    `json:"position,omitempty" doc:"Where the mistake in q, or in an alert's when, is, in characters from 1"`
 	Code     string `json:"code,omitempty" enum:"limit" doc:"limit: the parameters are good, but this range or step cannot be answered"`
 
+	Part           int    `json:"part,omitempty" doc:"Which part of the plan is wrong, from 1"`
 	Rule           int    `json:"rule,omitempty" doc:"Which rule of the list is wrong, from 1"`
 	Field          string `json:"field,omitempty" doc:"Which of its fields" example:"clusterConfig.flowId"`
 	CurrentVersion int64  `json:"currentVersion,omitempty" doc:"The version of the rules that the request conflicts with"`

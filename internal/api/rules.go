@@ -25,6 +25,7 @@ type RuleWanted struct {
 	Kind    rule.Kind `json:"kind"`
 	Adopted bool      `json:"adopted" doc:"False if the kind is only observed. It then has no rules here"`
 	rulebook.Version
+	Trial rulebook.Trial `json:"trial,omitzero" doc:"Present while the canary is being judged"`
 }
 
 // RuleGuarded is common to the requests that change a list: the version that the author saw, and the expiry or canary.
@@ -34,6 +35,7 @@ type RuleGuarded struct {
 	ExpiresIn      string                `json:"expiresIn,omitempty" example:"30m" doc:"After this time the rules that the change touches go back. If it touches none, this is for the canary's rules, or else for all temporary ones"`
 	Expiry         rulebook.ExpiryChoice `json:"expiry,omitempty" enum:"stays,ends" doc:"What becomes of the expiry of a temporary rule that the change touches. Without this or expiresIn, such a change gets 409"`
 	CanaryPercent  int                   `json:"canaryPercent,omitempty" minimum:"0" maximum:"100" doc:"Only this share of the machines gets the change, until it is promoted. 100 promotes"`
+	Judge          string                `json:"judge,omitempty" example:"5m" doc:"Judge the canary for this long. It is then promoted, unless it has failed and was aborted, or is left to a person"`
 	CanaryMachines []string              `json:"canaryMachines,omitempty" doc:"Those that the dry run showed. If others would be chosen now, the answer is 409"`
 	Shared         bool                  `json:"shared,omitempty" doc:"Needed if the dry run's reaches name another app or kind"`
 	DryRun         bool                  `json:"dryRun,omitempty" doc:"Check and compare, and save nothing"`
@@ -53,7 +55,7 @@ type RuleEdit struct {
 type RuleOutcome struct {
 	rulebook.Outcome
 	Warnings []preflight.Warning `json:"warnings,omitempty" doc:"Why rules that the change brings may not act"`
-	Remarks  []string            `json:"remarks,omitempty" doc:"What else the author should know of a binding or a push"`
+	Remarks  []string            `json:"remarks,omitempty" doc:"What else the author should know of a binding, a push or a judged canary"`
 	Source   string              `json:"source,omitempty" doc:"The location that a binding names"`
 	Revision string              `json:"revision,omitempty" doc:"That config's, for ifRevision"`
 }

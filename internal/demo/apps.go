@@ -31,11 +31,13 @@ const (
 	troubledApp, troubledResource, troubledHost = "shop", "POST:/orders", "shop-3"
 	// restartedHost left a gap some time ago, and sickHost hangs up on every pull.
 	restartedHost, sickHost = "shop-2", "payments-2"
+	// growingResource has gained that share of its calls on each day of its growingWeeks, and nears its limit.
+	growingResource, dailyGrowth, growingWeeks = "shop-route", 0.015, 5
 )
 
 var apps = []app{
 	{"gateway", 1, 1, []resource{{"shop-route", 340, 24}, {"search-route", 150, 38}, {"payments-route", 30, 95}}, map[string]string{
-		"gateway-flow": `[{"resource":"shop-route","count":1000}]`,
+		"gateway-flow": `[{"resource":"shop-route","count":600}]`,
 		"gateway-api":  `[{"apiName":"checkout","predicateItems":[{"pattern":"/orders/**","matchStrategy":1}]}]`,
 	}},
 	{"shop", 0, 4, []resource{
@@ -47,6 +49,7 @@ var apps = []app{
 	}},
 	{"search", 0, 3, []resource{{"GET:/search", 35, 34}, {"GET:/suggest", 16, 6}}, nil},
 	{"payments", 0, 2, []resource{{"POST:/charges", 12, 90}, {"com.example.Ledger:book(long)", 12, 15}}, map[string]string{
+		"flow":      `[{"resource":"POST:/charge","count":40},{"resource":"com.example.Ledger:book(long)","count":5000}]`,
 		"authority": `[{"resource":"POST:/charges","limitApp":"shop"}]`,
 	}},
 }

@@ -101,12 +101,12 @@ func (p past) putStays(ctx context.Context, machines simulator.Fleet) error {
 	return errors.Join(store.SaveStays(ctx, p.store, stays), store.AddGaps(ctx, p.store, gaps))
 }
 
-// putHours lets one window stand for each hour of the week, and the fleet grow over the year.
+// putHours lets one window stand for each hour, and the fleet grow over the year. Before the growingWeeks one week repeats.
 func (p past) putHours(ctx context.Context, series []metric.Series, blocksOf func(metric.Window) []metric.Block) error {
-	typical := map[metric.Window]map[metric.Resource]metric.Summary{}
-	for hour := p.hoursFrom; hour < p.hoursFrom+week; hour += metric.Hour {
+	sampled, typical := p.blocksFrom.Floor(metric.Hour)-(growingWeeks+1)*week, map[metric.Window]map[metric.Resource]metric.Summary{}
+	for hour := sampled; hour < p.blocksFrom; hour += metric.Hour {
 		sums := map[metric.Resource]metric.Summary{}
-		typical[hour%week] = sums
+		typical[hour] = sums
 		if err := new(metric.Adder).Sum(blocksOf(hour), func(resource metric.Resource, _ int64, s *metric.Summary) {
 			sum := sums[resource]
 			sum.Merge(s)
@@ -123,14 +123,15 @@ func (p past) putHours(ctx context.Context, series []metric.Series, blocksOf fun
 		}
 		windows := int64(metric.Hour) * int64(year+hour-p.hoursFrom) / int64(2*year)
 		var totals metric.SummaryPacker
-		for _, resource := range slices.Sorted(maps.Keys(typical[hour%week])) {
+		like := hour + max(0, sampled-hour).Ceil(week)
+		for _, resource := range slices.Sorted(maps.Keys(typical[like])) {
 			var one metric.SummaryPacker
-			s := typical[hour%week][resource]
+			s := typical[like][resource]
 			for _, sum := range [...]*int64{&s.Pass, &s.Block, &s.Success, &s.Exception, &s.TotalRT, &s.Lines} {
 				*sum *= windows
 			}
-			one.Add(0, &s)
-			totals.Add(uint32(resource), &s)
+			one.AddWithDemand(0, &s, like.Start(), metric.Hour.Start())
+			totals.AddWithDemand(uint32(resource), &s, like.Start(), metric.Hour.Start())
 			add(resource, one.Packed)
 		}
 		var runs []metric.Run

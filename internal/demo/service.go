@@ -98,6 +98,9 @@ func (s *service) traffic(second int64) []simulator.Line {
 			height := math.Sqrt(math.Sin(math.Pi * float64(into) / burstLength))
 			r.rate, r.rt, failing = r.rate*(1+(burstFactor-1)*height), r.rt*(1+3*height), 0.05*height
 		}
+		if r.name == growingResource {
+			r.rate *= 1 + dailyGrowth*min(0, max(-7*growingWeeks, float64(second-s.sale)/86400))
+		}
 		line := simulator.Line{Resource: r.name, Pass: around(r.rate * demand(second, float64(i)/2)), RT: int64(r.rt * math.Exp(random.NormFloat64()/8)), Class: 1}
 		if limit, has := limits[r.name]; has && line.Pass > limit {
 			line.Pass, line.Block = limit, line.Pass-limit

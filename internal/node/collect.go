@@ -30,7 +30,11 @@ func (n *node) wireDiscovery() {
 	})
 }
 
+// demandInRollups is published by nodes that read roll-ups of format 2. An older node would refuse them.
+const demandInRollups peer.Feature = "rollups-2"
+
 func (n *node) wireJobs() (err error) {
+	n.network.Publish(demandInRollups)
 	guard := sentinel.Guard{Allowed: n.AllowTargets, Reserved: func(address netip.AddrPort) bool {
 		return n.network.Has(address.String()) || n.Reserved != nil && n.Reserved(address)
 	}}
@@ -45,8 +49,10 @@ func (n *node) wireJobs() (err error) {
 	n.wireAlerts()
 	var jobs []scheduler.Job
 	if n.has(peer.Fetcher) {
-		roller := rollup.New(rollup.Config{Store: n.Store, Registry: n.names, Keep: n.Keep, Clock: n.clock})
-		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob(), n.alerts.evaluator.Job()}
+		roller := rollup.New(rollup.Config{
+			Store: n.Store, Registry: n.names, Keep: n.Keep, Clock: n.clock, HasOlderNodes: func() bool { return !n.network.AllUnderstand(demandInRollups) },
+		})
+		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob(), n.alerts.evaluator.Job(), n.rules.judge.Job()}
 	}
 	n.scheduler, err = scheduler.New(scheduler.Config{
 		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),

@@ -12,18 +12,20 @@ import (
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/internal/rules/review"
 	"github.com/muster-metrics/muster/internal/safecopy"
 	"github.com/muster-metrics/muster/internal/util/buildinfo"
 	"github.com/muster-metrics/muster/scheduler"
 )
 
 func (n *node) consoleConfig() console.Config {
+	engine := query.New(query.Config{Store: n.Store, Registry: n.names})
 	return console.Config{
 		BasePath: n.BasePath, HeartbeatsOnly: !n.has(peer.Console), Version: buildinfo.Version(), MaxQueries: n.MaxQueries,
 		Gate: n.gate, OIDCCallback: n.Access.OIDCCallback, Proxies: n.Access.Proxies, Vouchers: n.Access.Vouchers,
 		TLSOnly: n.Access.Certificate != nil, AgentsHaveToken: n.AgentToken != "", Node: n.Advertise.String(),
 		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
-		Query:       query.New(query.Config{Store: n.Store, Registry: n.names}),
+		Query:       engine,
 		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Degraded: n.health.degraded, Metrics: n.metrics, Log: n.Log.Named("console"),
 		Diagnoses: n.diagnoses, Alerts: n.alerts.Alerts,
 		Importer: logimport.New(logimport.Config{
@@ -33,6 +35,7 @@ func (n *node) consoleConfig() console.Config {
 		FleetMetrics: exporter.Exporter{Store: n.Store, Registry: n.names, Resources: n.PrometheusResources, Hides: access.Hides, Unverified: n.unverified},
 		Backup:       backup.Installation{Coordinator: n.Coordinator, Store: n.Store, Copy: safecopy.Stored{Documents: n.Store}}.Save,
 		JobResults:   n.defineJobResults(), Rules: n.rules.book, Fleet: n.rules.fleet, Centres: n.rules.centres,
+		Plans: n.rules.plans, Judge: n.rules.judge, Reviewer: review.Reviewer{Query: engine, Rules: review.InForce(n.rules.book, n.rules.fleet)},
 	}
 }
 

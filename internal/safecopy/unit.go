@@ -12,6 +12,7 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/alerts/alertbook"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
@@ -21,7 +22,7 @@ const (
 )
 
 // A unit is what is copied and restored as a whole: a user, a token, a job's settings, an app's wanted rules,
-// all alerts, or all logins. Its name is its topmost key. For the logins only a digest is copied: if the coordinator has
+// all alerts, all plans, or all logins. Its name is its topmost key. For the logins only a digest is copied: if the coordinator has
 // lost a change of them, all logins end.
 type unit string
 
@@ -34,7 +35,7 @@ func unitOf(key string) unit {
 		}
 	}
 	switch dir := path.Dir(key); {
-	case key == alertbook.Key:
+	case key == alertbook.Key, key == plan.Key:
 		return unit(key)
 	case dir == access.LoginsDir:
 		return access.LoginsDir

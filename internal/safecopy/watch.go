@@ -9,6 +9,7 @@ import (
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/alerts/alertbook"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
@@ -17,7 +18,7 @@ const checkedUnit unit = ""
 
 // watchAll makes each unit due at once, and again whenever it or its stamp changes.
 func (k *Keeper) watchAll(ctx context.Context, group *errgroup.Group, session cluster.Session) {
-	for _, dir := range [...]string{stampsDir, rulebook.Dir, access.UsersDir, access.TokensDir, access.LoginsDir, jobsDir, alertbook.Dir} {
+	for _, dir := range [...]string{stampsDir, rulebook.Dir, access.UsersDir, access.TokensDir, access.LoginsDir, jobsDir, alertbook.Dir, plan.Dir} {
 		k.pendingWatches++
 		group.Go(func() error { return k.watch(ctx, group, session, dir) })
 	}

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// format names the layout in keys.go.
-	format = "1"
+	// format names the layout in keys.go, and what the values may be. Format 2 only adds to format 1: demand in roll-ups.
+	format = "2"
 	// Pebble counts its memtables against the cache, so this bounds both.
 	cacheBytes      = 56 << 20
 	memtableBytes   = 8 << 20
@@ -87,7 +87,7 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 
 func (s *Store) checkFormat() error {
 	stored, err := get(s.db, []byte{formatSpace})
-	if errors.Is(err, pebble.ErrNotFound) {
+	if errors.Is(err, pebble.ErrNotFound) || string(stored) == "1" {
 		return s.db.Set([]byte{formatSpace}, []byte(format), pebble.Sync)
 	}
 	if err == nil && string(stored) != format {

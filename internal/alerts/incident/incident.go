@@ -11,12 +11,15 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 )
 
 // A Watch is what an alert looks at.
 type Watch string
 
 // The watches. No alert has Blindness: it marks the incident by which Muster says that it cannot evaluate alerts.
+// Nor has any Change, which is for what has become of a canary or a plan.
 const (
 	Resources  Watch = "resources"
 	App        Watch = "app"
@@ -24,15 +27,17 @@ const (
 	Rules      Watch = "rules"
 	Expiry     Watch = "expiry"
 	Blindness  Watch = "blindness"
+	Change     Watch = "change"
 )
 
 // A Severity is passed on to the receivers that have one.
 type Severity string
 
-// The severities.
+// The severities. No alert has Info.
 const (
 	Critical Severity = "critical"
 	Warning  Severity = "warning"
+	Info     Severity = "info"
 )
 
 // A State says whether an incident is open, or how it ended.
@@ -48,6 +53,8 @@ const (
 	NoData State = "no_data"
 	// Removed has ended, because its alert was deleted, disabled or given another subject.
 	Removed State = "removed"
+	// Happened is the only state of the watch Change. It was never open.
+	Happened State = "happened"
 )
 
 // A Key identifies what an incident is about. At most one incident with a key is open.
@@ -81,12 +88,12 @@ func (k Key) IDAt(started time.Time) string {
 type Incident struct {
 	ID string `json:"id"`
 	Key
-	Watch    Watch    `json:"watch" enum:"resources,app,collection,rules,expiry,blindness"`
-	Severity Severity `json:"severity" enum:"critical,warning"`
+	Watch    Watch    `json:"watch" enum:"resources,app,collection,rules,expiry,blindness,change"`
+	Severity Severity `json:"severity" enum:"critical,warning,info"`
 	// When may name other apps if AllApps is set.
 	When    string    `json:"when,omitempty" doc:"The alert's condition. That of an alert on all apps is shown only to a viewer of all"`
 	AllApps bool      `json:"allApps,omitempty" doc:"Its alert is not limited to one app"`
-	State   State     `json:"state" enum:"firing,lacks_data,recovered,no_data,removed"`
+	State   State     `json:"state" enum:"firing,lacks_data,recovered,no_data,removed,happened"`
 	Started time.Time `json:"started" doc:"The end of the first range in which the condition held"`
 	Ended   time.Time `json:"ended,omitzero"`
 	Missed  bool      `json:"missed,omitempty" doc:"It was found only afterwards, so nobody was told"`
@@ -116,6 +123,10 @@ type Facts struct {
 	// Expires and Temporary are for the watch Expiry.
 	Expires   time.Time `json:"expires,omitzero" doc:"When the temporary rule ends"`
 	Temporary []string  `json:"temporary,omitempty" doc:"The first few resources whose rules end then"`
+	// Plan, Version and Canary are for the watch Change.
+	Plan    string             `json:"plan,omitempty" doc:"The plan that has not started"`
+	Version int64              `json:"version,omitempty" doc:"The version that a verdict has made"`
+	Canary  []rulebook.Figures `json:"canary,omitempty" doc:"The figures behind that verdict"`
 }
 
 // Traffic is the subject's calls in the range in which the condition held.
@@ -183,7 +194,10 @@ func (i Incident) Link() string {
 		set("to", end.Add(linkMargin).UTC().Format(time.RFC3339))
 	case Collection:
 		page = "machines"
-	case Rules, Expiry:
+	case Rules, Expiry, Change:
+		if i.Facts.Plan != "" {
+			return "#/plans?" + url.Values{"plan": {i.Facts.Plan}}.Encode()
+		}
 		page = "rules"
 		set("kind", i.Kind)
 	case Blindness:

@@ -85,7 +85,7 @@ func urgency(i incident.Incident) int {
 		return 3
 	case i.Open():
 		return 2
-	case i.State == incident.NoData:
+	case i.State == incident.NoData, i.Watch == incident.Change:
 		return 1
 	}
 	return 0

@@ -17,6 +17,9 @@ func (w Writer) Incident(i incident.Incident) Notice {
 // state calls an incident recovered only if that is the one thing that its end can mean.
 func (w Writer) state(i incident.Incident) string {
 	switch {
+	case i.Watch == incident.Change:
+		what, _ := w.outcome(i)
+		return what
 	case i.Open():
 		return w.say("Firing", "告警中")
 	case i.State == incident.NoData:
@@ -33,6 +36,8 @@ func (w Writer) headline(i incident.Incident) string {
 	switch {
 	case i.Watch == incident.Blindness:
 		return w.say("%s: alerts are blind", "%s：告警无法评估", w.state(i))
+	case i.Watch == incident.Change:
+		return w.say("%s in %s", "%s，应用 %s", w.state(i), name(i.App))
 	case i.Open() && i.Severity == incident.Critical:
 		return w.say("%s: %s in %s (critical)", "%s：%s，应用 %s（严重）", w.state(i), name(i.Alert), name(i.App))
 	}
@@ -41,6 +46,9 @@ func (w Writer) headline(i incident.Incident) string {
 
 // details returns the lines under an incident's headline, the most needed first.
 func (w Writer) details(i incident.Incident) (lines []Line) {
+	if i.Watch == incident.Change {
+		return w.changeDetails(i)
+	}
 	facts := slices.DeleteFunc(w.facts(i), func(text string) bool { return text == "" })
 	if !i.Open() && len(facts) > 0 {
 		facts = slices.Insert(facts, 0, w.say("When it fired:", "触发时的情况："))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/alerts/alertbook"
 	"github.com/muster-metrics/muster/internal/alerts/incident"
 	"github.com/muster-metrics/muster/internal/alerts/receiver"
 )
@@ -36,6 +37,13 @@ func (v view) routes(name string) map[string]bool {
 	return alerts
 }
 
+// hearsOf reports whether a receiver is one of an app's: some alert that can concern the app goes to it.
+func (v view) hearsOf(name, app string) bool {
+	return slices.ContainsFunc(v.state.Conditions, func(c *alertbook.Condition) bool {
+		return !c.Disabled && slices.Contains(c.Receivers, name) && c.Concerns(app, "")
+	})
+}
+
 // isNews reports whether a receiver is still to be told of an incident. One that was told of its start is told of
 // its end, whatever has become of the alert or is silenced, since a pager would otherwise stay open.
 func (v view) isNews(i incident.Incident, name string, routes map[string]bool, now time.Time) bool {
@@ -45,6 +53,10 @@ func (v view) isNews(i incident.Incident, name string, routes map[string]bool, n
 		return false
 	case told == incident.Firing:
 		return true
+	case i.Watch == incident.Change:
+		if !v.hearsOf(name, i.App) {
+			return false
+		}
 	case !routes[i.Alert], i.State == incident.Removed:
 		return false
 	}

@@ -11,7 +11,11 @@ import (
 	"github.com/muster-metrics/muster/internal/alerts/notice"
 )
 
-const testName = "MusterTest"
+const (
+	testName = "MusterTest"
+	// eventLife is for how long something that has happened fires. Alertmanager tells nobody of what has ended already.
+	eventLife = 10 * time.Minute
+)
 
 // An alert is an incident in Alertmanager's terms. Its labels are its identity, so all that can change is an annotation.
 type alert struct {
@@ -63,7 +67,9 @@ func (d delivery) alert(i incident.Incident) alert {
 	if i.Others {
 		a.Labels["others"] = "true"
 	}
-	if !i.Open() { // Alertmanager refuses an end before the start
+	if i.Watch == incident.Change {
+		a.Labels["id"], a.EndsAt = i.ID, time.Now().Add(eventLife).UTC()
+	} else if !i.Open() { // Alertmanager refuses an end before the start
 		a.EndsAt = slices.MaxFunc([]time.Time{i.Started, i.Ended}, time.Time.Compare).UTC()
 	}
 	counts := map[string]int64{"affected": int64(i.Facts.Affected), "expected": int64(i.Facts.Expected)}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
+	"path"
 	"slices"
 	"time"
 
@@ -37,6 +39,18 @@ func (s *PagerDuty) send(ctx context.Context, d delivery) (int, *Failure) {
 		return 0, s.test(ctx, d)
 	}
 	g := d.Groups[0]
+	isChange := func(i incident.Incident) bool { return i.Watch == incident.Change }
+	for _, i := range g.News {
+		if !isChange(i) {
+			continue
+		}
+		if failure := s.change(ctx, d, i); failure != nil {
+			return 1, failure
+		}
+	}
+	if g.News = slices.DeleteFunc(slices.Clone(g.News), isChange); len(g.News) == 0 && len(d.Groups[0].News) > 0 {
+		return 1, nil
+	}
 	key, all := digest(d.receiver, g.App), slices.Concat(g.News, g.Firing)
 	switch {
 	case !slices.ContainsFunc(all, incident.Incident.Open):
@@ -50,6 +64,16 @@ func (s *PagerDuty) send(ctx context.Context, d delivery) (int, *Failure) {
 	}
 	n := d.words.Group(notice.Group{App: g.App, News: open}, func(n notice.Notice) bool { return len(n.String()) <= 32<<10 })
 	return 1, s.event(ctx, d, "trigger", key, pagerDutyTrigger(n, cmp.Or(notice.Clean(g.App, 200), "Muster"), string(severity)))
+}
+
+// change sends a change event, which shows on the service's timeline and pages no one.
+func (s *PagerDuty) change(ctx context.Context, d delivery, i incident.Incident) *Failure {
+	n := d.words.Incident(i)
+	address, _ := url.Parse(s.address()) // it was checked
+	address.Path = path.Join(path.Dir(address.Path), "change", path.Base(address.Path))
+	return s.post(ctx, d, address.String(), object{"routing_key": s.Key, "payload": object{
+		"summary": n.Title, "source": notice.Clean(i.App, 200), "timestamp": i.Started, "custom_details": object{"details": n.String()},
+	}})
 }
 
 // test resolves its alert even if the trigger failed or the caller has left, since the trigger may have arrived.
@@ -79,7 +103,11 @@ func pagerDutyTrigger(n notice.Notice, source, severity string) object {
 
 func (s *PagerDuty) event(ctx context.Context, d delivery, action, key string, body object) *Failure {
 	body["routing_key"], body["event_action"], body["dedup_key"] = s.Key, action, "muster-"+key
-	text, failure := d.post(ctx, s.address(), "", body)
+	return s.post(ctx, d, s.address(), body)
+}
+
+func (s *PagerDuty) post(ctx context.Context, d delivery, address string, body object) *Failure {
+	text, failure := d.post(ctx, address, "", body)
 	var reply struct{ Status string }
 	if failure == nil && (json.Unmarshal(text, &reply) != nil || reply.Status != "success") {
 		return notTheService()

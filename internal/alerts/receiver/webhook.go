@@ -37,7 +37,7 @@ func (s *Webhook) send(ctx context.Context, d delivery) (int, *Failure) {
 	labels, annotations := pairs{}, pairs{}
 	for n, a := range alerts {
 		item := webhookAlert{"resolved", a, a.key.Fingerprint()}
-		if a.EndsAt.IsZero() {
+		if a.EndsAt.IsZero() || a.Annotations["state"] == string(incident.Happened) {
 			item.Status, status = string(incident.Firing), string(incident.Firing)
 		}
 		if listed = append(listed, item); n == 0 {

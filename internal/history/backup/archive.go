@@ -20,7 +20,7 @@ import (
 // Gob matches fields by name, so the names below are the format.
 const (
 	magic  = "muster backup "
-	format = "1"
+	format = "2" // it adds demand in roll-ups to format 1
 )
 
 type part struct {
@@ -101,7 +101,7 @@ func readParts(from io.Reader, visit func(*part) error) error {
 	}
 	if version, ours := strings.CutPrefix(string(line), magic); !ours {
 		return errors.New(`it is not a file that "muster backup" made`)
-	} else if version != format+"\n" {
+	} else if version != format+"\n" && version != "1\n" {
 		return fmt.Errorf("the backup has format %.20q and this release reads format %s: upgrade Muster", strings.TrimSuffix(version, "\n"), format)
 	}
 	stream, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))

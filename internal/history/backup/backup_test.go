@@ -127,7 +127,7 @@ func TestADamagedBackupWritesNothing(t *testing.T) {
 	for want, files := range map[string][][]byte{
 		"cut short or damaged": {file[:len(file)-1], file[:len(file)/2], file[:len(magic)+2], flipped},
 		"not a file that":      {nil, []byte("app: shop\n"), make([]byte, 1<<20)},
-		`format "2"`:           {bytes.Replace(file, []byte("1\n"), []byte("2\n"), 1)},
+		`format "3"`:           {bytes.Replace(file, []byte("2\n"), []byte("3\n"), 1)},
 	} {
 		for _, file := range files {
 			target := empty(t)

@@ -43,7 +43,7 @@ const (
 // The lists of what is kept. Machines return with their next heartbeat, and users log in again.
 // The store's copy of the keys is left out: nodes make it anew from the restored keys.
 var (
-	keyDirs     = []string{"/rules", "/access/users", "/access/tokens", "/audit", "/alerts"}
+	keyDirs     = []string{"/rules", "/access/users", "/access/tokens", "/audit", "/alerts", "/plans"}
 	collections = []store.Collection{
 		"rollup_state", "rollup_marks", "counters", "counter_extracts",
 		"gaps", "listening", "presence", "presence_by_app", "audit", "audit_versions", "audit_bodies", "alert_history",

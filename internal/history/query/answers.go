@@ -124,6 +124,33 @@ func (r *Reading) findResources(ctx context.Context, resources ...string) (map[s
 	return names.FindResources(ctx, r.dictionary, r.filter.App, resources...)
 }
 
+// MostByMachine returns the longest part of the range that a query by machine can read, around a second if that is
+// kept, and else at the end. It is empty if the range has no blocks any more.
+func (r *Reading) MostByMachine(ctx context.Context, second int64) (Scope, error) {
+	stays, err := r.Stays(ctx)
+	// MachinesAtOnce of a part can be as high as the most that were there at one time.
+	var changes [][2]int64
+	part, most, present := r.Scope, int64(1), int64(0)
+	part.From = r.To
+	for _, stay := range stays {
+		changes, part.From = append(changes, [2]int64{stay.Arrived.Unix(), 1}), min(part.From, stay.Began().Unix())
+		if !stay.Departed.IsZero() {
+			changes = append(changes, [2]int64{stay.Departed.Unix() + 1, -1})
+		}
+	}
+	slices.SortFunc(changes, func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) })
+	for _, change := range changes {
+		present += change[1]
+		most = max(most, present)
+	}
+	length := (MaxReads/most - 2) * metric.WindowSeconds
+	if part.From = max(min(part.From, second), r.From, r.state.Blocks.Start()); second >= part.From {
+		part.To = min(r.To, max(second+length/2, part.From+length))
+	}
+	part.From = max(part.From, part.To-length)
+	return part, err
+}
+
 func (r *Reading) checkBlocks(machines int) error {
 	stored := min(r.windows().to, metric.WindowAt(r.now)) - max(r.windows().from, r.state.Blocks)
 	if blocks := int64(machines) * int64(stored); blocks > MaxReads {

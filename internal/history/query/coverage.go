@@ -219,3 +219,21 @@ func (c *Coverage) MachinePoints(grid Grid, app, address string) []Tally {
 	t.addMachine(c.machines[machineName{app, address}])
 	return t.points()
 }
+
+// Together returns the tally and the missing ranges of several apps' coverages of one range. It has no points.
+func Together(apps []*Coverage) *Coverage {
+	c, listed := new(Coverage), map[Missing]bool{}
+	for _, app := range apps {
+		c.Tally = Tally{max(c.State, app.State), c.Collected + app.Collected, c.Expected + app.Expected}
+		if app.ProvisionalFrom != 0 {
+			c.ProvisionalFrom = min(cmp.Or(c.ProvisionalFrom, app.ProvisionalFrom), app.ProvisionalFrom)
+		}
+		for _, m := range app.Missing {
+			if m.KnownCollected = m.KnownCollected && len(apps) == 1; !listed[m] {
+				c.Missing, listed[m] = append(c.Missing, m), true
+			}
+		}
+	}
+	slices.SortStableFunc(c.Missing, func(a, b Missing) int { return cmp.Compare(a.From, b.From) })
+	return c
+}

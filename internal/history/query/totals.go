@@ -30,7 +30,7 @@ func (r *Reading) AppTotals(ctx context.Context) ([]Total, error) {
 func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, error) {
 	byApp := map[uint32]*sums{}
 	var own *sums
-	err := walk{Reading: r, unit: hour, rows: rows, visit: func(app uint32, resource metric.Resource, _ int64, s *metric.Summary) {
+	err := walk{Reading: r, unit: day, rows: rows, visit: func(app uint32, resource metric.Resource, _ int64, s *metric.Summary) {
 		if rows == nil && (resource == metric.InboundTotal || resource == metric.AllResources) {
 			return
 		}

@@ -69,11 +69,14 @@ func (w walk) readRolled(ctx context.Context, from, to int64) error {
 	if w.unit < hour {
 		return minutes(from, to)
 	}
-	coarsest := func(from, to int64) error {
+	hours := func(from, to int64) error {
 		return split(from, to, hour, func(from, to int64) error { return w.readHours(ctx, from, to) }, minutes)
 	}
+	if w.App != "" && w.rows == nil && w.unit >= day {
+		return split(from, to, day, func(from, to int64) error { return w.readDays(ctx, from, to) }, hours)
+	}
 	if w.App != "" || w.rows != nil {
-		return coarsest(from, to)
+		return hours(from, to)
 	}
 	// Part of a minute needs the roll-up of each resource in the fleet. Its blocks, while they are kept, are usually far fewer.
 	seconds := func(from, to int64) error {
@@ -82,7 +85,46 @@ func (w walk) readRolled(ctx context.Context, from, to int64) error {
 		}
 		return minutes(from, to)
 	}
-	return split(from, to, minute, coarsest, seconds)
+	return split(from, to, minute, hours, seconds)
+}
+
+// readDays reads one app's whole days, each from its store.DayRow if that has all of its hours.
+func (w walk) readDays(ctx context.Context, from, to int64) error {
+	filter := store.RollupFilter{Tier: store.Hours, Epoch: w.filter.Epoch, App: w.filter.App, From: metric.WindowOf(from), To: metric.WindowOf(to)}
+	unread := map[metric.Window]int64{} // by day, the sum of its hours' versions
+	for _, row := range [...]metric.Resource{store.CoverageRow, store.DayRow} {
+		filter.Rows = []metric.Resource{row}
+		err := w.store.ScanRollups(ctx, filter, func(r store.Rollup) error {
+			start := r.Start.Floor(metric.Day)
+			switch err := w.permit.charge(ctx, len(r.Data)); {
+			case err != nil:
+				return err
+			case row == store.CoverageRow:
+				unread[start] += r.Version
+				return w.noteRuns(r)
+			case r.Version != unread[start] || len(w.late(store.Hours, r.App, start.Start(), start.Start()+day)) > 0:
+				return nil
+			}
+			delete(unread, start)
+			return w.visitTotals(r, day)
+		})
+		if err != nil {
+			return fmt.Errorf("read roll-ups: %w", err)
+		}
+	}
+	for period := range w.late(store.Hours, filter.App, from, to) {
+		unread[period.Start.Floor(metric.Day)] = 0 // the day may have no roll-up at all yet
+	}
+	var rest spans
+	for start := range unread {
+		rest = append(rest, span{start, start + metric.Day})
+	}
+	for _, s := range rest.joined() {
+		if err := w.readHours(ctx, s.from.Start(), s.to.Start()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w walk) readHours(ctx context.Context, from, to int64) error {
@@ -147,6 +189,10 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		Tier: tier, Epoch: w.filter.Epoch, App: app, Rows: w.rows,
 		From: metric.WindowOf(from).Floor(tier.Period()), To: metric.WindowOf(to-1) + 1,
 	}
+	unit := int64(1) // of the summaries in a resource's own row
+	if tier == store.Hours {
+		unit = hour
+	}
 	if totals {
 		filter.Rows = []metric.Resource{store.TotalsRow}
 	}
@@ -158,15 +204,16 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 			return err
 		}
 		switch start := r.Start.Start(); {
-		case r.Row == store.CoverageRow && w.found != nil:
-			return metric.ReadRuns(r.Data, r.Start, func(run metric.Run) { w.found.add(r.App, run) })
+		case r.Row == store.CoverageRow:
+			return w.noteRuns(r)
 		case r.Row == store.TotalsRow && totals:
-			return metric.ReadSummaries(r.Data, func(resource uint32, s *metric.Summary) { w.visit(r.App, metric.Resource(resource), start, s) })
-		case r.Row == store.TotalsRow || r.Row == store.CoverageRow:
+			return w.visitTotals(r, tier.Period().Start())
+		case r.Row == store.TotalsRow:
 			return nil
 		default:
 			return metric.ReadSummaries(r.Data, func(offset uint32, s *metric.Summary) {
 				if second := start + int64(offset); from <= second && second < to {
+					s.Place(second, unit)
 					w.visit(r.App, r.Row, second, s)
 				}
 			})
@@ -176,4 +223,18 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		return fmt.Errorf("read roll-ups: %w", err)
 	}
 	return nil
+}
+
+func (w walk) noteRuns(coverage store.Rollup) error {
+	if w.found == nil {
+		return nil
+	}
+	return metric.ReadRuns(coverage.Data, coverage.Start, func(run metric.Run) { w.found.add(coverage.App, run) })
+}
+
+func (w walk) visitTotals(totals store.Rollup, seconds int64) error {
+	return metric.ReadSummaries(totals.Data, func(resource uint32, s *metric.Summary) {
+		s.Place(totals.Start.Start(), seconds)
+		w.visit(totals.App, metric.Resource(resource), totals.Start.Start(), s)
+	})
 }

@@ -36,6 +36,8 @@ type Config struct {
 	Keep     Retention
 	// Clock checks the node's clock. If it is nil, every time that is passed in is believed.
 	Clock *wallclock.Judge
+	// HasOlderNodes, if set, reports whether a node is running that reads only roll-ups of format 1.
+	HasOlderNodes func() bool
 }
 
 // A Roller does a worker's share of the roll-ups and of retention.
@@ -101,6 +103,8 @@ type round struct {
 	store      store.Store
 	dictionary *registry.Dictionary
 	due        time.Time
+	// withDemand says that roll-ups are written in format 2.
+	withDemand bool
 	// end is where this round's progress stops.
 	end      metric.Window
 	horizons Horizons
@@ -124,7 +128,7 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &round{store: r.config.Store, dictionary: dictionary, due: due, end: endOfRound(due)}
+	next := &round{store: r.config.Store, dictionary: dictionary, due: due, withDemand: r.withDemand(), end: endOfRound(due)}
 	if next.horizons, err = load[Horizons](ctx, next.store, horizonsID); err != nil {
 		return nil, err
 	}
@@ -140,6 +144,8 @@ func (r *Roller) roundOf(ctx context.Context, due time.Time) (*round, error) {
 	r.round = next
 	return next, nil
 }
+
+func (r *Roller) withDemand() bool { return r.config.HasOlderNodes == nil || !r.config.HasOlderNodes() }
 
 // endOfRound returns the end of the minutes that a firing rolls up. A firing by hand may come at any second.
 func endOfRound(due time.Time) metric.Window { return slotAt(due.Add(-2 * time.Second)) }

@@ -126,7 +126,7 @@ func (r *Roller) moveHorizons(ctx context.Context, dictionary *registry.Dictiona
 // redoNow rolls marked minutes up again without waiting for the roll-up job. On a full disk that job's writes
 // are refused, while those of retention are not.
 func (r *Roller) redoNow(ctx context.Context, dictionary *registry.Dictionary, state State, filter store.DocumentFilter, now time.Time) error {
-	round := &round{store: r.config.Store, dictionary: dictionary, end: endOfRound(now), horizons: state.Horizons}
+	round := &round{store: r.config.Store, dictionary: dictionary, withDemand: r.withDemand(), end: endOfRound(now), horizons: state.Horizons}
 	if err := round.takeMarks(ctx, filter); err != nil || len(round.marks) == 0 {
 		return err
 	}

@@ -77,13 +77,18 @@ func (r *run) rollLive(ctx context.Context, minute metric.Window, apps []uint32)
 }
 
 // setProgress moves the progress over minutes that are rolled up or have no blocks. If that completes an hour,
-// it first makes that hour's roll-ups.
+// it first makes that hour's roll-ups, and likewise a day's.
 func (r *run) setProgress(ctx context.Context, through metric.Window) error {
 	if through <= r.through {
 		return nil
 	}
 	if hour := r.through.Floor(metric.Hour); r.through != 0 && hour+metric.Hour <= through {
-		if err := r.closeHour(ctx, hour); err != nil {
+		if err := r.close(ctx, store.Minutes, hour, metric.Hour, r.rollHour); err != nil {
+			return err
+		}
+	}
+	if day := r.through.Floor(metric.Day); r.through != 0 && day+metric.Day <= through {
+		if err := r.close(ctx, store.Hours, day, metric.Day, r.rollDay); err != nil {
 			return err
 		}
 	}
@@ -98,8 +103,9 @@ func (r *run) setProgress(ctx context.Context, through metric.Window) error {
 	return err
 }
 
-func (r *run) closeHour(ctx context.Context, hour metric.Window) error {
-	versions, err := versionsOf(ctx, r.store, store.Minutes, r.dictionary.Epoch(), hour, hour+metric.Hour)
+// close calls roll with the bucket's apps that have roll-ups of the tier in a period.
+func (r *run) close(ctx context.Context, tier store.Tier, start, length metric.Window, roll func(context.Context, metric.Window, []uint32) error) error {
+	versions, err := versionsOf(ctx, r.store, tier, r.dictionary.Epoch(), start, start+length)
 	if err != nil {
 		return err
 	}
@@ -109,11 +115,11 @@ func (r *run) closeHour(ctx context.Context, hour metric.Window) error {
 			apps[minute.App] = true
 		}
 	}
-	return r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
+	return roll(ctx, start, slices.Collect(maps.Keys(apps)))
 }
 
 func (r *run) rollMinute(ctx context.Context, minute store.AppMinute) (*period, error) {
-	p, err := sumMinute(ctx, r.store, r.dictionary.Epoch(), minute)
+	p, err := r.sumMinute(ctx, minute)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +129,7 @@ func (r *run) rollMinute(ctx context.Context, minute store.AppMinute) (*period, 
 // rollHour stores the apps' roll-ups of an hour, and then recounts their running totals.
 func (r *run) rollHour(ctx context.Context, hour metric.Window, apps []uint32) error {
 	for _, app := range apps {
-		p, err := sumHour(ctx, r.store, r.dictionary.Epoch(), store.AppMinute{App: app, Start: hour})
+		p, err := r.sumHour(ctx, store.AppMinute{App: app, Start: hour})
 		if err == nil {
 			err = r.writer.add(ctx, p)
 		}
@@ -135,6 +141,20 @@ func (r *run) rollHour(ctx context.Context, hour metric.Window, apps []uint32) e
 		return err
 	}
 	return r.recount(ctx, apps)
+}
+
+// rollDay stores the apps' store.DayRow, which is part of format 2.
+func (r *run) rollDay(ctx context.Context, day metric.Window, apps []uint32) error {
+	for i := 0; r.withDemand && i < len(apps); i++ {
+		p, err := r.sumDay(ctx, store.AppMinute{App: apps[i], Start: day})
+		if err != nil {
+			return err
+		}
+		if p.version > 0 {
+			r.writer.rows = append(r.writer.rows, p.totalsAs(store.DayRow))
+		}
+	}
+	return r.writer.flush(ctx)
 }
 
 // redoMarked rolls the marked minutes up again, an hour at a time, the latest first. An hour that fails keeps
@@ -184,7 +204,11 @@ func (r *run) rollAgain(ctx context.Context, hour metric.Window, minutes map[sto
 	if hour+metric.Hour > r.through { // the hour has no roll-up yet
 		return r.recount(ctx, slices.Collect(maps.Keys(apps)))
 	}
-	return r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
+	err := r.rollHour(ctx, hour, slices.Collect(maps.Keys(apps)))
+	if day := hour.Floor(metric.Day); err == nil && day+metric.Day <= r.through {
+		return r.rollDay(ctx, day, slices.Collect(maps.Keys(apps)))
+	}
+	return err
 }
 
 // recordTooLate stores gaps for marked minutes that cannot be computed again, because their other blocks are dropped.

@@ -1,4 +1,4 @@
-// Package rollup makes minutes from blocks and hours from minutes, and drops
+// Package rollup makes minutes from blocks, hours from minutes and days from hours, and drops
 // what has aged out. A roll-up is always computed again, never incremented, so
 // any worker may make any of them twice. docs/design.md gives the reasons.
 package rollup

@@ -61,7 +61,7 @@ func Describe(ctx context.Context, dictionary *registry.Dictionary, rollups []st
 	var resourceIDs []metric.Resource
 	var rows []*store.Rollup
 	for i, r := range rollups {
-		if r.Row != store.TotalsRow && r.Row != store.CoverageRow {
+		if r.Row != store.TotalsRow && r.Row != store.CoverageRow && r.Row != store.DayRow {
 			appIDs, resourceIDs, rows = append(appIDs, r.App), append(resourceIDs, r.Row), append(rows, &rollups[i])
 		}
 	}

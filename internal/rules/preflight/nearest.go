@@ -12,8 +12,8 @@ import (
 // httpMethod is the prefix that Sentinel's web adapters put before a path, if they are set to.
 var httpMethod = regexp.MustCompile(`^(?i:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)[: ] *`)
 
-// nearest returns the known name that a name was probably meant to be, or "".
-func nearest(name string, known map[string]bool) string {
+// Nearest returns the known name that a name was probably meant to be, or "".
+func Nearest(name string, known map[string]bool) string {
 	choices, best, bestScore := slices.Sorted(maps.Keys(known)), "", -1
 	for _, choice := range choices {
 		score := routeScore(httpMethod.ReplaceAllString(name, ""), httpMethod.ReplaceAllString(choice, ""))

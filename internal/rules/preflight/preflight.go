@@ -110,12 +110,12 @@ func (n *names) warning(r rule.Reference) Warning {
 	}
 	switch {
 	case r.Entrance:
-		w.Code, w.Suggestion = "unknown-entrance", nearest(r.Name, n.entrances)
+		w.Code, w.Suggestion = "unknown-entrance", Nearest(r.Name, n.entrances)
 		w.Message = fmt.Sprintf("%s knows the entrance %.200q. Spring gives all requests one entrance, unless spring.cloud.sentinel.web-context-unify is false", who, r.Name)
 	case r.Regex:
 		w.Message = fmt.Sprintf("%s knows a resource whose whole name matches %.200q", who, r.Name)
 	default:
-		w.Suggestion = cmp.Or(n.loggedAs(r.Name), nearest(r.Name, n.resources))
+		w.Suggestion = cmp.Or(n.loggedAs(r.Name), Nearest(r.Name, n.resources))
 		w.Message = fmt.Sprintf("%s knows the resource %.200q: none has had a call to it since it started", who, r.Name)
 	}
 	if w.Suggestion != "" {

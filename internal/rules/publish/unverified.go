@@ -75,3 +75,24 @@ func lacksIn(publications []Publication) (lacks []Lack) {
 	}
 	return lacks
 }
+
+// Candidates returns the machines that a canary may be on. One that cannot take the rules would prove nothing.
+func (f *Fleet) Candidates(ctx context.Context, name string, kind rule.Kind) (machines []string, err error) {
+	app, err := f.book.App(ctx, name)
+	if err != nil || !app.Kinds[kind].Adopted {
+		return nil, err
+	}
+	version, err := f.book.Version(ctx, name, kind, app.Kinds[kind].Version)
+	if err != nil {
+		return nil, err
+	}
+	publications, err := f.Status(ctx, app, map[rule.Kind]rulebook.Version{kind: version})
+	for _, p := range publications {
+		for _, m := range p.Machines {
+			if m.State != Unreachable && m.State != Unsupported && m.State != Untrusted && m.State != Contested {
+				machines = append(machines, m.Machine)
+			}
+		}
+	}
+	return machines, err
+}

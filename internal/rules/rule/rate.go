@@ -21,6 +21,12 @@ func Rates(kind Kind, rules []Rule) map[string]Rate {
 	return rates
 }
 
+// Pattern reports whether a rule's subject is a regular expression for resources, and not the name of one.
+func Pattern(kind Kind, r Rule) bool {
+	p, has := view(kind, r).(protecting)
+	return has && p.protects().Regex
+}
+
 func rateOf(viewed typedFields) (_ Rate, limits bool) {
 	const forAllTogether = 1
 	switch f := viewed.(type) {

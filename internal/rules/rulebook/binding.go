@@ -27,7 +27,7 @@ func (b Book) Bind(ctx context.Context, r Request, to Binding) (Outcome, error) 
 		case d.settings.Sources[d.kind] == to.Location:
 			d.unchanged = true
 			return nil
-		case b.HasOlderNodes != nil && b.HasOlderNodes():
+		case d.olderNodes:
 			return d.conflict("a node of an earlier release is running, and would erase the binding: finish the upgrade first")
 		case d.settings.Znodes[d.kind] != "":
 			return d.conflict("the %s rules go to a znode: clear that setting first", d.kind)

@@ -15,6 +15,8 @@ func (d *draft) send(before List, touched []int64, g Guard) (err error) {
 	switch {
 	case g.Percent < 0 || g.Percent > Everywhere:
 		return Refusal("a canary takes 1 to 99 percent of the machines, and 100 ends it")
+	case g.Judge != 0 && (g.Percent == 0 || g.Percent == Everywhere):
+		return Refusal("only a canary can be judged: give canaryPercent (--canary) too")
 	case g.Percent > 0 && g.Percent < Everywhere:
 		err = d.sendToCanary(before, g)
 	case d.Canary == nil:
@@ -23,7 +25,10 @@ func (d *draft) send(before List, touched []int64, g Guard) (err error) {
 	default:
 		err = d.sendOutsideCanary(touched)
 	}
-	d.unchanged = slices.Equal(d.canaryMachines(), d.current.canaryMachines()) &&
+	if err == nil && g.Judge != 0 {
+		err = d.askForTrial(g.Judge)
+	}
+	d.unchanged = d.JudgeSeconds == 0 && slices.Equal(d.canaryMachines(), d.current.canaryMachines()) &&
 		!slices.ContainsFunc(Compare(d.kind, d.current, d.Version), func(g Group) bool { return len(g.Changes) > 0 })
 	return err
 }

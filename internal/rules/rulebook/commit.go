@@ -41,6 +41,10 @@ type Request struct {
 	Shared bool
 	// DryRun returns the outcome, and changes nothing.
 	DryRun bool
+	// Plan names the plan that the request is part of.
+	Plan string
+	// Unvetted saves the change whatever state its config centre is in, as an expiry is.
+	Unvetted bool
 }
 
 // An Outcome is the version after a request, and how it differs from the one before.
@@ -72,66 +76,103 @@ type draft struct {
 	source *datasource.Info
 	// unchanged says that there is nothing to commit.
 	unchanged bool
+	// olderNodes says that a node is running that would erase what this release adds to an app's key.
+	olderNodes bool
 }
 
 func (d *draft) conflict(format string, values ...any) *Conflict {
 	return &Conflict{Current: d.head.Version, Message: fmt.Sprintf(format, values...)}
 }
 
+// A Prepared is a version that is decided. Its operations fail if the app has changed since.
+type Prepared struct {
+	Outcome
+	// Ops is empty if there is nothing to save.
+	Ops []cluster.Op
+
+	app  App
+	kind rule.Kind
+}
+
 // commit makes the next version by calling decide on a draft. It starts over after a concurrent change of the app.
 func (b Book) commit(ctx context.Context, r Request, action Action, decide func(*draft) error) (Outcome, error) {
-	if utf8.RuneCountInString(r.Reason) > maxReason {
-		return Outcome{}, Refusal(fmt.Sprintf("the reason is longer than %d characters", maxReason))
-	}
 	session, err := b.Coordinator.Session(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
 	for {
-		app, err := ReadApp(ctx, session, r.App)
-		if err != nil {
-			return Outcome{}, err
+		p, err := b.prepare(ctx, session, r, action, decide)
+		if err != nil || r.DryRun || len(p.Ops) == 0 {
+			return p.Outcome, err
 		}
-		current, err := ReadVersion(ctx, session, r.App, r.Kind, app.Kinds[r.Kind].Version)
-		if err != nil {
-			return Outcome{}, err
-		}
-		if outcome, found := b.repeated(ctx, r, action, current.Number); found {
-			return outcome, nil
-		}
-		d, err := b.newDraft(app, current, r, action, b.Clock.Now().Likeliest())
-		if err == nil {
-			err = decide(d)
-		}
-		unchanged := Outcome{Version: current, Diff: []rule.Change{}, Groups: []Group{}}
-		switch conflict, is := errors.AsType[*Conflict](err); {
-		case is && r.DryRun && conflict.Clashes != nil:
-			unchanged.Clashes = conflict.Clashes
-			return unchanged, nil
-		case err != nil:
-			return Outcome{}, err
-		case d.unchanged:
-			return unchanged, nil
-		}
-		outcome := outcomeOf(r.Kind, current, d.Version)
-		d.Summary = summarize(d.Version, outcome.Groups)
-		outcome.Summary, outcome.Changed = d.Summary, true
-		ops, err := d.ops(app, current)
-		if err == nil && b.Vet != nil && app.Sources[r.Kind] != "" && action.needsCentre() {
-			err = b.Vet(ctx, app, r, current, &outcome)
-		}
-		if err != nil || r.DryRun {
-			return outcome, err
-		}
-		err = session.Commit(ctx, ops...)
+		err = session.Commit(ctx, p.Ops...)
 		switch {
 		case err == nil:
-			prune(ctx, session, r.App, r.Kind, d.Number-KeptVersions)
-			outcome.Uncopied = b.Uncopied(r.App)
-			return outcome, nil
-		case !errors.Is(err, cluster.ErrVersion) && (app.exists || !errors.Is(err, cluster.ErrExists)):
+			p.Prune(ctx, session)
+			p.Uncopied = b.Uncopied(r.App)
+			return p.Outcome, nil
+		case !errors.Is(err, cluster.ErrVersion) && (p.app.exists || !errors.Is(err, cluster.ErrExists)):
 			return Outcome{}, fmt.Errorf("the change may or may not be saved, so send the same request again: %w", err)
 		}
+	}
+}
+
+// CheckReason refuses a reason that is too long.
+func CheckReason(reason string) error {
+	if utf8.RuneCountInString(reason) > maxReason {
+		return Refusal(fmt.Sprintf("the reason is longer than %d characters", maxReason))
+	}
+	return nil
+}
+
+func (b Book) prepare(ctx context.Context, session cluster.Session, r Request, action Action, decide func(*draft) error) (p Prepared, err error) {
+	if err := CheckReason(r.Reason); err != nil {
+		return p, err
+	}
+	app, err := ReadApp(ctx, session, r.App)
+	if err != nil {
+		return p, err
+	}
+	current, err := ReadVersion(ctx, session, r.App, r.Kind, app.Kinds[r.Kind].Version)
+	if err != nil {
+		return p, err
+	}
+	if outcome, found := b.repeated(ctx, r, action, current.Number); found {
+		return Prepared{Outcome: outcome}, nil
+	}
+	d, err := b.newDraft(app, current, r, action, b.Clock.Now().Likeliest())
+	if err == nil {
+		err = decide(d)
+	}
+	p.Outcome = Outcome{Version: current, Diff: []rule.Change{}, Groups: []Group{}}
+	switch conflict, is := errors.AsType[*Conflict](err); {
+	case is && r.DryRun && conflict.Clashes != nil:
+		p.Clashes = conflict.Clashes
+		return p, nil
+	case err != nil:
+		return Prepared{}, err
+	case d.unchanged:
+		return p, nil
+	}
+	p = Prepared{Outcome: outcomeOf(r.Kind, current, d.Version), app: app, kind: r.Kind}
+	d.Summary = summarize(d.Version, p.Groups)
+	p.Summary, p.Changed = d.Summary, true
+	p.Ops, err = d.ops(app, current)
+	if err == nil && b.Vet != nil && app.Sources[r.Kind] != "" && action.needsCentre() && !r.Unvetted {
+		err = b.Vet(ctx, app, r, current, &p.Outcome)
+	}
+	if err == nil && d.Verdict != nil && b.Announce != nil {
+		var op cluster.Op
+		op, err = b.Announce(ctx, session, Event{App: r.App, Kind: r.Kind, Time: d.Time, Version: d.Number, Verdict: d.Verdict})
+		p.Ops = append(p.Ops, op)
+	}
+	return p, err
+}
+
+// Prune deletes the versions that the coordinator no longer keeps, now that the operations are committed.
+func (p Prepared) Prune(ctx context.Context, session cluster.Session) {
+	if len(p.Ops) > 0 {
+		prune(ctx, session, p.app.Name, p.kind, p.Number-KeptVersions)
 	}
 }
 
@@ -142,6 +183,7 @@ func (a Action) needsCentre() bool {
 
 func (b Book) newDraft(app App, current Version, r Request, action Action, now time.Time) (*draft, error) {
 	d := &draft{Version: current, current: current, kind: r.Kind, head: app.Kinds[r.Kind], settings: app.Settings}
+	d.olderNodes = b.HasOlderNodes != nil && b.HasOlderNodes()
 	if location := app.Znodes[r.Kind]; location != "" {
 		source, err := b.Sources.For(location)
 		if err != nil {
@@ -158,7 +200,7 @@ func (b Book) newDraft(app App, current Version, r Request, action Action, now t
 		return nil, d.conflict("the %s rules are at version %d, not %d: it is by %.64q, for the reason %.200q. Look at what changed, and try again",
 			r.Kind, current.Number, r.IfVersion, current.Author, current.Reason)
 	}
-	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action, Request: r.digest(action)}
+	d.Stamp = Stamp{Number: current.Number + 1, Time: timeAfter(current, now), Author: r.Author, Reason: r.Reason, Action: action, Request: r.digest(action), Plan: r.Plan}
 	return d, nil
 }
 
@@ -174,6 +216,7 @@ func timeAfter(current Version, now time.Time) time.Time {
 
 func (d *draft) ops(app App, current Version) ([]cluster.Op, error) {
 	d.head.Version, d.head.Adopted, d.head.Due, d.head.Canary = d.Number, d.Adopted(), d.due(), d.Canary != nil
+	d.updateTrial(current)
 	app.Kinds, app.Settings = maps.Clone(app.Kinds), d.settings
 	app.Kinds[d.kind] = d.head
 	var before *Version

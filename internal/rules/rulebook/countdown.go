@@ -3,7 +3,6 @@ package rulebook
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/rules/rule"
@@ -21,28 +20,11 @@ type revertName struct{ id, atMillis int64 }
 
 func nameOf(r Revert) revertName { return revertName{r.ID, r.At.UnixMilli()} }
 
-// A countdown ends when this node has measured its whole length, or when the confirmed wall time reaches its
-// end. So a wrong clock neither ends a temporary change early nor prolongs it.
-type countdown struct {
-	// measured is on the monotonic clock: when this node first saw the revert, plus its length.
-	measured time.Time
-	// at is the end on the wall clock. It is zero if the clock of the node that made the revert was behind.
-	at time.Time
-}
-
-func (c countdown) left(now wallclock.Verdict) time.Duration {
-	left := time.Until(c.measured)
-	if !c.at.IsZero() && !now.Confirmed.IsZero() {
-		left = min(left, c.at.Sub(now.Confirmed))
-	}
-	return left
-}
-
 // countdowns has a countdown for each revert in one version of a list.
 type countdowns struct {
 	listName
 	version int64
-	running map[revertName]countdown
+	running map[revertName]wallclock.Countdown
 }
 
 // follow starts a countdown for each revert of the version that has none.
@@ -54,7 +36,7 @@ func (c *countdowns) follow(ctx context.Context, session cluster.Session, number
 	if err != nil {
 		return err
 	}
-	running := map[revertName]countdown{}
+	running := map[revertName]wallclock.Countdown{}
 	var unseen []Revert
 	for _, r := range version.pending() {
 		if one, known := c.running[nameOf(r)]; known {
@@ -65,13 +47,9 @@ func (c *countdowns) follow(ctx context.Context, session cluster.Session, number
 	}
 	// Walk back to the first version that has each revert. That version's time came from the same clock as the
 	// revert's end, so their difference is the true length.
-	for seen := time.Now(); len(unseen) > 0; {
+	for len(unseen) > 0 {
 		for _, r := range unseen {
-			one := countdown{measured: seen.Add(r.At.Sub(version.Time)), at: r.At}
-			if justMade && max(now.Services.Sub(version.Time), now.Confirmed.Sub(version.Time)) > wallclock.Tolerance {
-				one.at = time.Time{}
-			}
-			running[nameOf(r)] = one
+			running[nameOf(r)] = now.CountDown(version.Time, r.At, justMade)
 		}
 		version, err = ReadVersion(ctx, session, c.app, c.kind, version.Number-1)
 		if Damaged(err) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/util/latest"
@@ -58,34 +57,18 @@ func (b Book) expireDue(ctx context.Context, session cluster.Session, c *countdo
 	}
 	wait := longestWait
 	for _, one := range c.running {
-		wait = min(wait, one.left(now))
+		wait = min(wait, one.Left(now))
 	}
 	if wait > 0 {
 		return wait, nil
 	}
 	return retryTime, b.expire(ctx, c.app, c.kind, func(r Revert) bool {
 		one, known := c.running[nameOf(r)]
-		return known && one.left(now) <= 0
+		return known && one.Left(now) <= 0
 	})
 }
 
 // FollowAndRepeat is Follow, and also calls use again after the time that it returns.
 func FollowAndRepeat(ctx context.Context, session cluster.Session, use func(context.Context, []App) time.Duration) error {
-	group, ctx := errgroup.WithContext(ctx)
-	changes := latest.New[[]App]()
-	group.Go(func() error { return Follow(ctx, session, changes.Set) })
-	group.Go(func() error {
-		var apps []App
-		var again <-chan time.Time
-		for {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case apps = <-changes:
-			case <-again:
-			}
-			again = time.After(use(ctx, apps))
-		}
-	})
-	return group.Wait()
+	return latest.Repeat(ctx, func(ctx context.Context, set func([]App)) error { return Follow(ctx, session, set) }, use)
 }

@@ -30,10 +30,14 @@ type Guard struct {
 	Machines []string
 	// Shown, if set, has the canary's machines in the preview. The change is refused if others would be chosen now.
 	Shown []string
+	// Judge, if set, is for how long the canary is judged before it is promoted.
+	Judge time.Duration
 }
 
 // intent returns the parts that the author chose. The rest depends on the fleet at the time.
-func (g Guard) intent() string { return fmt.Sprint(g.Expiry, " ", g.Existing, " ", g.Percent) }
+func (g Guard) intent() string {
+	return fmt.Sprint(g.Expiry, " ", g.Existing, " ", g.Percent, " ", g.Judge)
+}
 
 func (g Guard) setsExpiry() bool { return g.Expiry != 0 || g.Existing == Ends }
 

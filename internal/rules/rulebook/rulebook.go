@@ -74,6 +74,8 @@ type Head struct {
 	// Found is the digest of the rules that were adopted.
 	Found    string   `json:"found,omitempty"`
 	Delivery Delivery `json:"delivery,omitzero"`
+	// Trial is set while the canary is being judged.
+	Trial Trial `json:"trial,omitzero"`
 }
 
 // An Action is what made a version.
@@ -94,6 +96,8 @@ const (
 	Unbind    Action = "unbind"
 	Outside   Action = "outside"
 	Push      Action = "push"
+	// Hold records a verdict that leaves the canary to a person.
+	Hold Action = "hold"
 )
 
 // A Stamp says who made a version, when and why.
@@ -102,10 +106,14 @@ type Stamp struct {
 	Time   time.Time `json:"time"`
 	Author string    `json:"author"`
 	Reason string    `json:"reason"`
-	Action Action    `json:"action" enum:"adopt,change,rollback,promote,abort,keep,expire,republish,release,bind,unbind,outside,push"`
+	Action Action    `json:"action" enum:"adopt,change,rollback,promote,abort,keep,expire,republish,release,bind,unbind,outside,push,hold"`
 	// Request and Summary are absent from the versions of older releases. Those ignore both, and never rewrite a version.
 	Request string   `json:"request,omitempty" doc:"A digest of the request that made it, by which a repeat is recognised"`
 	Summary *Summary `json:"summary,omitempty"`
+	Plan    string   `json:"plan,omitempty" doc:"The plan that made it"`
+	// JudgeSeconds and Verdict are the start and the end of a Trial.
+	JudgeSeconds int64    `json:"judgeSeconds,omitempty" doc:"Present if it had its canary judged for this long"`
+	Verdict      *Verdict `json:"verdict,omitempty" doc:"Present if the judge of a canary made it"`
 }
 
 // A Version is one state of one kind of an app's rules.
@@ -163,6 +171,14 @@ type Conflict struct {
 
 func (c *Conflict) Error() string { return c.Message }
 
+// Refused reports whether an error is about a change itself, so that trying again would not help.
+func Refused(err error) bool {
+	_, conflict := errors.AsType[*Conflict](err)
+	_, refusal := errors.AsType[Refusal](err)
+	_, mistake := errors.AsType[*rule.Mistake](err)
+	return conflict || refusal || mistake || Damaged(err)
+}
+
 // ErrNoVersion reports a version that never existed.
 var ErrNoVersion = errors.New("no such version")
 
@@ -183,6 +199,20 @@ type Book struct {
 	// Vet, if set, sees each change that a user asks of a kind which is bound to a config centre, before that is saved.
 	// It may refuse the change, or add to its outcome.
 	Vet func(ctx context.Context, app App, r Request, before Version, outcome *Outcome) error
+	// Announce, if set, returns the operation by which an app's alert receivers learn of what nobody has watched.
+	Announce func(context.Context, cluster.Session, Event) (cluster.Op, error)
+}
+
+// An Event is the Verdict on a canary, or else the Cause for which an app's part of a Plan has not started.
+type Event struct {
+	App     string
+	Kind    rule.Kind
+	Time    time.Time
+	Version int64
+	Verdict *Verdict
+	// Missed says that the plan's time had passed before any node could start it.
+	Missed      bool
+	Plan, Cause string
 }
 
 func appKey(app string) string { return Dir + "/" + cluster.Escape(app) }

@@ -32,3 +32,15 @@ func Time(text string, now time.Time) (time.Time, error) {
 	}
 	return parsed, nil
 }
+
+// Future reads RFC 3339, or + and a length of time after now.
+func Future(text string, now time.Time) (time.Time, error) {
+	if length, ahead := strings.CutPrefix(strings.TrimSpace(text), "+"); ahead {
+		if after, err := Length(length); err == nil {
+			return now.Add(after), nil
+		}
+	} else if parsed, err := time.Parse(time.RFC3339, strings.ToUpper(length)); err == nil {
+		return parsed, nil
+	}
+	return time.Time{}, fmt.Errorf("%.64q is not a time such as +10m or 2026-01-31T23:50:00+08:00", text)
+}
