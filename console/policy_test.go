@@ -80,7 +80,11 @@ var routeCases = map[string]routeCase{
 	"POST /api/v1/rules/push": {role: "editor", on: "shop", query: flowOfShop}, "POST /api/v1/rules/unbind": {role: "admin", on: "shop", query: flowOfShop},
 	"PUT /api/v1/rules/source":   {role: "admin", query: flowOfShop},
 	"PUT /api/v1/rules/settings": {role: "admin", on: "shop", query: onShop, body: `{"drift":"leave"}`},
-	"GET /api/v1/token-servers":  {role: "viewer", on: "shop", query: onShop}, "POST /api/v1/token-servers": {role: "editor", on: "shop", query: onShop, body: "{}"},
+	"GET /api/v1/rules/review":   {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/suggestion": {role: "viewer", on: "shop", query: onShop + "&resource=a"},
+	"GET /api/v1/rules/plans": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/rules/plan": {role: "viewer", on: "any", query: "?name=p"},
+	"PUT /api/v1/rules/plan":       {role: "editor", on: "shop", body: `{"parts":[{"app":"shop","kind":"flow"}]}`},
+	"POST /api/v1/rules/plan/move": {role: "editor", on: "any", query: "?name=p", body: "{}"}, "POST /api/v1/rules/plan/undo": {role: "editor", on: "any", query: "?name=p", body: "{}"},
+	"GET /api/v1/token-servers": {role: "viewer", on: "shop", query: onShop}, "POST /api/v1/token-servers": {role: "editor", on: "shop", query: onShop, body: "{}"},
 
 	"GET /app/names.json": {role: "viewer", on: "any"}, "GET /app/briefinfos.json": {role: "viewer", on: "any"},
 	"GET /app/{app}/machines.json":        {role: "viewer", on: "shop"},

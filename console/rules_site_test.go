@@ -27,7 +27,10 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/datasource/nacos"
 	"github.com/muster-metrics/muster/internal/rules/datasource/znode"
+	"github.com/muster-metrics/muster/internal/rules/judge"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/publish"
+	"github.com/muster-metrics/muster/internal/rules/review"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/sentinel"
@@ -109,13 +112,17 @@ func (s *site) wireRules(config *console.Config) {
 	config.Fleet = publish.NewFleet(network, machines, s.services.publisher, writer, config.Rules)
 	config.Centres = centre.New(centre.Config{Book: config.Rules, Fleet: config.Fleet, Network: network, Node: self, Log: log})
 	config.Rules.Vet = config.Centres.Vet
-	book, centres := config.Rules, config.Centres
+	config.Plans = plan.Book{Rules: config.Rules, Candidates: config.Fleet.Candidates}
+	config.Judge = judge.New(judge.Config{Book: config.Rules, Query: config.Query})
+	config.Reviewer = review.Reviewer{Query: config.Query, Rules: review.InForce(config.Rules, config.Fleet)}
+	book, centres, plans := config.Rules, config.Centres, config.Plans
 	s.runRules = sync.OnceFunc(func() {
 		var parts sync.WaitGroup
 		s.t.Cleanup(parts.Wait)
 		parts.Go(func() { s.services.publisher.Run(ctx) })
 		parts.Go(func() { book.Audit.Run(ctx, log) })
 		parts.Go(func() { book.RunExpiry(ctx, log) })
+		parts.Go(func() { plans.Run(ctx, log) })
 		parts.Go(func() { writer.Run(ctx) })
 		parts.Go(func() { centres.Run(ctx) })
 	})

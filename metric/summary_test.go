@@ -38,11 +38,12 @@ func TestSummariesRoundTrip(t *testing.T) {
 		want := rapid.SliceOf(rapid.Make[metric.Summary]()).Draw(t, "summaries")
 		var packer metric.SummaryPacker
 		for i := range want {
-			packer.Add(uint32(i*i), &want[i])
+			want[i].Demand.At, want[i].Demand.Seconds = 100+int64(uint16(want[i].Demand.At)), max(1, want[i].Demand.Seconds)
+			packer.AddWithDemand(uint32(i*i), &want[i], 100, 60)
 		}
 		var got []metric.Summary
 		err := metric.ReadSummaries(packer.Packed, func(key uint32, s *metric.Summary) {
-			if int(key) == len(got)*len(got) {
+			if s.Place(100, 60); int(key) == len(got)*len(got) {
 				got = append(got, *s)
 			}
 		})

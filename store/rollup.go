@@ -80,3 +80,16 @@ type RollupFilter struct {
 	Rows     []metric.Resource // none for every row
 	From, To metric.Window
 }
+
+// Summaries visits those of a resource's own row, each with its first Unix second. It returns metric.ErrCorrupt,
+// possibly after some calls.
+func (r Rollup) Summaries(visit func(second int64, s *metric.Summary)) error {
+	start, seconds := r.Start.Start(), int64(1)
+	if r.Tier == Hours {
+		seconds = metric.Hour.Start()
+	}
+	return metric.ReadSummaries(r.Data, func(offset uint32, s *metric.Summary) {
+		s.Place(start+int64(offset), seconds)
+		visit(start+int64(offset), s)
+	})
+}

@@ -138,7 +138,7 @@ func incidentTable(incidents []api.Incident, zone *time.Location) table {
 		if !i.SilencedUntil.IsZero() {
 			state += ", silenced"
 		}
-		if !i.Ended.IsZero() {
+		if !i.Ended.IsZero() && i.State != incident.Happened {
 			lasted = i.Ended.Sub(i.Started).Round(time.Second).String()
 		}
 		subject := strings.Join(slices.DeleteFunc([]string{i.Resource, i.Machine, i.Kind}, func(part string) bool { return part == "" }), " ")

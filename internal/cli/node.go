@@ -63,6 +63,11 @@ func (n Node) check() error {
 	return nil
 }
 
+// console returns the console's address, without any credentials that the URL has.
+func (n Node) console() string {
+	return (&url.URL{Scheme: n.URL.Scheme, Host: n.URL.Host, Path: strings.TrimRight(n.URL.Path, "/") + "/"}).String()
+}
+
 // authorize adds the credentials to a request. A user wins over a token, which may only be left over in the
 // environment.
 func (n Node) authorize(request *http.Request) {

@@ -26,6 +26,9 @@ type Rules struct {
 	Get       getRules      `cmd:"" help:"Print an app's rules as a file."`
 	Diff      diffRules     `cmd:"" help:"Show what applying files would change."`
 	Apply     applyRules    `cmd:"" help:"Make the files' lists the wanted rules, and wait until the machines have them."`
+	Set       setRule       `cmd:"" help:"Set one resource's limit, and wait until the machines have it."`
+	Unset     unsetRule     `cmd:"" help:"Remove one resource's rule."`
+	Plan      rulePlans     `cmd:"" aliases:"plans" help:"Change single rules of many apps at one time, with one status and one undo."`
 	Status    ruleStatus    `cmd:"" help:"Show how far the wanted rules are in force."`
 	History   ruleHistory   `cmd:"" help:"List one kind's versions, or show what one of them changed."`
 	Rollback  rollBackRules `cmd:"" help:"Bring an earlier version's rules back."`
@@ -37,6 +40,8 @@ type Rules struct {
 	Source    ruleSource    `cmd:"" help:"List or bind the configs in Nacos or Apollo from which services read their rules."`
 	Settings  ruleSettings  `cmd:"" help:"Show an app's settings, or set its drift policy."`
 	Replay    replayLimit   `cmd:"" help:"Estimate what a QPS limit would have rejected."`
+	Review    reviewRules   `cmd:"" help:"Compare each resource's one-second demand with its limit, and say which limits are wrong. The range is 30 days by default."`
+	Suggest   suggestLimit  `cmd:"" help:"Work out a count for one resource from its history, and replay it."`
 	Adopt     adoptRules    `cmd:"" help:"Take the machines' rules as the wanted ones."`
 	Release   releaseRules  `cmd:"" help:"Go back to only observing."`
 
@@ -162,7 +167,7 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 			return printJSON(command.Stdout, version)
 		}
 		heading := fmt.Sprintf("Version %d: %s by %s at %s. %s", version.Number, version.Action, printable(version.Author), timeCell(version.Time), printable(version.Reason))
-		return printLines(command.Stdout, append([]string{heading}, changeLines(rules.oneKind(), version.Groups, version.Diff)...))
+		return printLines(command.Stdout, slices.Concat([]string{heading}, changeLines(rules.oneKind(), version.Groups, version.Diff), verdictLines(version.Verdict)))
 	}
 	query.Set("limit", strconv.Itoa(h.Limit))
 	history, err := get[api.RuleHistory](ctx, rules.Node, "rules/history", query)
@@ -173,7 +178,13 @@ func (h ruleHistory) Run(ctx context.Context, command *kong.Context, rules *Rule
 	}
 	rows := table{{"VERSION", "TIME", "AUTHOR", "ACTION", "CHANGES", "REASON"}}
 	for _, v := range history.Versions {
-		rows.add(fmt.Sprint(v.Number), timeCell(v.Time), v.Author, string(v.Action), summaryText(v.Summary), v.Reason)
+		action, reason := string(v.Action), v.Reason
+		if v.Verdict != nil {
+			action, reason = fmt.Sprintf("%s (%s)", action, v.Verdict.Result), said(reason)
+		} else if v.Plan != "" {
+			action += " (plan " + v.Plan + ")"
+		}
+		rows.add(fmt.Sprint(v.Number), timeCell(v.Time), v.Author, action, summaryText(v.Summary), reason)
 	}
 	return show(command, h.JSON, history, rows)
 }

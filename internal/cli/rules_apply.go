@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/rules/rulefile"
@@ -81,20 +82,25 @@ func (f RuleFiles) read(kind rule.Kind) (all []*proposal, err error) {
 	return all, nil
 }
 
-// dryRun has the node check every list, so that nothing is changed if one has a mistake.
-func (f RuleFiles) dryRun(ctx context.Context, command *kong.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
+// wanted reads the files, and the wanted rules of each of their lists.
+func (f RuleFiles) wanted(ctx context.Context, rules *Rules, ifVersion int64) ([]*proposal, error) {
 	all, err := f.read(rule.Kind(rules.Kind))
-	if err == nil && guard.IfVersion != 0 && len(all) > 1 {
+	if err == nil && ifVersion != 0 && len(all) > 1 {
 		err = BadUsage.Errorf("--if-version is for one list, and the files have %d: muster rules get --versions writes each version into the file", len(all))
 	}
-	onlyCompares := command.Selected().Name == "diff"
 	for i := 0; err == nil && i < len(all); i++ {
 		all[i].wanted, err = rules.wanted(ctx, all[i].App, all[i].Kind)
 	}
+	return all, err
+}
+
+// dryRun has the node check every list, so that nothing is changed if one has a mistake.
+func (f RuleFiles) dryRun(ctx context.Context, command *kong.Context, rules *Rules, guard api.RuleGuarded) ([]*proposal, error) {
+	all, err := f.wanted(ctx, rules, guard.IfVersion)
 	if err != nil {
 		return nil, err
 	}
-	anyDiffers := slices.ContainsFunc(all, (*proposal).differs)
+	onlyCompares, anyDiffers := command.Selected().Name == "diff", slices.ContainsFunc(all, (*proposal).differs)
 	for _, p := range all {
 		edit := api.RuleEdit{Rules: p.Rules, AllowUnknown: f.AllowUnknown, OutsideCanary: f.OutsideCanary}
 		p.change = &ruleChange{app: p.App, kind: p.Kind, guard: guard}
@@ -110,7 +116,7 @@ func (f RuleFiles) dryRun(ctx context.Context, command *kong.Context, rules *Rul
 		}
 		// A list that only comes along with others must not get their expiry, nor be refused for its canary.
 		if (anyDiffers || onlyCompares) && !p.differs() {
-			p.change.guard.ExpiresIn, p.change.guard.Expiry = "", ""
+			p.change.guard.ExpiresIn, p.change.guard.Expiry, p.change.guard.Judge = "", "", ""
 			edit.OutsideCanary = p.wanted.Canary != nil && guard.CanaryPercent == 0
 		}
 		p.change.submit = func(ctx context.Context, guard api.RuleGuarded) (api.RuleOutcome, error) {
@@ -172,6 +178,7 @@ func (d diffRules) Run(ctx context.Context, command *kong.Context, rules *Rules)
 type applyRules struct {
 	RuleFiles
 	GuardFlags
+	StartFlags
 	AllowEmpty bool `help:"Let an empty list remove all rules of its kind."`
 }
 
@@ -179,15 +186,47 @@ func (a applyRules) Run(ctx context.Context, command *kong.Context, rules *Rules
 	if a.Ask && slices.Contains(a.Files, "-") {
 		return BadUsage.Errorf("--ask reads the answer from standard input, so the rules must come from a file")
 	}
+	if a.planned() {
+		return a.schedule(ctx, command, rules)
+	}
 	all, err := a.dryRun(ctx, command, rules, a.guarded())
 	if err != nil {
 		return err
 	}
 	for _, p := range all {
 		if outcome := p.change.outcome; len(p.Rules) == 0 && outcome.Changed && len(outcome.Diff) > 0 && !a.AllowEmpty {
-			return BadUsage.Errorf("%s: line %d: this would remove all %d %s rules of %q, so nothing is changed: add --allow-empty if that is meant",
-				p.file, p.Line(0, ""), len(outcome.Diff), p.Kind, p.App)
+			return p.emptied(len(outcome.Diff))
 		}
 	}
 	return rules.carryOut(ctx, command, a.ChangeFlags, changesOf(all)...)
+}
+
+func (p *proposal) emptied(count int) error {
+	return BadUsage.Errorf("%s: line %d: this would remove all %d %s rules of %q, so nothing is changed: add --allow-empty if that is meant",
+		p.file, p.Line(0, ""), count, p.Kind, p.App)
+}
+
+// schedule saves, as one plan, how the files differ from the wanted rules.
+func (a applyRules) schedule(ctx context.Context, command *kong.Context, rules *Rules) error {
+	all, err := a.wanted(ctx, rules, a.IfVersion)
+	if err != nil {
+		return err
+	} else if a.Merge {
+		return BadUsage.Errorf("a plan has only what differs from the wanted rules now, so --merge does not go with it: get the rules again")
+	}
+	if all = slices.DeleteFunc(all, func(p *proposal) bool { return !p.differs() }); len(all) == 0 {
+		return BadUsage.Errorf("the files do not differ from the wanted rules, so there is nothing to plan")
+	}
+	var parts []plan.Draft
+	for _, p := range all {
+		if len(p.Rules) == 0 && !a.AllowEmpty {
+			return p.emptied(len(p.wanted.Rules))
+		}
+		parts = append(parts, plan.Draft{App: p.App, Kind: p.Kind, Rules: &p.Rules, IfVersion: cmp.Or(a.IfVersion, p.Version, p.wanted.Number)})
+	}
+	err = rules.schedule(ctx, command, a.GuardFlags, a.StartFlags, a.AllowUnknown, parts...)
+	if problem, _ := errors.AsType[apiError](err); problem.Part > 0 && problem.Part <= len(all) {
+		return fmt.Errorf("%s: line %d: %w", all[problem.Part-1].file, all[problem.Part-1].Line(problem.Rule, problem.Field), err)
+	}
+	return err
 }

@@ -42,10 +42,11 @@ type GuardFlags struct {
 	ExpiresIn string `placeholder:"LENGTH" help:"Undo the change after this time, such as 30m."`
 	Expiry    string `placeholder:"stays|ends" help:"What becomes of the expiry of a temporary rule that the change touches."`
 	Canary    int    `placeholder:"PERCENT" help:"Give the change only to this share of the machines, until it is promoted. 100 promotes."`
+	Judge     string `placeholder:"LENGTH" help:"Judge the canary for this long, such as 5m. It is then promoted, aborted, or left to you."`
 }
 
 func (g GuardFlags) guarded() api.RuleGuarded {
-	return api.RuleGuarded{IfVersion: g.IfVersion, Reason: g.Reason, ExpiresIn: g.ExpiresIn, Expiry: rulebook.ExpiryChoice(g.Expiry), CanaryPercent: g.Canary}
+	return api.RuleGuarded{IfVersion: g.IfVersion, Reason: g.Reason, ExpiresIn: g.ExpiresIn, Expiry: rulebook.ExpiryChoice(g.Expiry), CanaryPercent: g.Canary, Judge: g.Judge}
 }
 
 // A ruleChange is one request about one list, and its latest outcome.
@@ -123,6 +124,11 @@ func (r *Rules) carryOut(ctx context.Context, command *kong.Context, f ChangeFla
 		}
 		err = errors.Join(err, r.await(ctx, command.Stdout, listOf(c.app, c.kind), c.outcome.Number, deadline))
 	}
+	for _, c := range changes {
+		if c.outcome.JudgeSeconds != 0 && (c.outcome.Changed || c.outcome.Repeated) {
+			err = errors.Join(err, r.awaitVerdict(ctx, command.Stdout, c, deadline))
+		}
+	}
 	return err
 }
 
@@ -147,10 +153,15 @@ func (r *Rules) confirm(ctx context.Context, command *kong.Context) error {
 
 // submitChange sends a change, and sends it again if the answer is lost. That is safe, since a change names
 // the version that it follows.
-func submitChange[Body any](ctx context.Context, node Node, method, path string, list url.Values, body Body) (outcome api.RuleOutcome, err error) {
+func submitChange[Body any](ctx context.Context, node Node, method, path string, list url.Values, body Body) (api.RuleOutcome, error) {
+	return retried[api.RuleOutcome](ctx, node, method, path, list, body)
+}
+
+// retried is submit for a request that is safe to repeat.
+func retried[Reply, Body any](ctx context.Context, node Node, method, path string, list url.Values, body Body) (outcome Reply, err error) {
 	const tries, pause = 3, 200 * time.Millisecond
 	for try := 1; ; try++ {
-		outcome, err = submit[api.RuleOutcome](ctx, node, method, path, list, body)
+		outcome, err = submit[Reply](ctx, node, method, path, list, body)
 		if StatusOf(err) != Unreachable || try == tries || !sleep.For(ctx, pause) {
 			return outcome, err
 		}

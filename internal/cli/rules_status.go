@@ -31,6 +31,9 @@ func (w WaitFlag) deadline() time.Time {
 	return time.Now().Add(w.Wait)
 }
 
+// anyVersion makes await take the latest.
+const anyVersion = -1
+
 // await waits until the version is verified, and prints the result. It stops at the deadline, or once no machine is
 // pending or unreachable.
 func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, version int64, deadline time.Time) error {
@@ -38,6 +41,9 @@ func (r *Rules) await(ctx context.Context, out io.Writer, list url.Values, versi
 		status, err := get[api.RuleStatus](ctx, r.Node, "rules/status", list)
 		if err != nil {
 			return fmt.Errorf("the change is saved, but not verified: %w", err)
+		}
+		if version == anyVersion && len(status.Kinds) > 0 {
+			version = status.Kinds[0].Version
 		}
 		if len(status.Kinds) == 0 || status.Kinds[0].Version > version {
 			return Conflict.Errorf("the %s rules of %q were changed again before version %d was verified", list.Get("kind"), list.Get("app"), version)
@@ -150,6 +156,10 @@ func (s ruleStatus) Run(ctx context.Context, command *kong.Context, rules *Rules
 	}
 	for _, p := range status.Kinds {
 		err = errors.Join(err, printPublication(out, s.App, p, true))
+		if !s.JSON && slices.ContainsFunc(p.Machines, func(m publish.Result) bool { return m.Canary }) {
+			wanted, readErr := rules.wanted(ctx, s.App, p.Kind)
+			err = errors.Join(err, readErr, printLines(out, trialLines(wanted)))
+		}
 	}
 	err = errors.Join(err, printLines(out, warningLines(status.Warnings)))
 	err = errors.Join(err, printLines(out, vanishedLines(status.Vanished)))

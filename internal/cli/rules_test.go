@@ -19,6 +19,7 @@ import (
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/access/audit"
+	"github.com/muster-metrics/muster/internal/rules/plan"
 	"github.com/muster-metrics/muster/internal/rules/publish"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -45,7 +46,7 @@ func newRuleSite(t *testing.T) *ruleSite {
 	t.Cleanup(func() { clustertest.Close(t, tree) })
 	machines := fakefleet.New()
 	handler := console.New(console.Config{
-		Gate: access.Gate{Mode: access.Never}, Rules: s.book, Fleet: publish.NewFleet(machines.Network, machines.Fleet, publish.New(publish.Config{}), &publish.SourceWriter{}, s.book),
+		Gate: access.Gate{Mode: access.Never}, Rules: s.book, Plans: plan.Book{Rules: s.book}, Fleet: publish.NewFleet(machines.Network, machines.Fleet, publish.New(publish.Config{}), &publish.SourceWriter{}, s.book),
 		Metrics: prometheus.NewRegistry(),
 	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -93,7 +94,7 @@ func (s *ruleSite) file(a, b int, more string) string {
 
 func (s *ruleSite) run(line string, more ...string) result {
 	args := append(append(strings.Fields(line), more...), "--url", s.url)
-	if !slices.Contains([]string{"diff", "history", "settings", "release"}, args[0]) {
+	if !slices.Contains([]string{"diff", "history", "settings", "release"}, args[0]) && !slices.Contains([]string{"diff", "list", "status"}, args[1]) {
 		args = append(args, "--wait=0s")
 	}
 	var out, errors strings.Builder

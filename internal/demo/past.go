@@ -3,7 +3,6 @@ package demo
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -78,7 +77,7 @@ func (p past) seedApp(ctx context.Context, names *registry.Registry, app app) er
 	for w := p.blocksFrom; w < p.end; w++ {
 		blocks = append(blocks, blocksOf(w)...)
 	}
-	return errors.Join(p.store.Put(ctx, blocks), p.putHours(ctx, ids.Series, blocksOf), p.putStays(ctx, machines))
+	return errors.Join(p.store.Put(ctx, blocks), p.putHours(ctx, ids, blocksOf), p.putStays(ctx, machines))
 }
 
 func (p past) restart() (from, to metric.Window) {
@@ -102,44 +101,26 @@ func (p past) putStays(ctx context.Context, machines simulator.Fleet) error {
 }
 
 // putHours lets one window stand for each hour, and the fleet grow over the year. Before the growingWeeks one week repeats.
-func (p past) putHours(ctx context.Context, series []metric.Series, blocksOf func(metric.Window) []metric.Block) error {
-	sampled, typical := p.blocksFrom.Floor(metric.Hour)-(growingWeeks+1)*week, map[metric.Window]map[metric.Resource]metric.Summary{}
+func (p past) putHours(ctx context.Context, ids seed.App, blocksOf func(metric.Window) []metric.Block) error {
+	sampled, typical := p.blocksFrom.Floor(metric.Hour)-(growingWeeks+1)*week, map[metric.Window]seed.Totals{}
 	for hour := sampled; hour < p.blocksFrom; hour += metric.Hour {
-		sums := map[metric.Resource]metric.Summary{}
-		typical[hour] = sums
-		if err := new(metric.Adder).Sum(blocksOf(hour), func(resource metric.Resource, _ int64, s *metric.Summary) {
-			sum := sums[resource]
-			sum.Merge(s)
-			sums[resource] = sum
-		}); err != nil {
+		typical[hour] = seed.Totals{}
+		if err := new(metric.Adder).Sum(blocksOf(hour), typical[hour].Add); err != nil {
 			return err
 		}
 	}
 	var rows []store.Rollup
 	for hour := p.hoursFrom; hour < p.blocksFrom; hour += metric.Hour {
-		add := func(row metric.Resource, data []byte) {
-			key := store.RollupKey{Tier: store.Hours, Epoch: series[0].Epoch, App: series[0].App, Row: row, Start: hour}
-			rows = append(rows, store.Rollup{RollupKey: key, Version: 1 << 40, Data: data}) // above that of any real roll-up
-		}
 		windows := int64(metric.Hour) * int64(year+hour-p.hoursFrom) / int64(2*year)
-		var totals metric.SummaryPacker
-		like := hour + max(0, sampled-hour).Ceil(week)
-		for _, resource := range slices.Sorted(maps.Keys(typical[like])) {
-			var one metric.SummaryPacker
-			s := typical[like][resource]
+		like, totals := hour+max(0, sampled-hour).Ceil(week), seed.Totals{}
+		for resource, one := range typical[like] {
+			s := *one
 			for _, sum := range [...]*int64{&s.Pass, &s.Block, &s.Success, &s.Exception, &s.TotalRT, &s.Lines} {
 				*sum *= windows
 			}
-			one.AddWithDemand(0, &s, like.Start(), metric.Hour.Start())
-			totals.AddWithDemand(uint32(resource), &s, like.Start(), metric.Hour.Start())
-			add(resource, one.Packed)
+			totals[resource] = &s
 		}
-		var runs []metric.Run
-		for _, s := range series {
-			runs = append(runs, metric.Run{Machine: s.Machine, From: hour, To: hour + metric.Hour, Settled: hour + metric.Hour})
-		}
-		add(store.TotalsRow, totals.Packed)
-		add(store.CoverageRow, metric.AppendRuns(nil, hour, metric.JoinRuns(runs)))
+		rows = append(rows, ids.Hour(hour, like, totals)...)
 	}
 	return p.store.PutRollups(ctx, rows)
 }

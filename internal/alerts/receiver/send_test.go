@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/alerts/incident"
+	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/internal/test/testbed/memnet"
 	"github.com/muster-metrics/muster/internal/test/testbed/robots"
 )
@@ -256,6 +257,28 @@ func TestPagerDutyHasOneAlertForAnApp(t *testing.T) {
 		}
 		if got := strings.Join(events, " "); got != "trigger0 trigger1 resolve0 trigger3 resolve3" {
 			t.Error(got)
+		}
+	})
+}
+
+func TestAVerdictIsToldAsNewsAndOpensNoPage(t *testing.T) {
+	failed := func() Batch {
+		i := in(incident.Happened, "shop", "")
+		i.Alert, i.Watch, i.Facts = incident.CanaryFailed, incident.Change, incident.Facts{
+			Cause: "too many blocks", Version: 7, Canary: []rulebook.Figures{{Resource: "/a", Canary: rulebook.Conduct{Calls: 900, Blocked: 612}}},
+		}
+		return news(i)
+	}
+	onEachChat(t, func(t *testing.T, tell func(Batch) (string, int)) {
+		if text, _ := tell(failed()); !regexp.MustCompile(`(?s)(Canary failed|灰度验证未通过).*shop.*900.*612`).MatchString(text) {
+			t.Error(text)
+		}
+	})
+	synctest.Test(t, func(t *testing.T) {
+		robot := robots.PagerDuty(routingKey)
+		send(t, serve(t, robot), Receiver{PagerDuty: &PagerDuty{routingKey, robotURL}}, failed())
+		if taken := robot.Taken(); len(taken) != 1 || taken[0].Action != "" || !strings.Contains(taken[0].Text, "612 blocked") {
+			t.Errorf("PagerDuty has %+v", taken)
 		}
 	})
 }

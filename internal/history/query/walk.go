@@ -189,10 +189,6 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		Tier: tier, Epoch: w.filter.Epoch, App: app, Rows: w.rows,
 		From: metric.WindowOf(from).Floor(tier.Period()), To: metric.WindowOf(to-1) + 1,
 	}
-	unit := int64(1) // of the summaries in a resource's own row
-	if tier == store.Hours {
-		unit = hour
-	}
 	if totals {
 		filter.Rows = []metric.Resource{store.TotalsRow}
 	}
@@ -203,7 +199,7 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		if err := w.permit.charge(ctx, len(r.Data)); err != nil || skip[store.AppMinute{App: r.App, Start: r.Start}] {
 			return err
 		}
-		switch start := r.Start.Start(); {
+		switch {
 		case r.Row == store.CoverageRow:
 			return w.noteRuns(r)
 		case r.Row == store.TotalsRow && totals:
@@ -211,9 +207,8 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		case r.Row == store.TotalsRow:
 			return nil
 		default:
-			return metric.ReadSummaries(r.Data, func(offset uint32, s *metric.Summary) {
-				if second := start + int64(offset); from <= second && second < to {
-					s.Place(second, unit)
+			return r.Summaries(func(second int64, s *metric.Summary) {
+				if from <= second && second < to {
 					w.visit(r.App, r.Row, second, s)
 				}
 			})

@@ -138,11 +138,14 @@ func (w *world) lines(scope query.Scope, resource string) (lines []line) {
 type figures struct {
 	metric.Values
 	peak, machinePeak [4]int64
+	// demand has the bounds for a machine and for the app, and then the first second of the machine's and its length.
+	demand [6]int64
 }
 
 func figuresOf(s *metric.Summary) figures {
 	return figures{s.Values, [4]int64{s.Peak.Pass, s.Peak.Block, s.Peak.Concurrency, s.Peak.RTMicros},
-		[4]int64{s.MachinePeak.Pass, s.MachinePeak.Block, s.MachinePeak.Concurrency, s.MachinePeak.RTMicros}}
+		[4]int64{s.MachinePeak.Pass, s.MachinePeak.Block, s.MachinePeak.Concurrency, s.MachinePeak.RTMicros},
+		[6]int64{s.Demand.Machine.Least, s.Demand.Machine.Most, s.Demand.App.Least, s.Demand.App.Most, s.Demand.At, int64(s.Demand.Seconds)}}
 }
 
 // sum adds lines up in the plainest way.
@@ -161,8 +164,18 @@ func sum(lines []line) (f figures) {
 		}
 		return peak
 	}
+	byMachine, byApp := map[[2]int64]int64{}, map[int64]int64{}
 	for _, l := range lines {
 		f.Add(l.Values)
+		byMachine[[2]int64{l.second, int64(l.number)}] += l.Pass + l.Block
+		byApp[l.second] += l.Pass + l.Block
+	}
+	for key, calls := range byMachine {
+		if d := &f.demand; d[5] == 0 || calls > d[0] || calls == d[0] && key[0] < d[4] {
+			d[0], d[1], d[4], d[5] = calls, calls, key[0], 1
+		}
+		f.demand[2] = max(f.demand[2], byApp[key[0]])
+		f.demand[3] = f.demand[2]
 	}
 	f.peak = peaks(func(l line) string { return fmt.Sprint(l.second) })
 	f.machinePeak = peaks(func(l line) string { return fmt.Sprint(l.second, l.number) })

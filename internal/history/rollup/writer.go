@@ -49,7 +49,7 @@ func (w *writer) flush(ctx context.Context) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := w.store.PutRollups(ctx, rows); err != nil {
+	if err := w.store.PutRollups(ctx, rows); err != nil || len(coverage) == 0 {
 		return err
 	}
 	return w.store.PutRollups(ctx, coverage)
@@ -70,7 +70,7 @@ func Describe(ctx context.Context, dictionary *registry.Dictionary, rollups []st
 	err = errors.Join(appsErr, err)
 	for i := 0; err == nil && i < len(rows); i++ {
 		plain := &store.Plain{App: apps[rows[i].App], Resource: resources[rows[i].Row]}
-		rows[i].Plain, err = plain, metric.ReadSummaries(rows[i].Data, func(_ uint32, s *metric.Summary) { plain.Merge(s) })
+		rows[i].Plain, err = plain, rows[i].Summaries(func(_ int64, s *metric.Summary) { plain.Merge(s) })
 	}
 	return err
 }

@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
 	"github.com/muster-metrics/muster/metric"
 )
 
 const (
-	// streak is how many windows in a row must be harmful to end a trial early.
-	streak     = 3
+	// streak is how many windows in a row must be harmful to end a trial in its first minute. Later it takes
+	// lateStreak, since harm that begins only then is more often a surge of calls.
+	streak, lateStreak = 3, 6
 	maxFigures = 10
 )
 
@@ -29,12 +31,12 @@ func compare(before, now record) (all []comparison) {
 	return all
 }
 
-// harm says how the calls are harmful by a measure, or returns "". Margin and floor raise the threshold.
-func (c comparison) harm(m measure, now sides, margin, floor float64) string {
+// harm says how the calls are harmful by a measure, or returns "". The margin raises the threshold.
+func (c comparison) harm(m measure, now sides, margin float64) string {
 	value, calls := m.of(now.canary)
 	expected := m.expected(c.before, now)
 	// Without calls on the others, or before, there is nothing to compare with.
-	if calls == 0 || now.others.calls()+c.before.canary.calls() == 0 || value < max(m.harmful(expected)+margin, floor) {
+	if calls == 0 || now.others.calls()+c.before.canary.calls() == 0 || value < m.harmful(expected)+margin {
 		return ""
 	}
 	return m.describe(value, expected)
@@ -62,11 +64,14 @@ func (c comparison) usualWorst(m measure) (worst float64) {
 // lately returns what harm says of the latest windows together, if it finds some in each of enough of them. It also
 // returns the first of those windows.
 func (c comparison) lately(harm func(sides) string, certain func(tally) bool) (cause string, first int) {
-	count := 0
+	count, needed := 0, streak
+	if len(c.now) >= int(metric.Minute) {
+		needed = lateStreak
+	}
 	for first = len(c.now); first > 0 && (c.now[first-1].canary.calls() == 0 || harm(c.now[first-1]) != ""); first-- {
 		count += int(min(1, c.now[first-1].canary.calls()))
 	}
-	if total := sum(c.now[first:]); count >= streak && certain(total.canary) {
+	if total := sum(c.now[first:]); count >= needed && certain(total.canary) {
 		return harm(total), first
 	}
 	return "", 0
@@ -79,8 +84,13 @@ func early(before, now record) *rulebook.Verdict {
 		cause, first := c.lately(shutsOff, blocks.certain)
 		for i := 0; cause == "" && i < len(measures); i++ {
 			m := measures[i]
-			floor := 1.25 * c.usualWorst(m)
-			cause, first = c.lately(func(now sides) string { return c.harm(m, now, m.margin, floor) }, m.certain)
+			floor := sync.OnceValue(func() float64 { return 1.25 * c.usualWorst(m) })
+			cause, first = c.lately(func(now sides) string {
+				if value, _ := m.of(now.canary); c.harm(m, now, m.margin) == "" || value < floor() {
+					return ""
+				}
+				return c.harm(m, now, m.margin)
+			}, m.certain)
 		}
 		if cause != "" {
 			for i := range all {
@@ -122,11 +132,11 @@ func (c comparison) failure() string {
 	for _, m := range measures {
 		var busy, harmful int64
 		for _, w := range c.now {
-			if busy += min(1, w.canary.calls()); c.harm(m, w, 0, 0) != "" {
+			if busy += min(1, w.canary.calls()); c.harm(m, w, 0) != "" {
 				harmful++
 			}
 		}
-		if cause := c.harm(m, total, 0, 0); cause != "" && m.certain(total.canary) && share(harmful, busy) >= m.lasting {
+		if cause := c.harm(m, total, 0); cause != "" && m.certain(total.canary) && share(harmful, busy) >= m.lasting {
 			return cause
 		}
 	}

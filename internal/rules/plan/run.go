@@ -33,8 +33,8 @@ const (
 // death delays a start. Only one node's commit succeeds.
 func (b Book) Run(ctx context.Context, log *zap.Logger) {
 	type revision struct {
-		name  string
-		saved int64
+		name          string
+		number, saved int64
 	}
 	running := map[revision]wallclock.Countdown{} // outlives a session, so that no countdown starts again
 	ctx = access.WithCaller(ctx, access.System())
@@ -44,7 +44,7 @@ func (b Book) Run(ctx context.Context, log *zap.Logger) {
 			wait, before := longestWait, running
 			running = map[revision]wallclock.Countdown{}
 			for _, p := range plans {
-				now, name := b.Rules.Clock.Now(), revision{p.Name, p.Saved.UnixMilli()}
+				now, name := b.Rules.Clock.Now(), revision{p.Name, p.Revision, p.Saved.UnixMilli()}
 				if !p.has(Scheduled, now.Wall) {
 					continue
 				}
@@ -134,7 +134,7 @@ func (b Book) start(ctx context.Context, session cluster.Session, due Plan) (Pla
 		lastChance = due.At.Add(grace)
 	}
 	missed := now.After(lastChance) && now.Sub(due.At) > retryTime
-	waits := func(p Plan, part Part) bool { return p.Saved.Equal(due.Saved) && part.State == Scheduled }
+	waits := func(p Plan, part Part) bool { return p.is(due) && part.State == Scheduled }
 	return b.advance(ctx, session, due.Name, waits, func(p Plan, part *Part) (prepared rulebook.Prepared, err error) {
 		if part.Time = now; !missed {
 			prepared, part.Made, err = b.prepare(ctx, session, p, *part, p.request(*part))
@@ -169,7 +169,7 @@ func (b Book) Undo(ctx context.Context, name, reason string, confirm Confirmatio
 	}
 	now, actor := b.Now(), audit.Actor(ctx)
 	undoable := func(p Plan, part Part) bool {
-		return p.Saved.Equal(seen.Saved) && (part.State == Scheduled || p.StateOf(part, now) == Started)
+		return p.is(seen) && (part.State == Scheduled || p.StateOf(part, now) == Started)
 	}
 	changed := conflict("the plan %q was changed after you read it: look at it, and try again", name)
 	switch {
@@ -214,11 +214,14 @@ func (b Book) Undo(ctx context.Context, name, reason string, confirm Confirmatio
 			return err
 		})
 	}
-	if saved.Plan, err = b.advance(ctx, session, name, undoable, undo); err == nil && !saved.Saved.Equal(seen.Saved) {
+	if saved.Plan, err = b.advance(ctx, session, name, undoable, undo); err == nil && !saved.is(seen) {
 		return Saved{}, changed
 	}
 	return saved, err
 }
+
+// is reports whether two plans of one name come from the same save.
+func (p Plan) is(other Plan) bool { return p.Revision == other.Revision && p.Saved.Equal(other.Saved) }
 
 func (part Part) sameList(other Part) bool { return part.App == other.App && part.Kind == other.Kind }
 

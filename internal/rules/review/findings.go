@@ -176,7 +176,7 @@ func (h history) uneven(load query.Load, rate rule.Rate) (others float64, is boo
 		if busiest := least(rate, d); busiest > rate.PerSecond {
 			over++
 			machines := math.Round(h.machinesAt(d.At))
-			if each := (float64(d.App.Most) - busiest) / (machines - 1); machines > 1 && each <= min(rate.PerSecond/2, busiest/3) {
+			if each := float64(d.App.Most-d.Machine.Most) / (machines - 1); machines > 1 && each <= min(rate.PerSecond/2, busiest/3) {
 				idle = append(idle, each)
 			}
 		}

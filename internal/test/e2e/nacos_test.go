@@ -137,6 +137,17 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 	verified()
 	s.contains(received(), edited)
 
+	s.run(0, "scheduled", "rules", "set", "shop", "/orders", "1000", "--at", "+2s", "--expires-in", "4s")
+	for _, want := range []string{`"count":1000`, `"count":0,"grade":1,"limitApp":"default","maxQueueingTimeMs":500,"regex":false,"resource":"/orders"`} {
+		s.eventually(func() error {
+			if content := received(); !strings.Contains(content, want) {
+				return fmt.Errorf("Nacos has %s, want %s", content, want)
+			}
+			return nil
+		})
+	}
+	verified()
+
 	s.must(s.Stop(s.ctx))
 	shops[0].Kill()
 	shops[0] = s.startSpringCloud(shops[0].Settings)

@@ -127,6 +127,7 @@ func (p past) verify(t *testing.T, node *muster.Node) {
 	for path, text := range map[string]string{
 		"resources" + onPastApp + span:                           fmt.Sprintf(`"pass":%d,`, passed), // from hours
 		"resources" + onPastApp + span + "&machine=" + p.Machine: fmt.Sprintf(`"pass":%d,`, passed), // from blocks
+		"rules/review" + onPastApp + span:                        `"resource":"GET:/a","calls":`,
 		"gaps" + onPastApp + span:                                "broken_log_line",
 		"presence" + onPastApp + "&from=" + at(p.Seconds.First):  "shop-1",
 		"rules" + onPastApp + "&kind=flow":                       `"count":200`,

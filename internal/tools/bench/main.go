@@ -10,17 +10,18 @@ import (
 
 func main() {
 	tool.Main(&struct {
-		Compare   compare   `cmd:"" help:"CPU, memory and disk beside Prometheus and VictoriaMetrics."`
-		CatchUp   catchUp   `cmd:"" help:"Time until a node that was down is live again."`
-		Collect   collect   `cmd:"" help:"CPU, memory and freshness of one node."`
-		Backfill  backfill  `cmd:"" help:"Time until a new fleet's backfill is stored."`
-		Query     query     `cmd:"" help:"Delays of queries while a fleet is collected."`
-		Rules     rules     `cmd:"" help:"Time until a change, and a restarted machine's rules, are in force."`
-		Alerts    alerts    `cmd:"" help:"Delay, cost and number of alerts' messages."`
-		Failover  failover  `cmd:"" help:"Time from a kill until its machines are pulled again."`
-		Stop      stop      `cmd:"" help:"Pulls missed when a node stops gracefully."`
-		Steady    steady    `cmd:"" help:"ZooKeeper writes and Elasticsearch disk for a steady fleet."`
-		Inventory inventory `cmd:"" help:"Rate and delay of giving ids to new names."`
+		Compare   compare     `cmd:"" help:"CPU, memory and disk beside Prometheus and VictoriaMetrics."`
+		CatchUp   catchUp     `cmd:"" help:"Time until a node that was down is live again."`
+		Collect   collect     `cmd:"" help:"CPU, memory and freshness of one node."`
+		Backfill  backfill    `cmd:"" help:"Time until a new fleet's backfill is stored."`
+		Query     query       `cmd:"" help:"Delays of queries while a fleet is collected."`
+		Rules     rules       `cmd:"" help:"Time until a change, and a restarted machine's rules, are in force."`
+		Review    reviewBench `cmd:"" help:"Time of a review of 30 days."`
+		Alerts    alerts      `cmd:"" help:"Delay, cost and number of alerts' messages."`
+		Failover  failover    `cmd:"" help:"Time from a kill until its machines are pulled again."`
+		Stop      stop        `cmd:"" help:"Pulls missed when a node stops gracefully."`
+		Steady    steady      `cmd:"" help:"ZooKeeper writes and Elasticsearch disk for a steady fleet."`
+		Inventory inventory   `cmd:"" help:"Rate and delay of giving ids to new names."`
 	}{})
 }
 

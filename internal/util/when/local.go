@@ -74,3 +74,21 @@ func Local(text string, now time.Time) (time.Time, error) {
 	}
 	return now, fmt.Errorf(`%.64q is not a time such as 15m (ago), 03:00, yesterday, "2026-01-31 03:00" or 2026-01-31T03:00:00Z`, text)
 }
+
+// Ahead reads what Future does, and in the zone of now also a time of day, with or without a day, which may be
+// tomorrow. A time of day alone is the next such time.
+func Ahead(text string, now time.Time) (time.Time, error) {
+	if t, err := Future(text, now); err == nil {
+		return t, nil
+	}
+	trimmed, shift := strings.ToLower(strings.TrimSpace(text)), 0
+	if clock, has := strings.CutPrefix(trimmed, "tomorrow"); has {
+		trimmed, shift = "today"+clock, 1
+	} else if !strings.ContainsAny(trimmed, " t") {
+		shift = 1 // Local gives the last such time
+	}
+	if t, err := Local(trimmed, now); err == nil && strings.Contains(trimmed, ":") {
+		return t.AddDate(0, 0, shift), nil
+	}
+	return now, fmt.Errorf(`%.64q is not a time such as +10m, 23:50, "tomorrow 00:00", "2026-11-10 23:50" or 2026-11-10T23:50:00+08:00`, text)
+}

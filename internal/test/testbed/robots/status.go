@@ -98,7 +98,7 @@ func Teams() *Robot {
 // PagerDuty returns the Events API of the integration with the routing key.
 func PagerDuty(key string) *Robot {
 	b := &Robot{answer: byStatus(http.StatusAccepted, `{"status":"success","message":"Event processed"}`)}
-	b.judge = func(_ *http.Request, body []byte) (Message, Refusal) {
+	b.judge = func(r *http.Request, body []byte) (Message, Refusal) {
 		var m struct {
 			Key      string `json:"routing_key"`
 			Action   string `json:"event_action"`
@@ -113,9 +113,10 @@ func PagerDuty(key string) *Robot {
 		p := m.Payload
 		isTrigger := m.Action == "trigger" && p.Summary != "" && len(p.Summary) <= 1024 && p.Source != "" &&
 			slices.Contains([]string{"critical", "error", "warning", "info"}, p.Severity)
+		isChange := strings.Contains(r.URL.Path, "/change/") && m.Action == "" && p.Summary != "" && len(p.Summary) <= 1024
 		switch {
 		case err != nil || len(body) > 512<<10 || len(m.Key) != 32 || m.Key != key || len(m.DedupKey) > 255,
-			!isTrigger && (m.Action != "resolve" || m.DedupKey == ""):
+			!isTrigger && !isChange && (m.Action != "resolve" || m.DedupKey == ""):
 			return refuse(http.StatusBadRequest, `{"status":"invalid event"}`)
 		case b.full(120, time.Minute):
 			return refuse(http.StatusTooManyRequests, `{"status":"throttle event"}`)
