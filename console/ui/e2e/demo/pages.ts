@@ -33,6 +33,15 @@ export async function withLongNames(page: Page) {
   });
 }
 
+/** Leaves a plan that is cancelled, so that it changes no rule and stands in no test's way. */
+async function cancelledPlan(page: Page): Promise<string> {
+  const name = "Spring sale";
+  const parts = [{ app: "shop", kind: "flow", set: [{ resource: "POST:/orders", count: 300 }] }];
+  await api(page, "rules/plan", "PUT", { name, at: "+30d", expiresIn: "3h", parts });
+  await api(page, `rules/plan/undo?name=${name}`, "POST", {});
+  return name;
+}
+
 /** A link to every page, by a name for its screenshot. */
 export async function everyPage(page: Page): Promise<Record<string, string>> {
   return {
@@ -45,6 +54,11 @@ export async function everyPage(page: Page): Promise<Record<string, string>> {
     rules: "#/rules?app=shop",
     editor: "#/rules?app=shop&edit=1",
     observed: "#/rules?app=gateway&kind=gateway-flow",
+    review: "#/review",
+    suggestion: "#/suggestion?app=shop&resource=POST:/orders",
+    plans: "#/plans",
+    plan: `#/plans?plan=${await cancelledPlan(page)}`,
+    "plan-editor": "#/plans?add=1",
     "token-servers": "#/token-servers?app=shop",
     alerts: "#/alerts",
     "alert-list": "#/alert-list?app=shop",

@@ -37,7 +37,7 @@ class Network {
 
   async handle(route: Route) {
     const url = new URL(route.request().url());
-    const lastWeek = Date.now() - Date.parse(url.searchParams.get("from") ?? "") > WEEK_MS / 2 ? " of last week" : "";
+    const lastWeek = Date.now() - Date.parse(url.searchParams.get("to") ?? "") > WEEK_MS / 2 ? " of last week" : "";
     const without = (...names: string[]) => {
       for (const name of names) url.searchParams.delete(name);
       return url.pathname + url.search + lastWeek;

@@ -1,12 +1,14 @@
 import { api, body, rangeQuery, type Schemas } from "../api/client";
-import { useAction, useRanged, useRemote } from "../api/remote";
+import { useRanged, useRemote } from "../api/remote";
 import { may } from "../api/session";
+import { CsvButton } from "../components/CsvButton";
 import { Filter, Pager } from "../components/Filter";
 import { Check, Select } from "../components/fields";
-import { Loaded, ProblemNotice } from "../components/Loaded";
+import { Loaded } from "../components/Loaded";
 import { Reason } from "../components/Message";
 import { Empty } from "../components/Notice";
 import { Table } from "../components/Table";
+import { PlanLink } from "../plans/PlanLink";
 import { Difference } from "../rules/Diff";
 import { VersionDiff } from "../rules/History";
 import { isRule, KINDS, listIn } from "../rules/rule";
@@ -14,12 +16,12 @@ import { Page } from "../shell/Page";
 import { dateTime } from "../text/format";
 import { t } from "../text/translate";
 import { href, hrefWith, iso, params, range, type Subject, secondOf, setParams } from "../view/location";
-import { actionText, actorText, subjectText } from "./actions";
-import { type AuditQuery, auditCsv } from "./auditCsv";
+import { actionText, actorText, isOfPlan, subjectText } from "./actions";
 
 type Entry = Schemas["AuditEntry"];
 
-const kindOf = (entry: Entry) => KINDS.find((kind) => entry.action.startsWith("rules.") && kind === entry.subject);
+const kindOf = (entry: Entry) =>
+  KINDS.find((kind) => entry.action.startsWith("rules.") && !isOfPlan(entry.action) && kind === entry.subject);
 
 /** The list leaves out each entry's before and after, so this fetches the full entry. */
 function BeforeAndAfter({ entry }: { entry: Entry }) {
@@ -80,7 +82,7 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
       <a href={hrefWith({ entry: isOpen(entry) ? undefined : entry.id })} class="opens" aria-expanded={isOpen(entry)}>
         {actionText(entry.action)}
       </a>{" "}
-      {subjectText(entry)}
+      {isOfPlan(entry.action) && entry.subject ? <PlanLink name={entry.subject} /> : subjectText(entry)}
       <p class="phone muted">
         {[actorText(entry.actor), entry.app].filter(Boolean).join(" · ")}
         {entry.reason && " · "}
@@ -105,11 +107,8 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
   );
 }
 
-async function download(query: AuditQuery) {
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(await auditCsv(query)), download: "audit.csv" });
-  link.click();
-  URL.revokeObjectURL(link.href);
-}
+/** An entry can hold two whole lists of rules, so a page is smaller than the API allows. */
+const CSV_PAGE_ROWS = 200;
 
 export function AuditPage({ app }: Subject) {
   const { actor = "", action = "", cursor, within } = params.value;
@@ -122,8 +121,8 @@ export function AuditPage({ app }: Subject) {
       variant: [filters, cursor, within],
     },
   );
-  const exporting = useAction();
-  const exportAll = () => exporting.run(() => download({ ...filters, ...(within && rangeQuery(range.value)) }));
+  const csvQuery = { ...filters, ...(within && rangeQuery(range.value)), limit: CSV_PAGE_ROWS, format: "csv" as const };
+  const csvPage = (cursor?: string) => api.GET("/audit", { params: { query: { ...csvQuery, cursor } }, parseAs: "text" });
   const topics = [
     ["", t("All changes")],
     ["rules.", t("Rules")],
@@ -157,11 +156,8 @@ export function AuditPage({ app }: Subject) {
           onChange={(on) => setParams({ within: on ? "range" : undefined, cursor: undefined })}
         />
         <span class="grow" />
-        <button type="button" disabled={exporting.busy} onClick={exportAll}>
-          {exporting.busy ? t("Loading…") : t("Download all as CSV")}
-        </button>
+        <CsvButton file="audit.csv" loadPage={csvPage} />
       </div>
-      <ProblemNotice problem={exporting.problem} />
       <Loaded of={log}>
         {({ entries, next }) => (
           <>

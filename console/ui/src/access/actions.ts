@@ -9,6 +9,12 @@ export function actionText(action: string): string {
     "rules.rollback": t("Rolled back"),
     "rules.promote": t("Canary promoted"),
     "rules.abort": t("Canary aborted"),
+    "rules.hold": t("Canary left to a person"),
+    "rules.plan": t("Plan saved"),
+    "rules.plan_missed": t("Plan missed"),
+    "rules.plan_failed": t("Plan failed"),
+    "rules.plan_cancelled": t("Plan cancelled"),
+    "rules.plan_undone": t("Plan undone"),
     "rules.keep": t("Kept for good"),
     "rules.expire": t("Expired"),
     "rules.republish": t("Published again"),
@@ -55,6 +61,11 @@ export function actionText(action: string): string {
 
 export const actorText = (actor: string) => labelFor(actor, { "@muster": "Muster", "@anonymous": t("anonymous") });
 
+/** Such an entry has a plan's name as its subject, and changes no rule by itself. */
+export const isOfPlan = (action: string) => action.startsWith("rules.plan");
+
 export function subjectText({ action, subject = "", version, machine }: Schemas["AuditEntry"]): string {
-  return [action.startsWith("rules.") ? kindText(subject) : subject, version && `v${version}`, machine].filter(Boolean).join(" ");
+  return [action.startsWith("rules.") && !isOfPlan(action) ? kindText(subject) : subject, version && `v${version}`, machine]
+    .filter(Boolean)
+    .join(" ");
 }

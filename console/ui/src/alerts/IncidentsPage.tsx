@@ -7,12 +7,14 @@ import { Select } from "../components/fields";
 import { Loaded } from "../components/Loaded";
 import { Badge, Empty } from "../components/Notice";
 import { Table } from "../components/Table";
-import { duration, period, relative, shortTime } from "../text/format";
+import { PlanLink } from "../plans/PlanLink";
+import { CanaryFigures } from "../rules/CanaryFigures";
+import { dateTime, duration, period, relative, shortTime } from "../text/format";
 import { t } from "../text/translate";
-import { href, params, type Subject, setParams, zone } from "../view/location";
+import { href, params, type Subject, setParams, zoned } from "../view/location";
 import { AlertsPage } from "./AlertsPage";
 import { CauseAndFix } from "./Blindness";
-import { factsOf, type Incident, isOpen, listed, stateOf, subjectOf, toldText } from "./incident";
+import { factsOf, type Incident, isEvent, isOpen, listed, severityText, stateOf, subjectOf, toldText } from "./incident";
 import { useAlertList, useFiring } from "./requests";
 import { SilenceDialog } from "./SilenceDialog";
 
@@ -30,6 +32,12 @@ function Story({ of }: { of: Incident }) {
         </p>
       )}
       <CauseAndFix {...of.facts} />
+      {of.facts.plan && (
+        <p>
+          <b>{t("Plan:")}</b> <PlanLink name={of.facts.plan} />
+        </p>
+      )}
+      <CanaryFigures of={of.facts.canary} />
       <p class="muted">
         {toldText(of)} {of.silencedUntil && <Badge tone="quiet">{t("Silenced until {time}", { time: shortTime(of.silencedUntil) })}</Badge>}
       </p>
@@ -37,8 +45,17 @@ function Story({ of }: { of: Incident }) {
   );
 }
 
-const timeText = ({ started, ended }: Incident) =>
-  ended ? period(started, ended) : t("Since {time} ({relative})", { time: shortTime(started), relative: relative(started) });
+function timeText(incident: Incident) {
+  const { started, ended } = incident;
+  if (isEvent(incident)) return dateTime(started);
+  return ended ? period(started, ended) : t("Since {time} ({relative})", { time: shortTime(started), relative: relative(started) });
+}
+
+/** The alert that fired, or for an event the version that it made. */
+function originText(incident: Incident) {
+  const { version } = incident.facts;
+  return isEvent(incident) ? version !== undefined && t("version {n}", { n: version }) : incident.alert;
+}
 
 function Incidents({ name, rows, onSilence }: { name: string; rows: Incident[]; onSilence?: (incident: Incident) => void }) {
   const state = (incident: Incident) => {
@@ -48,13 +65,13 @@ function Incidents({ name, rows, onSilence }: { name: string; rows: Incident[]; 
   const subject = (incident: Incident) => (
     <>
       {incident.app ? (
-        <a data-fixed-range href={`${incident.link}&tz=${encodeURIComponent(zone.value)}`}>
+        <a data-fixed-range href={zoned(incident.link)}>
           {incident.app} / {subjectOf(incident)}
         </a>
       ) : (
         subjectOf(incident)
       )}
-      <p class="muted">{listed([incident.alert, incident.severity === "critical" ? t("Critical") : t("Warning")])}</p>
+      <p class="muted">{listed([originText(incident), severityText(incident.severity)])}</p>
       <p class="phone muted">{timeText(incident)}</p>
     </>
   );

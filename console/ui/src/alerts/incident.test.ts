@@ -14,6 +14,14 @@ test("only a recovery looks like good news", () => {
   expect(stateOf(incident({ state: "recovered", watch: "collection" }))).toMatchObject({ tone: "info", text: "Ended" });
 });
 
+test("news of a canary or a plan is no recovery, and never fired", () => {
+  const events = ["canary-passed", "canary-failed", "canary-inconclusive", "plan-missed", "plan-failed"].map((alert) =>
+    incident({ alert, watch: "change", state: "happened" }),
+  );
+  expect(events.map((event) => stateOf(event).tone)).toEqual(["info", "bad", "warn", "bad", "bad"]);
+  expect(marksOf(events, "", "")).toEqual([]);
+});
+
 test("the facts answer the first questions", () => {
   const facts = {
     traffic,

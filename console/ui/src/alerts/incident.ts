@@ -5,8 +5,9 @@ import type { Mark } from "../chart/Timeline";
 import type { Tone } from "../components/Notice";
 import { resourceText } from "../metrics/measures";
 import { kindText } from "../rules/describe";
+import { resultOf } from "../rules/judging";
 import { count, duration, milliseconds, shortTime } from "../text/format";
-import { t } from "../text/translate";
+import { labelFor, t } from "../text/translate";
 import { secondOf } from "../view/location";
 
 export type Incident = Schemas["Incident"];
@@ -16,8 +17,31 @@ export const isOpen = ({ state }: { state: string }) => state === "firing" || st
 
 export const listed = (texts: (string | false | undefined)[]) => texts.filter(Boolean).join(t(", "));
 
+/** Whether it is news of a canary or a plan. That never fired, has no alert, and is no recovery. */
+export const isEvent = ({ watch }: Incident) => watch === "change";
+
+function eventOf(name: string): { tone: Tone; text: string; meaning?: string } {
+  switch (name) {
+    case "canary-passed":
+      return { ...resultOf("passed"), meaning: t("Muster promoted it to all machines.") };
+    case "canary-failed":
+      return { ...resultOf("failed"), meaning: t("Muster aborted it.") };
+    case "canary-inconclusive":
+      return { ...resultOf("inconclusive"), meaning: t("Muster left it to a person to promote or abort.") };
+    case "plan-missed":
+      return { tone: "bad", text: t("Plan missed"), meaning: t("Its rules were not changed.") };
+    case "plan-failed":
+      return { tone: "bad", text: t("Plan failed"), meaning: t("Its rules were not changed.") };
+    default:
+      return { tone: "quiet", text: name };
+  }
+}
+
+export const severityText = (severity: string) =>
+  labelFor(severity, { critical: t("Critical"), warning: t("Warning"), info: t("For information") });
+
 /** An incident's state, and what that means where its name does not say. */
-export function stateOf({ state, severity, watch }: Incident): { tone: Tone; text: string; meaning?: string } {
+export function stateOf({ state, severity, watch, alert }: Incident): { tone: Tone; text: string; meaning?: string } {
   const tone = severity === "critical" ? "bad" : "warn";
   switch (state) {
     case "firing": {
@@ -28,6 +52,8 @@ export function stateOf({ state, severity, watch }: Incident): { tone: Tone; tex
       };
       return { tone, text: t("Firing"), meaning: meanings[watch] };
     }
+    case "happened":
+      return eventOf(alert);
     case "lacks_data":
       return { tone, text: t("Lacks data"), meaning: t("The latest data is too incomplete to say whether this still holds.") };
     case "no_data":
@@ -127,16 +153,16 @@ export function factsOf({ facts, when, watch }: Incident): string[] {
 export function toldText(incident: Incident): string {
   if (incident.missed) return t("It was found only afterwards, so nobody was told.");
   const names = Object.entries(incident.told ?? {}).map(([name, state]) =>
-    isOpen({ state }) && !isOpen(incident) ? t("{name} (not of its end)", { name }) : name,
+    isOpen({ state }) && !isOpen(incident) && !isEvent(incident) ? t("{name} (not of its end)", { name }) : name,
   );
   return names.length > 0 ? t("Told: {names}.", { names: listed(names) }) : t("No receiver has been told.");
 }
 
-/** The marks for a chart of one resource and machine. An empty name stands for all. */
+/** The marks for a chart of one resource and machine. An empty name stands for all. A verdict has its mark as a change of rules. */
 export function marksOf(incidents: Incident[], resource: string, machine: string): Mark[] {
   const fits = (shown: string, own?: string) => !shown || !own || own === shown;
   return incidents
-    .filter((incident) => fits(resource, incident.resource) && fits(machine, incident.machine))
+    .filter((incident) => !isEvent(incident) && fits(resource, incident.resource) && fits(machine, incident.machine))
     .map((incident) => {
       const end = listed([stateOf(incident).text, incident.ended && shortTime(incident.ended)]);
       return {

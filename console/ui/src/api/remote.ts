@@ -23,6 +23,8 @@ interface Options {
   variant?: unknown[];
   /** Seconds between loads. */
   every?: number;
+  /** The node may need all of its minute for this, so a late answer is no sign of trouble. */
+  heavy?: boolean;
   /** What to call the data in the page's notice of requests that no panel speaks for. */
   name?: string;
 }
@@ -30,7 +32,7 @@ interface Options {
 type Load<T> = (signal: AbortSignal) => Promise<T>;
 
 /** When a request has had no response for this long, the data on show is marked as stale. */
-const STALE_AFTER_SECONDS = 15;
+const [STALE_AFTER_SECONDS, HEAVY_STALE_AFTER_SECONDS] = [15, 60];
 /** The node answers within a minute, so a request that takes this long is lost, and is sent again. */
 const LOST_AFTER_SECONDS = 90;
 /** The reload interval is at least this many times the request's duration, so slow queries do not overload the node. */
@@ -79,7 +81,8 @@ export function useRemote<T>(load: Load<T>, options: Options): Remote<T> {
     // subscribe also calls the function immediately, which starts the first load.
     const unsubscribe = now.subscribe(() => {
       const time = performance.now() / 1000;
-      if (inFlight && time - startedAt > STALE_AFTER_SECONDS) fail(new Problem(0));
+      const patience = latest.current.options.heavy ? HEAVY_STALE_AFTER_SECONDS : STALE_AFTER_SECONDS;
+      if (inFlight && time - startedAt > patience) fail(new Problem(0));
       if (inFlight ? time - startedAt > LOST_AFTER_SECONDS : time >= dueAt) void start();
     });
     return () => {

@@ -63,13 +63,18 @@ export function reasonsIn(coverage: Schemas["Coverage"], { from, to }: Range, na
   return [...new Set(touching.map((missing) => reason(missing, nameOf)))];
 }
 
-export function Completeness(coverage: Covered) {
-  const { state, collected, expected } = coverage;
-  if (exactForKnown(coverage)) return <Badge tone="info">{t("Exact for known machines")}</Badge>;
+/** The badge for a state of coverage. `incomplete` says how much there is, if data is missing. */
+export function CoverageBadge({ state, incomplete }: { state: Covered["state"]; incomplete: string }) {
   if (state === "unknown") return <Badge tone="quiet">{t("Partly unknown")}</Badge>;
   if (state === "provisional") return <Badge tone="good">{t("Nothing missing so far")}</Badge>;
   if (state === "complete") return <Badge tone="good">{t("Complete")}</Badge>;
-  return <Badge tone="warn">{t("{collected} of {expected} complete", { collected, expected })}</Badge>;
+  return <Badge tone="warn">{incomplete}</Badge>;
+}
+
+export function Completeness(coverage: Covered) {
+  const { state, collected, expected } = coverage;
+  if (exactForKnown(coverage)) return <Badge tone="info">{t("Exact for known machines")}</Badge>;
+  return <CoverageBadge state={state} incomplete={t("{collected} of {expected} complete", { collected, expected })} />;
 }
 
 const MAX_LISTED = 3;

@@ -17,6 +17,7 @@ function purpose(job: string): string {
   const words = {
     fetch: t("pulls each machine's log"),
     alerts: t("evaluates the alerts"),
+    canaries: t("judges canaries"),
     rollup: t("sums seconds into minutes and hours"),
     retention: t("drops old data"),
   };

@@ -8,7 +8,7 @@ const TYPING_PAUSE_MS = 200;
 export const contains = (text: string, part = "") => text.toLowerCase().includes(part.trim().toLowerCase());
 
 /** Keeps what is typed in a parameter of the URL, and goes back to the first page. */
-export function Filter({ label, param = "q" }: { label: string; param?: string }) {
+export function useTypedParam(param: string) {
   const applied = params.value[param] ?? "";
   const [text, setText] = useState(applied);
   useEffect(() => setText(applied), [applied]);
@@ -16,7 +16,11 @@ export function Filter({ label, param = "q" }: { label: string; param?: string }
     const pause = setTimeout(() => text !== applied && setParams({ [param]: text, cursor: undefined }), TYPING_PAUSE_MS);
     return () => clearTimeout(pause);
   }, [text]);
-  return <Input hideLabel type="search" label={label} placeholder={label} value={text} onChange={setText} />;
+  return { value: text, onChange: setText };
+}
+
+export function Filter({ label, param = "q" }: { label: string; param?: string }) {
+  return <Input hideLabel type="search" label={label} placeholder={label} {...useTypedParam(param)} />;
 }
 
 /** Links to the first and the next page of a paged list. */

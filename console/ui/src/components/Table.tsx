@@ -6,8 +6,8 @@ import { params, setParams } from "../view/location";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** The name is stored in the URL. Numbers sort highest first, and text from A. */
-  sort?: { name: string; by: (row: Row) => number | string };
+  /** The name is stored in the URL. Numbers sort highest first, and text from A. With `given`, the node sorts: first in that order. */
+  sort?: { name: string; by: (row: Row) => number | string } | { name: string; given: "asc" | "desc" };
   /** Classes of tables.css, such as "number", "prose" (wraps), "minor" (left out on a phone) and "main" (takes the spare width). */
   className?: string;
 }
@@ -38,13 +38,13 @@ function useSorted<Row>(rows: readonly Row[], columns: Column<Row>[], sortedBy?:
   const sort = named(params.value.sort) ?? named(sortedBy);
   const reversed = params.value.order === "reversed";
   const sorted = useMemo(() => {
-    if (!sort) return rows;
+    if (!sort || "given" in sort) return rows;
     const keyed = rows.map((row) => ({ row, key: sort.by(row) }));
     keyed.sort(({ key: a }, { key: b }) => (typeof a === "number" ? Number(b) - a : collator.compare(a, String(b))) * (reversed ? -1 : 1));
     return keyed.map(({ row }) => row);
   }, [rows, sort?.name, reversed]);
-  const numeric = rows[0] !== undefined && typeof sort?.by(rows[0]) === "number";
-  return { sorted, name: sort?.name, reversed, descending: numeric !== reversed };
+  const highestFirst = sort && "given" in sort ? sort.given === "desc" : rows[0] !== undefined && typeof sort?.by(rows[0]) === "number";
+  return { sorted, name: sort?.name, reversed, descending: highestFirst !== reversed };
 }
 
 export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detail, onVisibleRows, ...props }: TableProps<Row>) {

@@ -8,6 +8,8 @@ export interface Labelled {
   unit?: string;
   hint?: string;
   mistake?: string;
+  /** Marks a mistake that is worded elsewhere. */
+  invalid?: boolean;
 }
 
 interface ControlProps {
@@ -22,6 +24,7 @@ function Field({
   unit,
   hint,
   mistake,
+  invalid,
   children,
 }: Labelled & { children: (controlProps: ControlProps) => ComponentChildren }) {
   const id = useId();
@@ -31,7 +34,7 @@ function Field({
         {label}
       </label>
       <div class="control">
-        {children({ id, "aria-describedby": `${id}-unit ${id}-hint`, "aria-invalid": Boolean(mistake) })}
+        {children({ id, "aria-describedby": `${id}-unit ${id}-hint`, "aria-invalid": Boolean(mistake || invalid) })}
         {unit && <span id={`${id}-unit`}>{unit}</span>}
       </div>
       {(mistake || hint) && (
@@ -48,6 +51,7 @@ type InputProps = Labelled & {
   onChange: (value: string) => void;
   type?: "text" | "number" | "password" | "search" | "datetime-local";
   required?: boolean;
+  readOnly?: boolean;
   placeholder?: string;
   min?: number;
   max?: number;
@@ -60,10 +64,10 @@ type InputProps = Labelled & {
   list?: string;
 };
 
-export function Input({ label, hideLabel, unit, hint, mistake, onChange, ...input }: InputProps) {
+export function Input({ label, hideLabel, unit, hint, mistake, invalid, onChange, ...input }: InputProps) {
   const attributes = { autoComplete: "off", spellcheck: false, ...input } as InputHTMLAttributes<HTMLInputElement>;
   return (
-    <Field {...{ label, hideLabel, unit, hint, mistake }}>
+    <Field {...{ label, hideLabel, unit, hint, mistake, invalid }}>
       {(controlProps) => <input {...attributes} {...controlProps} onInput={(event) => onChange(event.currentTarget.value)} />}
     </Field>
   );

@@ -11,7 +11,7 @@ import { Tabs } from "../components/Tabs";
 import { useMachineNames, useTargets } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
-import { href, hrefWith, params, type Subject } from "../view/location";
+import { href, hrefInRange, hrefWith, liveSpan, params, type Subject } from "../view/location";
 import { OVERFLOW, resourceText } from "./measures";
 import { LimitLink, ResourceCharts } from "./ResourceCharts";
 import { loadSeries } from "./series";
@@ -66,6 +66,11 @@ export function ResourcePage({ app, resource }: Subject) {
   const actions = (
     <>
       <LimitLink app={app} resource={resource} targets={targets} />
+      {resource && resource !== OVERFLOW && (
+        <a class="button" href={(liveSpan.value ? href : hrefInRange)("suggestion", { app, resource })}>
+          {t("Suggest a limit")}
+        </a>
+      )}
       {resource !== OVERFLOW && may("editor", app) && (
         <a class="button" href={href("alert-list", { app, resource, add: "1" })}>
           {t("Alert on this")}

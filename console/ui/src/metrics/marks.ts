@@ -1,4 +1,4 @@
-import { actionText, actorText, subjectText } from "../access/actions";
+import { actionText, actorText, isOfPlan, subjectText } from "../access/actions";
 import { marksOf } from "../alerts/incident";
 import { api, body, rangeQuery } from "../api/client";
 import { useRanged } from "../api/remote";
@@ -25,10 +25,12 @@ function useChangeMarks(app: string, machine: string): Mark[] {
   if (!data) return [];
   const [{ entries }, { events }, { kinds }] = data;
   const isRelevant = (row: { machine?: string }) => !machine || !row.machine || row.machine === machine;
-  const changes = entries.filter(isRelevant).map((entry): Mark => {
-    const text = `${actionText(entry.action)}: ${subjectText(entry)}, ${actorText(entry.actor)}`;
-    return { time: secondOf(entry.time), kind: "rule", text: entry.reason ? `${text}: ${entry.reason}` : text };
-  });
+  const changes = entries
+    .filter((entry) => isRelevant(entry) && !isOfPlan(entry.action))
+    .map((entry): Mark => {
+      const text = `${actionText(entry.action)}: ${subjectText(entry)}, ${actorText(entry.actor)}`;
+      return { time: secondOf(entry.time), kind: "rule", text: entry.reason ? `${text}: ${entry.reason}` : text };
+    });
   const presence = events.filter(isRelevant).map(({ time, event, hostname, machine }): Mark => {
     const name = hostname || machine;
     return event === "arrived"

@@ -28,11 +28,12 @@ interface Props {
 
 const MAX_ROWS_WITHOUT_FILTER = 8;
 
-const close = () => setParams({ edit: undefined, remove: undefined, rollback: undefined, resource: undefined });
+const close = () => setParams({ edit: undefined, remove: undefined, rollback: undefined, resource: undefined, count: undefined });
 
-/** The dialog that the URL asks for. `edit` is a rule's id, "new", or "limit" for the rule that limits the resource. */
+/** The dialog that the URL asks for. `edit` is a rule's id, "new", or "limit" for the rule that limits the resource. `count` is a draft's. */
 function DialogFromUrl({ ruleSet, wanted, nameOf, resource }: Props & { resource: string }) {
   const { edit, remove, rollback } = params.value;
+  const count = Number(params.value.count) > 0 ? Number(params.value.count) : undefined;
   const id = edit ?? remove;
   const [rule] = useState(
     edit === "limit" ? limitRule(wanted.rules, resource) : wanted.rules.find((candidate) => String(candidate.id) === id),
@@ -47,11 +48,12 @@ function DialogFromUrl({ ruleSet, wanted, nameOf, resource }: Props & { resource
       />
     );
   if (!id) return null;
-  if (edit && (rule || edit === "new" || edit === "limit")) return <Editor {...shared} rule={rule} resource={resource} />;
+  if (edit && (rule || edit === "new" || edit === "limit")) return <Editor {...shared} rule={rule} resource={resource} count={count} />;
   if (!rule) return <Notice tone="warn" title={t("The rule in this link is gone. The history shows who removed it.")} />;
   return (
     <ReviewDialog
       {...shared}
+      schedulable
       title={t("Remove a rule")}
       rule={rule}
       send={sendingRules(ruleSet, ({ origin, rule }) => ({ rules: edited(origin.rules, rule, undefined) }))}

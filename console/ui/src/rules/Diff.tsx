@@ -8,7 +8,7 @@ import type { Kind, Rule } from "./rule";
 
 type Effect = Partial<Schemas["RuleEffect"]>;
 
-function Change({ kind, change }: { kind: Kind; change: Effect }) {
+function Change({ kind, change, unknownBefore }: { kind: Kind; change: Effect; unknownBefore?: boolean }) {
   const { before, after, fields, subject } = change;
   const [was, is] = [before, after].map((rule) => rule && describeRule(kind, rule));
   const subjects = new Set([before, after].flatMap((rule) => (rule ? [subjectOf(rule)] : [])));
@@ -17,7 +17,9 @@ function Change({ kind, change }: { kind: Kind; change: Effect }) {
   return (
     <li>
       <b>{[...subjects].join(" → ") || subject}</b>{" "}
-      <span class="muted">{onlyExpiry ? (is ?? t("no rule")) : !before ? t("added") : !after ? t("removed") : t("changed")}</span>
+      <span class="muted">
+        {onlyExpiry ? (is ?? t("no rule")) : !before ? !unknownBefore && t("added") : !after ? t("removed") : t("changed")}
+      </span>
       {!onlyExpiry && before && <del>{was}</del>}
       {!onlyExpiry && after && <ins>{is}</ins>}
       {fields?.map((name) => (
@@ -30,12 +32,13 @@ function Change({ kind, change }: { kind: Kind; change: Effect }) {
 
 const MAX_CHANGES = 200;
 
-export function Diff({ kind, changes }: { kind: Kind; changes: Effect[] }) {
+/** With `unknownBefore`, a rule that has no before may have replaced one, so it is not called added. */
+export function Diff({ kind, changes, unknownBefore }: { kind: Kind; changes: Effect[]; unknownBefore?: boolean }) {
   if (changes.length === 0) return <p class="muted">{t("No rule differs.")}</p>;
   return (
     <ul class="diff">
       {changes.slice(0, MAX_CHANGES).map((change) => (
-        <Change kind={kind} change={change} />
+        <Change kind={kind} change={change} unknownBefore={unknownBefore} />
       ))}
       {changes.length > MAX_CHANGES && <li>{t("and {n} more", { n: changes.length - MAX_CHANGES })}</li>}
     </ul>

@@ -21,13 +21,15 @@ interface EditorProps {
   /** The rule to edit. Without it, the editor adds a rule for the resource. */
   rule?: Rule;
   resource: string;
+  /** A count to start with, in place of the rule's own. */
+  count?: number;
   nameOf: MachineNames;
   onClose: () => void;
 }
 
-export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: EditorProps) {
+export function Editor({ ruleSet, wanted, resource, count, nameOf, onClose, rule }: EditorProps) {
   const { kind } = ruleSet;
-  const [blank, setBlank] = useState(rule ?? newRule(kind, resource));
+  const [blank, setBlank] = useState<Rule>({ ...(rule ?? newRule(kind, resource)), ...(count !== undefined && { count }) });
   const [draft, setDraft] = useState(blank);
   const [reviewing, setReviewing] = useState(false);
   const change = useChange({
@@ -66,6 +68,7 @@ export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: Edi
     <Dialog wide title={`${rule ? t("Edit a rule") : t("Add a rule")}: ${kindText(kind)}`} onClose={cancel}>
       {reviewing ? (
         <Review
+          schedulable
           change={change}
           nameOf={nameOf}
           onBack={() => setReviewing(false)}
@@ -73,7 +76,7 @@ export function Editor({ ruleSet, wanted, resource, nameOf, onClose, rule }: Edi
           onCancel={cancel}
           onSaved={onClose}
         >
-          <Replay ruleSet={ruleSet} rule={change.preview?.diff[0]?.after ?? draft} nameOf={nameOf} />
+          <Replay ruleSet={ruleSet} rule={change.preview?.diff?.[0]?.after ?? draft} nameOf={nameOf} />
         </Review>
       ) : (
         <form class="stack" onSubmit={preventingDefault(review)}>

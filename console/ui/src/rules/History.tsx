@@ -9,10 +9,13 @@ import { Loaded } from "../components/Loaded";
 import { Reason } from "../components/Message";
 import { Badge } from "../components/Notice";
 import { Table } from "../components/Table";
-import { shortTime } from "../text/format";
+import { PlanLink } from "../plans/PlanLink";
+import { duration, period, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { hrefWith, params } from "../view/location";
+import { CanaryFigures } from "./CanaryFigures";
 import { someOf } from "./effects";
+import { resultOf } from "./judging";
 import { Preview } from "./Preview";
 import { loadVersion, type Wanted } from "./requests";
 import type { RuleSet } from "./rule";
@@ -49,7 +52,14 @@ export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted:
         {row.version}: {actionText(`rules.${row.action}`)}
       </a>{" "}
       {row.action === "outside" && <Badge tone="info">{t("from outside")}</Badge>}
+      {row.verdict && <Badge tone={resultOf(row.verdict.result).tone}>{resultOf(row.verdict.result).text}</Badge>}{" "}
+      {row.judgeSeconds && <Badge tone="info">{t("judged for {time}", { time: duration(row.judgeSeconds) })}</Badge>}{" "}
       {row.summary && <Summary of={row.summary} />}
+      {row.plan && (
+        <p>
+          {t("Plan:")} <PlanLink name={row.plan} />
+        </p>
+      )}
       {row.reason && (
         <p>
           <Reason of={row} />
@@ -57,6 +67,13 @@ export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted:
       )}
       <p class="muted">{`${shortTime(row.time)}, ${actorText(row.author)}`}</p>
     </>
+  );
+  const details = ({ version, verdict }: VersionInfo) => (
+    <div class="stack">
+      {verdict && <p class="muted">{t("Judged on {period}", { period: period(verdict.from, verdict.to) })}</p>}
+      <CanaryFigures of={verdict?.figures} />
+      <VersionDiff ruleSet={ruleSet} version={version} nameOf={nameOf} />
+    </div>
   );
   const rollback = (row: VersionInfo) =>
     row.version < wanted.version &&
@@ -74,7 +91,7 @@ export function History({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; wanted:
               name={t("History")}
               rows={versions}
               rowKey={(row) => row.version}
-              detail={(row) => isOpen(row) && <VersionDiff ruleSet={ruleSet} version={row.version} nameOf={nameOf} />}
+              detail={(row) => isOpen(row) && details(row)}
               columns={[
                 { title: t("Version"), cell: what, className: "prose" },
                 wanted.adopted && may("editor", ruleSet.app) && { title: t("Actions"), cell: rollback, className: "actions" },

@@ -84,13 +84,20 @@ interface PreviewProps {
 
 /** What a change does to each group of machines. Every confirmation and the history show it. */
 export function Preview({ kind, of, nameOf }: PreviewProps) {
-  const { groups, diff = [], conflicts, changed, repeated, version = 0, latest, warnings } = of;
+  const { groups, diff = [], conflicts, changed, repeated, version, plan = "", latest, warnings } = of;
   if (conflicts?.length) return conflicts.map((clash) => <Clash kind={kind} clash={clash} />);
   if (changed === false && !repeated) return <Notice tone="warn" title={t("This would change nothing, so there is nothing to publish.")} />;
   return (
     <>
       {repeated && (
-        <Notice tone={latest ? "warn" : "info"} title={t("This is saved already, as version {n}", { n: version })}>
+        <Notice
+          tone={latest ? "warn" : "info"}
+          title={
+            version
+              ? t("This is saved already, as version {n}", { n: version })
+              : t("This is saved already, as the plan {name}", { name: plan })
+          }
+        >
           {latest && <p>{t("The rules have been changed since, and are at version {n}.", { n: latest })}</p>}
         </Notice>
       )}

@@ -14,7 +14,7 @@ import { isPlainLimit, type Rule, type RuleSet } from "./rule";
 const SPANS = [3600, 6 * 3600, 86400];
 const MAX_ROWS = 5;
 
-function Estimate({ of, nameOf }: { of: Schemas["RuleReplay"]; nameOf: MachineNames }) {
+export function Estimate({ of, nameOf }: { of: Schemas["RuleReplay"]; nameOf: MachineNames }) {
   const { calls, rejected, blocked } = of.total;
   if (calls === 0) return <p>{t("No call of this resource was logged in that time. Check its name, or try a longer range.")}</p>;
   return (

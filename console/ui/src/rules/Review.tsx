@@ -9,13 +9,14 @@ import { Notice } from "../components/Notice";
 import { duration } from "../text/format";
 import { t } from "../text/translate";
 import { canConfirm, type Rollout } from "./attempt";
+import { CanaryFields } from "./CanaryFields";
 import { type Change, type Plan, useChange } from "./change";
 import { Preview } from "./Preview";
 import { type Step, takeStep, type Wanted } from "./requests";
 import type { RuleSet } from "./rule";
+import { StartFields } from "./StartFields";
 
 const EXPIRIES = [300, 900, 1800, 3600, 4 * 3600, 86400, 7 * 86400];
-const CANARIES = [1, 5, 10, 25, 50, 75];
 
 function Theirs({ change: { ruleSet, theirs, preview }, nameOf }: { change: Change; nameOf?: MachineNames }) {
   if (!theirs) return null;
@@ -33,7 +34,8 @@ function Theirs({ change: { ruleSet, theirs, preview }, nameOf }: { change: Chan
   );
 }
 
-function RolloutFields({ change: { rollout, temporary, lapsed, latest, problem, choose }, all }: { change: Change; all: number }) {
+function RolloutFields({ change, all, schedulable }: { change: Change; all: number; schedulable?: boolean }) {
+  const { rollout, temporary, lapsed, latest, problem, choose } = change;
   const lasting: Choices<Rollout["expiry"]> = temporary
     ? [
         ["stays", t("Until the expiry that it has")],
@@ -41,7 +43,6 @@ function RolloutFields({ change: { rollout, temporary, lapsed, latest, problem, 
       ]
     : [[0, t("Until it is changed")]];
   const over = problem?.details.field === "expiry" || (lapsed && rollout.expiry === 0);
-  const shares = [...new Set([...CANARIES, rollout.canary, latest.canary?.percent ?? 0])].filter((n) => n > 0 && n !== all);
   return (
     <div class="fields">
       <Select<Rollout["expiry"]>
@@ -52,14 +53,19 @@ function RolloutFields({ change: { rollout, temporary, lapsed, latest, problem, 
         choices={[...lasting, ...EXPIRIES.map((seconds) => [seconds, t("For {time}", { time: duration(seconds) })] as const)]}
         onChange={(expiry) => choose({ expiry })}
       />
-      <Select
-        label={t("Send it to")}
-        hint={rollout.canary === all ? undefined : t("The others get it when you promote it.")}
-        value={rollout.canary}
-        choices={[[all, t("All machines")], ...shares.sort((a, b) => a - b).map((n) => [n, t("A canary: {n}% first", { n })] as const)]}
-        onChange={(canary) => choose({ canary })}
-      />
+      <CanaryFields value={rollout} all={all} present={latest.canary?.percent} onChange={choose} />
+      {schedulable && (
+        <StartFields at={rollout.at} hint={t("It is saved as a plan, and starts by itself.")} onChange={(at) => choose({ at })} />
+      )}
     </div>
+  );
+}
+
+export function MaybeSaved() {
+  return (
+    <Notice tone="warn" title={t("The change may have been saved")}>
+      <p>{t("Send it again to find out. It is never saved twice.")}</p>
+    </Notice>
   );
 }
 
@@ -69,6 +75,8 @@ interface Options {
   step?: string;
   /** The canary percentage that stands for all machines. */
   all?: number;
+  /** Offers a later start. The change must be sent by sendingRules. */
+  schedulable?: boolean;
 }
 
 interface ReviewProps extends Options {
@@ -83,7 +91,7 @@ interface ReviewProps extends Options {
 }
 
 /** The last step of every change of rules: the preview, the expiry, the canary and the reason. */
-export function Review({ change, nameOf, step, all = 0, onBack, onTheirs, onCancel, onSaved, children }: ReviewProps) {
+export function Review({ change, nameOf, step, all = 0, schedulable, onBack, onTheirs, onCancel, onSaved, children }: ReviewProps) {
   const { preview, problem, busy, saved } = change;
   const conflict = Boolean(preview?.conflicts?.length);
   const submit = async () => {
@@ -91,7 +99,8 @@ export function Review({ change, nameOf, step, all = 0, onBack, onTheirs, onCanc
     else if (!preview) await change.review();
     else if (await change.publish()) onSaved();
   };
-  const label = conflict ? t("Replace theirs with mine") : preview || busy ? (step ?? t("Publish")) : t("Try again");
+  const saving = step ?? (change.rollout.at === undefined ? t("Publish") : t("Save the plan"));
+  const label = conflict ? t("Replace theirs with mine") : preview || busy ? saving : t("Try again");
   return (
     <form class="stack" onSubmit={preventingDefault(submit)}>
       <Theirs change={change} nameOf={nameOf} />
@@ -100,14 +109,10 @@ export function Review({ change, nameOf, step, all = 0, onBack, onTheirs, onCanc
         {preview ? <Preview kind={change.ruleSet.kind} of={preview} nameOf={nameOf} /> : busy && <Loading />}
       </section>
       {!conflict && children}
-      {!conflict && !step && <RolloutFields change={change} all={all} />}
+      {!conflict && !step && <RolloutFields change={change} all={all} schedulable={schedulable} />}
       <ReasonInput autoFocus value={change.reason} onChange={change.setReason} />
       {problem?.details.field !== "expiry" && <ProblemNotice problem={problem} />}
-      {saved === "unknown" && (
-        <Notice tone="warn" title={t("The change may have been saved")}>
-          <p>{t("Send it again to find out. It is never saved twice.")}</p>
-        </Notice>
-      )}
+      {saved === "unknown" && <MaybeSaved />}
       <DialogButtons onCancel={onCancel}>
         {onBack && (
           <button type="button" onClick={onBack}>
@@ -127,13 +132,13 @@ export function Review({ change, nameOf, step, all = 0, onBack, onTheirs, onCanc
 
 /** A change that needs no form. */
 export function ReviewDialog(props: Plan & Options & { title: string; effect?: string; onClose: () => void }) {
-  const { title, effect, nameOf, step, all, onClose } = props;
+  const { title, effect, nameOf, step, all, schedulable, onClose } = props;
   const change = useChange(props);
   useLayoutEffect(() => void change.review(), []);
   return (
     <Dialog wide title={title} onClose={onClose}>
       {effect && <p>{effect}</p>}
-      <Review {...{ change, nameOf, step, all }} onCancel={onClose} onSaved={onClose} />
+      <Review {...{ change, nameOf, step, all, schedulable }} onCancel={onClose} onSaved={onClose} />
     </Dialog>
   );
 }

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { may } from "../api/session";
 import type { MachineNames } from "../chart/coverage";
+import { Message } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { relative, shortTime } from "../text/format";
 import { t } from "../text/translate";
@@ -9,6 +10,7 @@ import { secondOf } from "../view/location";
 import { EVERYWHERE } from "./attempt";
 import { sendingRules } from "./change";
 import { someOf } from "./effects";
+import { trialText } from "./judging";
 import { ReviewDialog, StepDialog } from "./Review";
 import type { Step, Wanted } from "./requests";
 import { type Expiry, expiriesOf, onTrial, rolloutFor } from "./rollout";
@@ -37,7 +39,7 @@ export function RolloutNotices({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; 
     <ReviewDialog {...shared} title={t("Change the expiry")} rollout={rolloutFor(wanted, ids)} send={sameRules(ids)} />
   );
 
-  const { canary } = wanted;
+  const { canary, trial, verdict } = wanted;
   const canaryActions = (
     <>
       {opener(t("Widen"), widen)}
@@ -57,6 +59,16 @@ export function RolloutNotices({ ruleSet, wanted, nameOf }: { ruleSet: RuleSet; 
           actions={canaryActions}
         >
           <p>{canary.machines.slice(0, MAX_NAMES).map(nameOf).join(", ") + (canary.machines.length > MAX_NAMES ? "…" : "")}</p>
+          {trial && (
+            <p>
+              <b>{trialText(trial)}</b> {t("Muster then promotes or aborts it, or leaves it to a person.")}
+            </p>
+          )}
+          {verdict?.result === "inconclusive" && (
+            <p>
+              <b>{t("The verdict was inconclusive, so it waits for a person:")}</b> <Message of={verdict.cause} />
+            </p>
+          )}
         </Notice>
       )}
       {due && (

@@ -4,6 +4,7 @@ import { may } from "../api/session";
 import { Loaded } from "../components/Loaded";
 import { Tabs } from "../components/Tabs";
 import { flowKind, isGateway, type Target, useMachineNames, useTargets } from "../machines/targets";
+import { AppPlans } from "../plans/AppPlans";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { href, hrefWith, params, type Subject, setParams } from "../view/location";
@@ -56,6 +57,7 @@ function Kinds({ rules: { app, kinds, settings }, targets }: { rules: Schemas["R
         )}
         {wanted?.adopted && may("admin", app) && <Settings ruleSet={ruleSet} settings={settings} />}
       </div>
+      <AppPlans app={app} />
       {bound && wanted && <Source location={bound} {...{ ruleSet, wanted, nameOf }} />}
       <Proposals
         app={app}

@@ -30,6 +30,12 @@ test("a confirmation carries the version, the expiry and the canary's machines o
   expect(server.sent[1]).toEqual({ ifVersion: 1, expiresIn: "300s", canaryPercent: 25, canaryMachines: ["m1"], reason: "why" });
 });
 
+test("only a canary is judged", async () => {
+  const server = answering([shown, shown, shown]);
+  for (const canary of [25, 0, 100]) await previewed({ ...opened, rollout: { expiry: 0, canary, judge: 300 } }, server);
+  expect(server.sent.map(({ judge }) => judge)).toEqual(["300s", undefined, undefined]);
+});
+
 test("a confirmation agrees to reach another app only if its preview named one", async () => {
   const server = answering([shown, shown, shown]);
   for (const reaches of [undefined, [{ ips: ["127.0.0.9"] }], [{ app: "cart" }]])

@@ -11,7 +11,19 @@ export interface Rollout {
   expiry: number | "stays" | "ends";
   /** A percentage of the machines. 0 is all, without ending a canary of other rules. */
   canary: number;
+  /** For how many seconds a canary is judged. Without it, a person promotes the canary. */
+  judge?: number;
+  /** The Unix second at which the change starts, as a plan. Without it, the change is made now. */
+  at?: number;
 }
+
+/** A plan's answer has only some of an outcome's fields, and no version. */
+export type Answer = Partial<Outcome>;
+
+export const isCanary = (percent: number) => percent > 0 && percent < EVERYWHERE;
+
+/** Whether a change has to be confirmed with `shared`. */
+export const reachesOthers = ({ reaches }: Pick<Answer, "reaches"> = {}) => Boolean(reaches?.some(({ app }) => app));
 
 export interface Attempt {
   /** The version that the user edits, and the rule in it if the change is of one rule. */
@@ -26,13 +38,13 @@ export interface Attempt {
   lapsed?: boolean;
   /** What others have saved since the origin. */
   theirs?: Schemas["RuleComparison"];
-  preview?: Outcome;
+  preview?: Answer;
   problem?: Problem;
   /** Unknown means that no answer came. The same request can then be sent again. */
   saved?: "yes" | "unknown";
 }
 
-export type Send = (options: ChangeOptions, attempt: Attempt) => Promise<Outcome>;
+export type Send = (options: ChangeOptions, attempt: Attempt) => Promise<Answer>;
 
 export interface Server {
   send: Send;
@@ -43,9 +55,14 @@ export interface Server {
 /** How often a preview starts over because of other editors, before it shows the refusal. */
 const MAX_TRIES = 5;
 
-function optionsOf({ latest, rollout: { expiry, canary } }: Attempt): ChangeOptions {
+function optionsOf({ latest, rollout: { expiry, canary, judge } }: Attempt): ChangeOptions {
   const lifetime = typeof expiry === "string" ? { expiry } : { expiresIn: expiry ? `${expiry}s` : undefined };
-  return { ifVersion: latest.version, canaryPercent: canary || undefined, ...lifetime };
+  return {
+    ifVersion: latest.version,
+    canaryPercent: canary || undefined,
+    judge: judge && isCanary(canary) ? `${judge}s` : undefined,
+    ...lifetime,
+  };
 }
 
 const isStale = ({ details }: Problem, { latest }: Attempt) => (details.currentVersion ?? latest.version) !== latest.version;
@@ -57,7 +74,7 @@ async function caughtUp(attempt: Attempt, server: Server): Promise<Attempt> {
   const canary = (follows && latest.canary?.percent) || attempt.rollout.canary;
   const stillTemporary = latest.reverts?.some(({ id }) => !attempt.rule || id === attempt.rule.id);
   if (attempt.rollout.expiry === "stays" && !stillTemporary) {
-    return { ...attempt, latest, theirs, temporary: false, lapsed: true, rollout: { expiry: 0, canary } };
+    return { ...attempt, latest, theirs, temporary: false, lapsed: true, rollout: { ...attempt.rollout, expiry: 0, canary } };
   }
   return { ...attempt, latest, theirs, rollout: { ...attempt.rollout, canary } };
 }
@@ -87,7 +104,7 @@ export const canConfirm = ({ preview }: Attempt) => Boolean(preview?.changed);
 export async function confirmed(attempt: Attempt, reason: string, server: Server): Promise<Attempt> {
   const options = { ...optionsOf(attempt), reason };
   if (options.canaryPercent) options.canaryMachines = attempt.preview?.canary?.machines;
-  if (attempt.preview?.reaches?.some(({ app }) => app)) options.shared = true;
+  if (reachesOthers(attempt.preview)) options.shared = true;
   try {
     const outcome = await server.send(options, attempt);
     const inForce = outcome.changed || (outcome.repeated && !outcome.latest);

@@ -4,6 +4,7 @@ import { type Attempt, canConfirm, confirmed, ontoTheirs, previewed, type Rollou
 import { loadRules, loadVersion, saveRules, type Wanted } from "./requests";
 import { rolloutFor } from "./rollout";
 import type { Rule, RuleSet } from "./rule";
+import { schedule } from "./schedule";
 
 export interface Plan {
   ruleSet: RuleSet;
@@ -15,16 +16,19 @@ export interface Plan {
   send: Send;
 }
 
-/** Sends a list that is made from the origin's. Muster merges it with what others have saved since. */
+/** Sends a list that is made from the origin's. Muster merges it with what others have saved since. With a start, it becomes a plan. */
 export const sendingRules =
   (ruleSet: RuleSet, edit: (attempt: Attempt) => Pick<Parameters<typeof saveRules>[1], "rules" | "retime">): Send =>
-  (options, attempt) =>
-    saveRules(ruleSet, {
+  (options, attempt) => {
+    const change = {
       ...options,
       ...edit(attempt),
       baseVersion: attempt.origin.version === options.ifVersion ? undefined : attempt.origin.version,
       outsideCanary: attempt.latest.canary && !options.canaryPercent ? true : undefined,
-    });
+    };
+    const { at } = attempt.rollout;
+    return at === undefined ? saveRules(ruleSet, change) : schedule(ruleSet, change, at);
+  };
 
 /** Keeps a dialog's attempt at a change. */
 export function useChange({ ruleSet, wanted, rule, rollout = rolloutFor(wanted, rule ? [Number(rule.id)] : []), send }: Plan) {

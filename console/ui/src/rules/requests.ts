@@ -7,7 +7,7 @@ export type Outcome = Schemas["RuleOutcome"];
 /** The fields of a change other than its rules. */
 export type ChangeOptions = Omit<Schemas["RuleRollback"], "to">;
 
-const asText = <Query>(query: Query, signal?: AbortSignal) => ({ params: { query }, signal, parseAs: "text" as const });
+export const asText = <Query>(query: Query, signal?: AbortSignal) => ({ params: { query }, signal, parseAs: "text" as const });
 
 export const loadRules = (query: { app: string; kind?: Kind }, signal?: AbortSignal) =>
   exactBody<Schemas["Rules"]>(api.GET("/rules", asText(query, signal)));

@@ -8,7 +8,7 @@ import { now } from "../view/clock";
 import { href, params, zone } from "../view/location";
 import { browserZone, defaultZone, language, theme } from "../view/preferences";
 import logo from "./logo.svg";
-import { alertsTab, tabTo } from "./Page";
+import { alertsTab, reviewTab, tabTo } from "./Page";
 
 const ZONES = [...new Set([browserZone, "UTC", ...Intl.supportedValuesOf("timeZone")])];
 
@@ -17,6 +17,8 @@ function Sections() {
   const others = [
     alertsTab(),
     tabTo(t("Machines"), ["machines"]),
+    reviewTab(),
+    tabTo(t("Plans"), ["plans"]),
     may("viewer") && tabTo(t("Cluster"), ["cluster", "shards", "inventory"]),
     tabTo(t("Audit log"), ["audit"]),
     mayAnywhere("admin") && tabTo(t("Access"), may("admin") ? ["users", "tokens"] : ["tokens"]),

@@ -14,10 +14,13 @@ export function tabTo(label: string, pages: [string, ...string[]], app?: string)
 
 export const alertsTab = (app?: string) => tabTo(t("Alerts"), ["alerts", "alert-list", "silences", "receivers"], app);
 
+export const reviewTab = (app?: string) => tabTo(t("Limit review"), ["review", "suggestion"], app);
+
 const appTabs = (app: string) => [
   tabTo(t("Traffic"), ["app", "resource"], app),
   tabTo(t("Machines"), ["machines", "machine"], app),
   tabTo(t("Rules"), ["rules"], app),
+  reviewTab(app),
   alertsTab(app),
   tabTo(t("Token servers"), ["token-servers"], app),
   tabTo(t("Audit log"), ["audit"], app),
@@ -32,11 +35,13 @@ interface PageProps {
   ranged?: boolean;
   /** The longest range that the picker offers, in seconds. */
   longest?: number;
+  /** The figures are not reloaded as time passes, so the picker calls no range live. */
+  still?: boolean;
   actions?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged, longest, actions, children }: PageProps) {
+export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged, longest, still, actions, children }: PageProps) {
   useEffect(() => {
     document.title = [...new Set([title, app, "Muster"])].filter(Boolean).join(" · ");
   }, [title, app]);
@@ -53,7 +58,7 @@ export function Page({ title, app, tabs = app ? appTabs(app) : undefined, ranged
           {title}
         </h1>
         <div class="row grow">{actions}</div>
-        {ranged && <RangePicker longest={longest} />}
+        {ranged && <RangePicker longest={longest} still={still} />}
       </div>
       {tabs && <Tabs name={t("Sections")} tabs={tabs} />}
       {ranged && <RangeNotice />}

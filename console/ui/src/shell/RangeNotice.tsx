@@ -3,7 +3,7 @@ import { dateTime, period } from "../text/format";
 import { t } from "../text/translate";
 import { adjustment, notBegun, previousRange } from "../view/answered";
 import { now } from "../view/clock";
-import { DEFAULT_SPAN, followClock } from "../view/location";
+import { followClock } from "../view/location";
 
 /** Says when a page's figures are not for the chosen range. */
 export function RangeNotice() {
@@ -11,7 +11,7 @@ export function RangeNotice() {
     return (
       <Empty title={t("This range has not begun")}>
         <p>{t("The node's time is {time}.", { time: dateTime(now.value) })}</p>
-        <button type="button" onClick={() => followClock(DEFAULT_SPAN)}>
+        <button type="button" onClick={() => followClock()}>
           {t("Show the present")}
         </button>
       </Empty>

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { Dialog, DialogButtons, DialogOpener } from "../components/Dialog";
 import { Input, preventingDefault, Select } from "../components/fields";
-import { dateTime, duration, parseLocal, period } from "../text/format";
+import { duration, localInput, parseLocal, period } from "../text/format";
 import { t } from "../text/translate";
 import { shownRange } from "../view/answered";
 import { followClock, liveSpan, range, showRange, zone } from "../view/location";
@@ -10,9 +10,8 @@ import { pan, zoomOut } from "../view/zoom";
 const SPANS = [300, 900, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400, 365 * 86400];
 
 function RangeDialog({ onClose }: { onClose: () => void }) {
-  const local = (second: number) => dateTime(second).replace(" ", "T");
-  const [from, setFrom] = useState(local(shownRange.peek().from));
-  const [to, setTo] = useState(local(shownRange.peek().to));
+  const [from, setFrom] = useState(localInput(shownRange.peek().from));
+  const [to, setTo] = useState(localInput(shownRange.peek().to));
   const chosen = { from: parseLocal(from), to: parseLocal(to) };
   const backwards = chosen.from >= chosen.to;
   const show = () => {
@@ -53,10 +52,11 @@ function Step({ label, path, onClick, disabled }: { label: string; path: string;
   );
 }
 
-export function RangePicker({ longest }: { longest?: number }) {
+export function RangePicker({ longest, still }: { longest?: number; still?: boolean }) {
   const live = liveSpan.value ?? 0;
   const spans = [...new Set([...SPANS.filter((span) => span <= (longest ?? span)), live || 300])].sort((a, b) => a - b);
   const { from, to } = shownRange.value;
+  const last = (span: number) => [span, t(still ? "Last {time}" : "Live: last {time}", { time: duration(span) })] as const;
   return (
     <div class="row range">
       <div class="joined">
@@ -69,7 +69,7 @@ export function RangePicker({ longest }: { longest?: number }) {
         hideLabel
         label={t("Time range")}
         value={live}
-        choices={[[0, t("Paused")], ...spans.map((span) => [span, t("Live: last {time}", { time: duration(span) })] as const)]}
+        choices={[[0, still ? t("A fixed range") : t("Paused")], ...spans.map(last)]}
         onChange={(span) => (span ? followClock(span) : showRange(range.value))}
       />
     </div>

@@ -16,6 +16,9 @@ import { MachinesPage } from "../machines/MachinesPage";
 import { AppPage } from "../metrics/AppPage";
 import { FleetPage } from "../metrics/FleetPage";
 import { ResourcePage } from "../metrics/ResourcePage";
+import { PlansPage } from "../plans/PlansPage";
+import { ReviewPage } from "../review/ReviewPage";
+import { SuggestionPage } from "../review/SuggestionPage";
 import { RulesPage } from "../rules/RulesPage";
 import { TokenServersPage } from "../rules/TokenServersPage";
 import { t } from "../text/translate";
@@ -29,6 +32,9 @@ const ROUTES = new Map<string, [page: ComponentType<Subject>, ...required: (keyo
   ["machines", [MachinesPage]],
   ["machine", [MachinePage, "app", "machine"]],
   ["rules", [RulesPage, "app"]],
+  ["review", [ReviewPage]],
+  ["suggestion", [SuggestionPage, "app", "resource"]],
+  ["plans", [PlansPage]],
   ["token-servers", [TokenServersPage, "app"]],
   ["alerts", [IncidentsPage]],
   ["alert-list", [AlertListPage]],

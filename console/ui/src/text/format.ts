@@ -50,6 +50,9 @@ export function period(from: number | string, to: number | string): string {
   return `${start} – ${dateTime(to).replace(start.slice(0, 11), "")}`;
 }
 
+/** The value of a datetime-local input, in the chosen zone. */
+export const localInput = (second: number) => dateTime(second).replace(" ", "T");
+
 /** Reads a datetime-local input in the chosen zone. */
 export function parseLocal(text: string): number {
   const [year = NaN, month = NaN, day = NaN, hour = 0, minute = 0, second = 0] = text.split(/\D/).map(Number);

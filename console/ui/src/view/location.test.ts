@@ -16,6 +16,15 @@ test("a live history entry follows the clock, whatever range its link has", () =
   expect(range.value).toEqual({ from: NOON - 300, to: NOON });
 });
 
+test("a review starts with a month, and neither takes nor leaves a range", () => {
+  navigate(href("review"));
+  expect(liveSpan.value).toBe(30 * 86400);
+  navigate(href("suggestion"), 86400);
+  expect(liveSpan.value).toBe(86400);
+  navigate(href("app"));
+  expect(liveSpan.value).toBe(900);
+});
+
 test.each(["GET:/order/{id}?a=1&b=2#c", "a+b 100%", "查询订单"])("the name %s survives a link", (resource) => {
   navigate(href("resource", { resource, machine: "" }));
   expect(params.value).toEqual({ resource });

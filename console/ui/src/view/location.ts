@@ -15,7 +15,12 @@ export type Params = Record<string, string | undefined>;
 /** The URL parameters that say what a page shows. A parameter that is not in the URL is "". */
 export type Subject = Record<"app" | "resource" | "machine" | "job", string>;
 
-export const DEFAULT_SPAN = 900;
+const DEFAULT_SPAN = 900;
+
+/** The pages that judge history, and so start with a month of it. */
+const MONTHLY_PAGES = ["review", "suggestion"];
+
+const defaultSpan = (of: string) => (MONTHLY_PAGES.includes(of) ? 30 * 86400 : DEFAULT_SPAN);
 
 export const page = signal("");
 export const params = signal<Params>({});
@@ -36,14 +41,21 @@ export const rangeKey = computed(() => String(liveSpan.value || [fixed.value.fro
 export const iso = (second: number) => new Date(second * 1000).toISOString().replace(".000", "");
 export const secondOf = (time: string) => Date.parse(time) / 1000;
 
-function fragment(to: string, given: Params, { from, to: until }: Range) {
-  const entries = Object.entries({ ...given, from: iso(from), to: iso(until), tz: zone.value });
+function fragment(to: string, given: Params, within?: Range) {
+  const entries = Object.entries({ ...given, from: within && iso(within.from), to: within && iso(within.to), tz: zone.value });
   const query = new URLSearchParams(entries.filter((entry): entry is [string, string] => Boolean(entry[1])));
   return `#/${to}?${query.toString().replaceAll("%3A", ":").replaceAll("%2F", "/")}`;
 }
 
-/** A link to a page, in the current range and zone. */
-export const href = (to: string, given: Params = {}) => fragment(to, given, range.value);
+/** A link to a page, in the current zone. It keeps the range, unless that page starts with another length than this one. */
+export const href = (to: string, given: Params = {}) =>
+  fragment(to, given, defaultSpan(to) === defaultSpan(page.value) ? range.value : undefined);
+
+/** A link that keeps the range, whatever the page. */
+export const hrefInRange = (to: string, given: Params) => fragment(to, given, range.value);
+
+/** A link of the node's, in the current zone. */
+export const zoned = (link: string) => `${link}&tz=${encodeURIComponent(zone.value)}`;
 
 /** A link to this page with some parameters changed. */
 export const hrefWith = (changes: Params) => href(page.value, { ...params.value, ...changes });
@@ -68,7 +80,7 @@ function read() {
     page.value = path;
     params.value = rest;
     zone.value = hasZone ? tz : defaultZone.get();
-    liveSpan.value = hasRange ? entry?.liveSpan : DEFAULT_SPAN;
+    liveSpan.value = hasRange ? entry?.liveSpan : defaultSpan(path);
     if (hasRange) fixed.value = given;
     invalidUrlParts.value = [
       ...((from || to) && !hasRange ? [`from=${from ?? ""} to=${to ?? ""}`] : []),
@@ -91,7 +103,7 @@ export function showRange(shown: Range) {
   navigate(fragment(page.value, params.value, { from: Math.floor(shown.from), to: Math.ceil(shown.to) }), 0);
 }
 
-export const followClock = (span: number) => navigate(hrefWith({}), span);
+export const followClock = (span = defaultSpan(page.value)) => navigate(hrefWith({}), span);
 
 export function followLocation() {
   read();
