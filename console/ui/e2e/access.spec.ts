@@ -97,7 +97,14 @@ test("a viewer is offered no change, and no page of the installation", async ({ 
 
   await open(page, "#/", "reader");
   await expect(rows(page, "Apps")).toHaveText([/^shop/]);
-  await expect(page.getByRole("navigation", { name: "Main" }).getByRole("link")).toHaveText(["Fleet", "Alerts", "Machines", "Audit log"]);
+  await expect(page.getByRole("navigation", { name: "Main" }).getByRole("link")).toHaveText([
+    "Fleet",
+    "Alerts",
+    "Machines",
+    "Limit review",
+    "Plans",
+    "Audit log",
+  ]);
   for (const address of [
     "#/rules?app=shop&edit=1",
     "#/alert-list?add=1",

@@ -24,6 +24,8 @@ export function PlanDiff({ parts, undoing }: { parts: Part[]; undoing?: boolean 
   const nameOf = useMachineNames(useTargets("", Infinity).data?.targets);
   const content = (part: Part) => {
     const { kind, groups, warnings, reaches, remarks } = part;
+    // What a start did comes as one group of all machines, even if only a canary has got it.
+    if (part.status) return <Diff kind={kind as Kind} changes={groups?.flatMap(({ changes }) => changes) ?? []} />;
     if (groups?.length) return <Preview kind={kind as Kind} of={{ groups, warnings, reaches, remarks }} nameOf={nameOf} />;
     return undoing ? <p class="muted">{t("No rule changes.")}</p> : <Intent of={part} />;
   };

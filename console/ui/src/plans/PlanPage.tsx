@@ -23,7 +23,7 @@ function Progress({ of: { state, status } }: { of: Part }) {
   return (
     <div class="row">
       <Badge tone={state !== "started" ? "quiet" : wanted === changed ? "good" : "warn"}>
-        {t("{wanted} of its {n} {n|change|changes} still wanted", { wanted, n: changed })}
+        {t("Its changes that are still wanted: {wanted} of {n}", { wanted, n: changed })}
       </Badge>
       <Badge tone={expected > 0 && verified === expected ? "good" : "warn"}>
         {t("Version {version}: {verified} of {expected} verified", { version: latest, verified, expected })}
@@ -55,7 +55,7 @@ function Status({ parts }: { parts: Part[] }) {
       columns={[
         { title: t("State"), cell: (part) => <PlanState state={part.state} />, className: "narrow" },
         { title: t("Rules"), cell: what, className: "prose" },
-        { title: t("Time"), cell: ({ time }) => time && shortTime(time), className: "when narrow" },
+        parts.some(({ time }) => time) && { title: t("Time"), cell: ({ time }) => time && shortTime(time), className: "when narrow" },
       ]}
     />
   );

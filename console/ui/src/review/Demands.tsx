@@ -24,10 +24,10 @@ export function chosenOrder(): { sort: Sort; order: "asc" | "desc" } {
 /** Each resource's demand beside its limit. */
 export function Demands({ of: { resources, apps }, withApp, nameOf }: { of: Schemas["Review"]; withApp: boolean; nameOf: MachineNames }) {
   const known = new Set(apps.filter(({ rulesKnown }) => rulesKnown).map(({ app }) => app));
-  const suggest = ({ app, resource, calls }: Row) =>
+  const suggest = ({ app, resource, calls }: Row, className: string) =>
     calls > 0 &&
     resource !== OVERFLOW && (
-      <a class="button" href={href("suggestion", { app, resource })}>
+      <a class={className} href={href("suggestion", { app, resource })}>
         {t("Suggest")}
       </a>
     );
@@ -42,6 +42,12 @@ export function Demands({ of: { resources, apps }, withApp, nameOf }: { of: Sche
           <FindingBadge kind={kind} />
         ))}
       </span>
+    </>
+  );
+  const demand = (row: Row) => (
+    <>
+      {demandText(row)}
+      <p class="phone">{suggest(row, "")}</p>
     </>
   );
   const limit = ({ app, limit, sharedDemand }: Row) => {
@@ -67,13 +73,13 @@ export function Demands({ of: { resources, apps }, withApp, nameOf }: { of: Sche
       sortedBy="headroom"
       columns={[
         { title: t("Resource"), cell: name, sort: sortBy("name"), className: "main" },
-        { title: t("Demand"), cell: demandText, sort: sortBy("demand"), className: "number" },
+        { title: t("Demand"), cell: demand, sort: sortBy("demand"), className: "number" },
         { title: t("Peak at"), cell: (row) => whenText(row) ?? "–", className: "when minor" },
         { title: t("Machine"), cell: ({ machine }) => (machine ? nameOf(machine) : "–"), className: "minor" },
         { title: t("Limit"), cell: limit, className: "number" },
         { title: t("Headroom"), cell: headroom, sort: sortBy("headroom"), className: "number" },
         { title: t("Change in demand"), cell: changeText, sort: sortBy("change"), className: "number minor" },
-        { title: t("Actions"), cell: suggest, className: "actions minor" },
+        { title: t("Actions"), cell: (row) => suggest(row, "button"), className: "actions minor" },
       ]}
     />
   );

@@ -70,11 +70,13 @@ export function Suggested({ of, rulesKnown, nameOf, action }: Props) {
         ]}
       />
       <Notice tone="warn" title={t("This is only a draft")} actions={action}>
-        {notes.map((note) => (
-          <p>
-            <Message of={note} />
-          </p>
-        ))}
+        <ul class="bullets">
+          {notes.map((note) => (
+            <li>
+              <Message of={note} />
+            </li>
+          ))}
+        </ul>
       </Notice>
       {strain?.map(({ measure, message, from, to }) => (
         <Notice tone="warn" title={measure === "rt" ? t("It slowed down under load") : t("It failed more under load")}>

@@ -7,7 +7,7 @@ test("a change that is absent is not 0, and bounds stay bounds", () => {
 });
 
 test("a share is not rounded to nothing, nor to all", () => {
-  expect([0.0001, -0.004, 0.998, 1, -2.5].map(shareText)).toEqual(["0.1%", "−0.4%", "99%", "100%", "−250%"]);
+  expect([0.0001, -0.004, 0.9999, 1, -2.5].map(shareText)).toEqual(["0.1%", "−0.4%", "99.9%", "100%", "−250%"]);
 });
 
 test("a peak of older data claims neither a second nor a machine", () => {

@@ -33,8 +33,8 @@ export function peakText(peak: Peak, nameOf: MachineNames): string {
 /** A share in whole percent. One that is not 0 or 1 never looks so. */
 export function shareText(share: number): string {
   const [size, sign] = [Math.abs(share) * 100, share < 0 ? "−" : ""];
-  if (size > 0 && size < 1) return `${sign}${Math.max(0.1, Math.floor(size * 10) / 10)}%`;
-  return `${sign}${count(size < 100 ? Math.min(size, 99) : size)}%`;
+  const nearEnd = (size > 0 && size < 1) || (size > 99 && size < 100);
+  return `${sign}${nearEnd ? Math.min(Math.max(0.1, Math.round(size * 10) / 10), 99.9) : count(size)}%`;
 }
 
 export function changeText({ change, changeAtMost }: Pick<Schemas["ReviewResource"], "change" | "changeAtMost">): string {

@@ -5,6 +5,7 @@ import type { MachineNames } from "../chart/coverage";
 import { ConfirmButton, Dialog, DialogButtons, ReasonInput } from "../components/Dialog";
 import { type Choices, preventingDefault, Select } from "../components/fields";
 import { Loading, ProblemNotice } from "../components/Loaded";
+import { Reason } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { duration } from "../text/format";
 import { t } from "../text/translate";
@@ -23,7 +24,11 @@ function Theirs({ change: { ruleSet, theirs, preview }, nameOf }: { change: Chan
   const title = t("{author} saved version {n} while you were editing", { author: actorText(theirs.author), n: theirs.version });
   return (
     <Notice tone="warn" title={title}>
-      {theirs.reason && <q>{theirs.reason}</q>}
+      {theirs.reason && (
+        <q>
+          <Reason of={theirs} />
+        </q>
+      )}
       {!preview?.conflicts && (
         <>
           <Preview kind={ruleSet.kind} of={{ groups: theirs.groups, diff: theirs.diff }} nameOf={nameOf} />

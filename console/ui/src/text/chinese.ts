@@ -1028,7 +1028,7 @@ export const chinese = {
   "Save the plan": "保存计划",
   "Start it now": "立即执行",
   "New plan": "新建计划",
-  "{wanted} of its {n} {n|change|changes} still wanted": "{n} 项变更中有 {wanted} 项仍在期望规则中",
+  "Its changes that are still wanted: {wanted} of {n}": "{n} 项变更中有 {wanted} 项仍在期望规则中",
   "A canary waits for a person to promote or abort it.": "灰度正等待人工全量发布或终止。",
   "It did not change the rules of {names}": "该计划未能修改 {names} 的规则",
   "As things are, it would fail in {names}": "按当前情况，该计划将在 {names} 执行失败",
