@@ -4,9 +4,9 @@ import { demoStarted } from "./pages";
 
 const shopRules = async (page: Page) => (await api<{ kinds: [{ rules: unknown }] }>(page, "rules?app=shop&kind=flow")).kinds[0].rules;
 
-async function editOrders(page: Page) {
+async function editOrders(page: Page, count: string) {
   await page.goto("#/rules?app=shop&kind=flow&edit=limit&resource=POST:/orders");
-  await field(page, "Limit per machine").fill("222");
+  await field(page, "Limit per machine").fill(count);
   await button(page, "Review").click();
 }
 
@@ -28,7 +28,7 @@ test("a finding leads to a suggestion, and that to a draft", async ({ page }) =>
 
 test("a change for an hour from now is a plan, which is moved and cancelled", async ({ page }) => {
   const before = await shopRules(page);
-  await editOrders(page);
+  await editOrders(page, "222");
   await fill(page, { "Keep it": ["For 30 min"], Start: ["At a set time"] });
   await button(page, "Save the plan").click();
   await link(page.locator(".notice", { hasText: "Plans for this app" }), /^shop-/).click();
@@ -45,8 +45,9 @@ test("a change for an hour from now is a plan, which is moved and cancelled", as
 
 test("a canary that is being judged is aborted by hand", async ({ page }) => {
   const before = await shopRules(page);
-  await editOrders(page);
+  await editOrders(page, "10");
   await fill(page, { "Send it to": ["A canary: 25% first"], "Judge the canary": ["For 5 min"] });
+  await expect(dialog(page)).toContainText(/Judge the canary.*replay expects/);
   await button(page, "Publish").click();
   await expect(page.getByText(/The canary (is being judged, until about|will be judged for 5 min)/)).toBeVisible();
   await expect(rows(page, "History").first()).toContainText("judged for 5 min");

@@ -56,6 +56,16 @@ function BeforeAndAfter({ entry }: { entry: Entry }) {
 
 function Details({ entry }: { entry: Entry }) {
   const [kind, { app, version }] = [kindOf(entry), entry];
+  if (isOfPlan(entry.action) && entry.subject) {
+    return (
+      <div class="stack">
+        <p>
+          {t("Plan:")} <PlanLink name={entry.subject} />
+        </p>
+        <BeforeAndAfter entry={entry} />
+      </div>
+    );
+  }
   if (!kind || !app || !version) return <BeforeAndAfter entry={entry} />;
   return (
     <div class="stack">
@@ -82,7 +92,7 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
       <a href={hrefWith({ entry: isOpen(entry) ? undefined : entry.id })} class="opens" aria-expanded={isOpen(entry)}>
         {actionText(entry.action)}
       </a>{" "}
-      {isOfPlan(entry.action) && entry.subject ? <PlanLink name={entry.subject} /> : subjectText(entry)}
+      {subjectText(entry)}
       <p class="phone muted">
         {[actorText(entry.actor), entry.app].filter(Boolean).join(" · ")}
         {entry.reason && " · "}

@@ -41,6 +41,20 @@ export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
   );
 }
 
+export function Remarks({ of: remarks }: { of?: string[] | null }) {
+  return (
+    <>
+      {remarks?.map((remark) => (
+        <Notice tone="warn">
+          <p>
+            <Message of={remark} />
+          </p>
+        </Notice>
+      ))}
+    </>
+  );
+}
+
 /** What a change means for the config to which it goes. */
 function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<Outcome> }) {
   const reader = ({ app, kind, ips }: Schemas["RuleReach"]) =>
@@ -64,13 +78,7 @@ function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<
           </p>
         </Notice>
       )}
-      {remarks?.map((remark) => (
-        <Notice tone="warn">
-          <p>
-            <Message of={remark} />
-          </p>
-        </Notice>
-      ))}
+      <Remarks of={remarks} />
     </>
   );
 }

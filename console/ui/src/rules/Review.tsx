@@ -9,10 +9,10 @@ import { Reason } from "../components/Message";
 import { Notice } from "../components/Notice";
 import { duration } from "../text/format";
 import { t } from "../text/translate";
-import { canConfirm, type Rollout } from "./attempt";
+import { canConfirm, isCanary, type Rollout } from "./attempt";
 import { CanaryFields } from "./CanaryFields";
 import { type Change, type Plan, useChange } from "./change";
-import { Preview } from "./Preview";
+import { Preview, Remarks } from "./Preview";
 import { type Step, takeStep, type Wanted } from "./requests";
 import type { RuleSet } from "./rule";
 import { StartFields } from "./StartFields";
@@ -99,6 +99,8 @@ interface ReviewProps extends Options {
 export function Review({ change, nameOf, step, all = 0, schedulable, onBack, onTheirs, onCancel, onSaved, children }: ReviewProps) {
   const { preview, problem, busy, saved } = change;
   const conflict = Boolean(preview?.conflicts?.length);
+  // What the judge expects belongs beside that choice, since the preview may have scrolled out of view.
+  const judged = Boolean(change.rollout.judge) && isCanary(change.rollout.canary);
   const submit = async () => {
     if (conflict) await change.overruleTheirs();
     else if (!preview) await change.review();
@@ -111,10 +113,15 @@ export function Review({ change, nameOf, step, all = 0, schedulable, onBack, onT
       <Theirs change={change} nameOf={nameOf} />
       <section class="stack" aria-label={t("What changes")} aria-busy={busy}>
         <h3>{t("What changes")}</h3>
-        {preview ? <Preview kind={change.ruleSet.kind} of={preview} nameOf={nameOf} /> : busy && <Loading />}
+        {preview ? (
+          <Preview kind={change.ruleSet.kind} of={judged ? { ...preview, remarks: undefined } : preview} nameOf={nameOf} />
+        ) : (
+          busy && <Loading />
+        )}
       </section>
       {!conflict && children}
       {!conflict && !step && <RolloutFields change={change} all={all} schedulable={schedulable} />}
+      {judged && <Remarks of={preview?.remarks} />}
       <ReasonInput autoFocus value={change.reason} onChange={change.setReason} />
       {problem?.details.field !== "expiry" && <ProblemNotice problem={problem} />}
       {saved === "unknown" && <MaybeSaved />}
