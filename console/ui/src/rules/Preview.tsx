@@ -41,6 +41,20 @@ export function Warnings({ of }: { of?: Schemas["RuleWarning"][] | null }) {
   );
 }
 
+export function Remarks({ of: remarks }: { of?: string[] | null }) {
+  return (
+    <>
+      {remarks?.map((remark) => (
+        <Notice tone="warn">
+          <p>
+            <Message of={remark} />
+          </p>
+        </Notice>
+      ))}
+    </>
+  );
+}
+
 /** What a change means for the config to which it goes. */
 function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<Outcome> }) {
   const reader = ({ app, kind, ips }: Schemas["RuleReach"]) =>
@@ -64,13 +78,7 @@ function CentreNotes({ of: { source, reaches, waits, remarks } }: { of: Partial<
           </p>
         </Notice>
       )}
-      {remarks?.map((remark) => (
-        <Notice tone="warn">
-          <p>
-            <Message of={remark} />
-          </p>
-        </Notice>
-      ))}
+      <Remarks of={remarks} />
     </>
   );
 }
@@ -84,13 +92,20 @@ interface PreviewProps {
 
 /** What a change does to each group of machines. Every confirmation and the history show it. */
 export function Preview({ kind, of, nameOf }: PreviewProps) {
-  const { groups, diff = [], conflicts, changed, repeated, version = 0, latest, warnings } = of;
+  const { groups, diff = [], conflicts, changed, repeated, version, plan = "", latest, warnings } = of;
   if (conflicts?.length) return conflicts.map((clash) => <Clash kind={kind} clash={clash} />);
   if (changed === false && !repeated) return <Notice tone="warn" title={t("This would change nothing, so there is nothing to publish.")} />;
   return (
     <>
       {repeated && (
-        <Notice tone={latest ? "warn" : "info"} title={t("This is saved already, as version {n}", { n: version })}>
+        <Notice
+          tone={latest ? "warn" : "info"}
+          title={
+            version
+              ? t("This is saved already, as version {n}", { n: version })
+              : t("This is saved already, as the plan {name}", { name: plan })
+          }
+        >
           {latest && <p>{t("The rules have been changed since, and are at version {n}.", { n: latest })}</p>}
         </Notice>
       )}
