@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,7 +100,7 @@ func TestEveryDescribedRouteAnswersAsDescribed(t *testing.T) {
 					target += "kind=flow&"
 				}
 				// A route that needs more has a test of its own, whose exchanges are checked too.
-				if operation.RequestBody == nil && !strings.Contains(path, "{name}") && path != "/tree" && path != "/rules/resource" {
+				if operation.RequestBody == nil && !strings.Contains(path, "{name}") && !slices.Contains([]string{"/tree", "/rules/resource", "/rules/suggestion", "/rules/plan"}, path) {
 					s.send(method, target, "").has(200, "{")
 				}
 				s.sendJSON(method, target+"colour=red", "{}").has(400, "colour: unknown query parameter")

@@ -108,6 +108,9 @@ func (c console) describePart(ctx context.Context, p plan.Plan, part plan.Part, 
 	}
 	app, publications, versions, err := c.publications(ctx, &SomeKinds{AppParameter{part.App}, part.Kind})
 	head := app.Kinds[part.Kind]
+	if canary := versions[part.Kind].Canary; canary != nil && canary.Others.Holds(part.Kind, part.Made) < versions[part.Kind].Holds(part.Kind, part.Made) {
+		made.Name, made.Machines = rulebook.InCanary, canary.Machines
+	}
 	shown.Groups = []rulebook.Group{made}
 	shown.Status = &api.PlanStatus{Changed: len(part.Made), Wanted: versions[part.Kind].Holds(part.Kind, part.Made), Latest: head.Version, Canary: head.Canary, Trial: head.Trial}
 	for _, publication := range publications {

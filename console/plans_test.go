@@ -29,6 +29,8 @@ func TestAPlanAndAReviewShowNoOtherApp(t *testing.T) {
 		send(http.MethodGet, "/plan?name=both", "", admin).has(http.StatusOK, `"status":{"changed":1,"wanted":1,"latest":2,"verified":1,"expected":1}`)
 		send(http.MethodGet, "/plan?name=hidden", "", viewer).has(http.StatusNotFound, "")
 		send(http.MethodGet, "/review?from=1d&format=csv", "", admin).has(http.StatusOK, "\nshop,")
+		send(http.MethodGet, "/suggestion?app=shop&resource=nothing", "", admin).has(http.StatusNotFound, "had no call")
+		send(http.MethodGet, "/suggestion?app=shop&resource=a&growth=30", "", admin).has(http.StatusBadRequest, "neither a percentage")
 		for _, r := range []reply{
 			send(http.MethodGet, "/plans", "", viewer), send(http.MethodGet, "/plan?name=both", "", viewer), send(http.MethodPost, "/plan/undo?name=both", "{}", viewer),
 			send(http.MethodGet, "/review", "", viewer), s.get("/api/v1/audit?app=secret", viewer),

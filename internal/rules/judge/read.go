@@ -3,6 +3,7 @@ package judge
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/muster-metrics/muster/internal/history/query"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -13,6 +14,8 @@ const (
 	// The time before a canary is as long as that many blocks allow, from a minute to longestBefore.
 	longestBefore = 10 * metric.Minute
 	blocksBefore  = 30_000
+	// settleTime is how long a version is given to come into force.
+	settleTime = 10 * time.Second
 	// othersMayLack is the share of the other machines whose data may be incomplete.
 	othersMayLack = 0.1
 )
@@ -72,6 +75,9 @@ func (h *hearing) readBefore(ctx context.Context) (record, error) {
 			machines := metric.Window(100 * len(h.version.Canary.Machines) / max(1, h.version.Canary.Percent))
 			to := metric.WindowAt(began.Time)
 			r, err := h.read(ctx, to-min(max(blocksBefore/max(1, machines), metric.Minute), longestBefore), to)
+			if previous.Action != rulebook.Adopt {
+				r.keepOnlyDemandBefore(metric.WindowAt(previous.Time.Add(settleTime)))
+			}
 			return r.record, err
 		}
 		began = previous

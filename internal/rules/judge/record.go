@@ -96,3 +96,15 @@ func (r record) add(s query.Sample) {
 	}
 	side.add(tally{*s.Values, over(r.tried), over(r.held)})
 }
+
+// keepOnlyDemandBefore forgets what became of the calls before a window. Under other rules, such as those of a
+// canary that has just failed, that says nothing of what is usual.
+func (r record) keepOnlyDemandBefore(w metric.Window) {
+	for _, windows := range r.byResource {
+		for i := range min(max(0, w-r.from), r.to-r.from) {
+			for _, t := range []*tally{&windows[i].canary, &windows[i].others} {
+				*t = tally{Values: metric.Values{Pass: t.calls()}, overTried: t.overTried}
+			}
+		}
+	}
+}

@@ -251,6 +251,8 @@ func (b Book) put(ctx context.Context, name string, confirm Confirmation, change
 			return Saved{Plan: *stored, Repeated: true}, nil
 		case err != nil:
 			return Saved{}, err
+		case confirm.IfRevision != nil && *confirm.IfRevision == 0 && stored != nil:
+			return Saved{}, conflict("a plan is called %q already: look at it, or give another name", name)
 		case confirm.IfRevision != nil && *confirm.IfRevision != revision:
 			return Saved{}, conflict("the plan %q was changed after you read it: look at it, and try again", name)
 		}

@@ -88,7 +88,7 @@ func (r Reviewer) Suggest(ctx context.Context, scope query.Scope, rules Rules, w
 	}
 	demands, ordinary := h.demands(&s.Data, whole, near)
 	if len(demands) < ordinary && w.Basis == Ordinary {
-		return s, scope, nil, query.Refusal("there is too little data to tell a spike from ordinary traffic: that needs 6 whole minutes. To go by the highest second, give basis highest (--basis highest)")
+		return s, scope, nil, query.Refusal("there is too little data to tell a spike from ordinary traffic: that needs 6 whole minutes. Ask for the highest second as the basis, or wait")
 	}
 	s.choose(h, append(demands, total.Demand), ordinary, rate, w)
 	if near.grid.Step >= hour {
@@ -96,6 +96,7 @@ func (r Reviewer) Suggest(ctx context.Context, scope query.Scope, rules Rules, w
 	}
 	s.Strain = near.strain()
 	s.addNotes()
+	s.Notes = append(s.Notes, rules.Notes...)
 	reading, err := r.Query.Open(ctx, scope)
 	if err != nil {
 		return s, scope, nil, err
@@ -218,7 +219,7 @@ func roundUp(count float64) int64 {
 func (s *Suggestion) addNotes() {
 	s.Notes = []string{"history shows demand, not capacity: only a load test shows what a machine can take"}
 	if s.LeftOut != nil {
-		s.Notes = append(s.Notes, fmt.Sprintf("a spike of %d calls a second was left out: to go by it, pick its range, or give basis highest (--basis highest)", s.LeftOut.Demand))
+		s.Notes = append(s.Notes, fmt.Sprintf("a spike of %d calls a second was left out: to go by it, pick its range, or ask for the highest second as the basis", s.LeftOut.Demand))
 	}
 	if s.Basis == Ordinary && s.Data.Unit != "days" {
 		s.Notes = append(s.Notes, "fewer than 4 whole days are stored, so a daily or weekly peak may be missing, or be taken for a spike")

@@ -61,7 +61,7 @@ func TestAHarmfulCanaryIsAbortedAndAHarmlessOneIsPromoted(t *testing.T) {
 	s.run(6, "0% were expected", "rules", "apply", warmingUp, "--canary", "50", "--judge", "2m", "--wait", patience.String())
 	t.Log("the harmful canary was aborted, and that verified, after", time.Since(asked))
 
-	t.Log(s.run(0, ": passed", "rules", "set", "shop", "even", "25", "--canary", "50", "--judge", "15s", "--wait", patience.String()))
+	s.run(0, ": passed", "rules", "set", "shop", "even", "25", "--canary", "50", "--judge", "15s", "--wait", patience.String())
 	s.contains(s.held(first.Port, "getRules?type=flow"), `"count":25`)
 	s.contains(s.held(second.Port, "getRules?type=flow"), `"count":25`)
 	s.contains(s.output("rules", "history", "shop"), "abort (failed)", "promote (passed)")

@@ -138,7 +138,7 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 	s.contains(received(), edited)
 
 	s.run(0, "scheduled", "rules", "set", "shop", "/orders", "1000", "--at", "+2s", "--expires-in", "4s")
-	for _, want := range []string{`"count":1000`, `"count":0,"grade":1,"limitApp":"default","maxQueueingTimeMs":500,"regex":false,"resource":"/orders"`} {
+	for _, want := range []string{`"count":1000`, `"count":0,"grade":1,"id":1,`} {
 		s.eventually(func() error {
 			if content := received(); !strings.Contains(content, want) {
 				return fmt.Errorf("Nacos has %s, want %s", content, want)

@@ -106,10 +106,15 @@ func TestACanaryIsJudgedThroughFaults(t *testing.T) {
 		s.want(2*time.Second, 666, 1)
 		s.want(24*time.Second, 666, 0, "canary-failed")
 
+		// The first one's harm must not pass for what is usual on that machine.
+		time.Sleep(10 * time.Second)
+		s.try(666)
+		s.want(26*time.Second, 666, 0, "canary-failed", "canary-failed")
+
 		s.try(200)
 		time.Sleep(20 * time.Second)
 		s.restartAll(10 * time.Second)
-		s.want(55*time.Second, 200, 3, "canary-failed", "canary-passed")
+		s.want(55*time.Second, 200, 3, "canary-failed", "canary-failed", "canary-passed")
 		if v := s.wanted().Verdict; v.Figures[0].Canary.Calls != 4000 || v.Figures[0].Others.Calls != 8000 {
 			t.Errorf("the verdict is %+v", v)
 		}
@@ -117,7 +122,7 @@ func TestACanaryIsJudgedThroughFaults(t *testing.T) {
 		s.try(300)
 		time.Sleep(20 * time.Second)
 		s.machines[slices.IndexFunc(s.rules, func(r *simulator.Rules) bool { return !strings.Contains(r.Get("flow"), "300") })].SetFault(simulator.HangUp)
-		s.want(160*time.Second, 300, 1, "canary-failed", "canary-passed", "canary-inconclusive")
+		s.want(160*time.Second, 300, 1, "canary-failed", "canary-failed", "canary-passed", "canary-inconclusive")
 		if w := s.wanted(); w.Trial.Running() || !strings.HasPrefix(w.Verdict.Cause, "incomplete data") {
 			t.Errorf("got %+v and %+v", w.Trial, w.Verdict)
 		}
