@@ -111,7 +111,7 @@ func (c console) checkCollected(ctx context.Context, scope query.Scope, app stri
 	return err
 }
 
-// reviewEach asks many apps for their rules at once, since that only waits. It leaves half of the cores to collection.
+// reviewEach asks many apps for their rules at once, since that only waits. It leaves half of a large host to collection.
 func (c console) reviewEach(ctx context.Context, scope query.Scope, apps []string) ([]review.Review, error) {
 	rules, reviews := make([]review.Rules, len(apps)), make([]review.Review, len(apps))
 	if err := cmp.Or(relay.Each(apps, func(i int) (err error) {
@@ -121,7 +121,7 @@ func (c console) reviewEach(ctx context.Context, scope query.Scope, apps []strin
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(1, runtime.GOMAXPROCS(0)/2))
+	group.SetLimit(max(2, runtime.GOMAXPROCS(0)/2))
 	for i, app := range apps {
 		group.Go(func() (err error) {
 			reviews[i], err = c.Reviewer.Review(ctx, query.Scope{App: app, From: scope.From, To: scope.To}, rules[i])

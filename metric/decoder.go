@@ -3,6 +3,7 @@ package metric
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 // A decoder reads integers off a byte slice. A failure sticks and yields
@@ -35,6 +36,27 @@ func (d *decoder) uvarint() uint64 {
 	}
 	d.rest = d.rest[size:]
 	return value
+}
+
+// columns reads a zigzag varint into each column that has a bit in used. A summary's are of mixed lengths, so
+// it takes each from one load of 8 bytes, without a branch on its length.
+func (d *decoder) columns(to *[summaryColumns]int64, used uint64) {
+	rest := d.rest
+	for ; used != 0 && len(rest) >= 8; used &= used - 1 {
+		word := binary.LittleEndian.Uint64(rest)
+		ends := ^word & 0x8080808080808080
+		if ends == 0 {
+			break
+		}
+		word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7f
+		word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+		word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+		word = word&0x000000000fffffff | word&0x0fffffff00000000>>4
+		to[bits.TrailingZeros64(used)], rest = unzigzag(word), rest[bits.TrailingZeros64(ends)/8+1:]
+	}
+	for d.rest = rest; used != 0; used &= used - 1 {
+		to[bits.TrailingZeros64(used)] = unzigzag(d.uvarint())
+	}
 }
 
 // skip passes over count varints.

@@ -76,9 +76,7 @@ func ReadSummaries(src []byte, visit func(key uint32, s *Summary)) error {
 		key = in.narrow(uint64(key) + uint64(in.narrow(in.uvarint())))
 		used := in.uvarint()
 		var c [summaryColumns]int64
-		for rest := used % (1 << summaryColumns); rest != 0; rest &= rest - 1 {
-			c[bits.TrailingZeros64(rest)] = unzigzag(in.uvarint())
-		}
+		in.columns(&c, used%(1<<summaryColumns))
 		if in.failed || used >= 1<<summaryColumns {
 			return fmt.Errorf("%w: bad summary", ErrCorrupt)
 		}

@@ -28,17 +28,20 @@ type Load struct {
 
 // Loads is Totals for one app, with each resource's demand on a grid that Days or Hours has made.
 func (r *Reading) Loads(ctx context.Context, grid Grid) ([]Load, error) {
-	own, points := sums{app: r.filter.App}, map[*metric.Summary][]metric.Demand{}
+	own, point, pointOf := sums{app: r.filter.App}, 0, int64(-1)
 	err := walk{Reading: r, unit: grid.Step, visit: func(_ uint32, resource metric.Resource, second int64, s *metric.Summary) {
 		if resource == metric.InboundTotal || resource == metric.AllResources {
 			return
 		}
-		total := own.of(resource)
-		if total.Lines == 0 {
-			points[total] = make([]metric.Demand, grid.Len())
+		if second != pointOf {
+			point, pointOf = grid.index(second), second
 		}
-		total.Merge(s)
-		points[total][grid.index(second)].Raise(&s.Demand)
+		own.of(resource).Merge(s)
+		e := &own.entries[own.last]
+		if e.points == nil {
+			e.points = make([]metric.Demand, grid.Len())
+		}
+		e.points[point].Raise(&s.Demand)
 	}}.run(ctx)
 	if err != nil {
 		return nil, err
@@ -46,7 +49,7 @@ func (r *Reading) Loads(ctx context.Context, grid Grid) ([]Load, error) {
 	totals, err := own.appendTotals(ctx, nil, r.names, r.dictionary, r.App)
 	loads := make([]Load, len(totals))
 	for i, total := range totals {
-		loads[i] = Load{total, points[total.Summary]}
+		loads[i] = Load{total, own.entries[i].points}
 	}
 	return loads, err
 }

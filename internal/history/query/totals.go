@@ -78,6 +78,7 @@ type sums struct {
 type entry struct {
 	resource metric.Resource
 	sum      *metric.Summary
+	points   []metric.Demand // only for Loads
 }
 
 func (s *sums) of(resource metric.Resource) *metric.Summary {
@@ -97,7 +98,7 @@ func (s *sums) of(resource metric.Resource) *metric.Summary {
 		if len(s.spare) == 0 {
 			s.spare = make([]metric.Summary, 1+min(len(s.entries), 127))
 		}
-		s.entries, s.spare = slices.Insert(s.entries, at, entry{resource, &s.spare[0]}), s.spare[1:]
+		s.entries, s.spare = slices.Insert(s.entries, at, entry{resource: resource, sum: &s.spare[0]}), s.spare[1:]
 	}
 	return s.entries[at].sum
 }

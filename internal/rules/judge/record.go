@@ -31,8 +31,8 @@ func trialOf(kind rule.Kind, v rulebook.Version) trial {
 	named := map[string]bool{}
 	for _, effect := range v.OnTrial(kind) {
 		for _, r := range []rule.Rule{effect.Before, effect.After} {
-			if r != nil && kind != rule.System && !rule.Pattern(kind, r) {
-				named[rule.Logged(rule.Subject(kind, r))] = true
+			if subject, isPattern := rule.Target(kind, r); r != nil && kind != rule.System && !isPattern {
+				named[rule.Logged(subject)] = true
 			}
 		}
 	}

@@ -142,8 +142,8 @@ func (r Rules) index() limits {
 	}
 	for _, kind := range kinds {
 		for _, one := range r.Lists[kind] {
-			subject := rule.Subject(kind, one)
-			if u := (use{kind, rule.Logged(subject)}); rule.Pattern(kind, one) {
+			subject, isPattern := rule.Target(kind, one)
+			if u := (use{kind, rule.Logged(subject)}); isPattern {
 				pattern, _ := regexp.Compile("^(?:" + subject + ")$")
 				l.patterns = append(l.patterns, pattern)
 			} else if !l.uses[u] {

@@ -12,8 +12,9 @@ type Rate struct {
 func Rates(kind Kind, rules []Rule) map[string]Rate {
 	rates := map[string]Rate{}
 	for _, r := range rules {
-		rate, limits := rateOf(view(kind, r))
-		name := Logged(Subject(kind, r))
+		viewed := view(kind, r)
+		rate, limits := rateOf(viewed)
+		name := Logged(viewed.subject())
 		if lowest, known := rates[name]; limits && (!known || rate.PerSecond < lowest.PerSecond) {
 			rates[name] = rate
 		}
@@ -21,10 +22,11 @@ func Rates(kind Kind, rules []Rule) map[string]Rate {
 	return rates
 }
 
-// Pattern reports whether a rule's subject is a regular expression for resources, and not the name of one.
-func Pattern(kind Kind, r Rule) bool {
-	p, has := view(kind, r).(protecting)
-	return has && p.protects().Regex
+// Target returns a rule's Subject, and whether that is a regular expression for resources.
+func Target(kind Kind, r Rule) (subject string, isPattern bool) {
+	viewed := view(kind, r)
+	p, has := viewed.(protecting)
+	return viewed.subject(), has && p.protects().Regex
 }
 
 func rateOf(viewed typedFields) (_ Rate, limits bool) {
