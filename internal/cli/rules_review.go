@@ -80,7 +80,7 @@ func findingLines(page api.Review, node Node, zone *time.Location) (lines []stri
 }
 
 func dataText(d review.Data) string {
-	return fmt.Sprintf("%s, with %s%% of the range stored, and %d whole %s", d.State, decimal(math.Floor(d.Stored*1000)/10), d.Usable, d.Unit)
+	return fmt.Sprintf("%s, with %s%% of the range stored, and %d whole %s", d.State, plain(math.Floor(d.Stored*1000)/10), d.Usable, d.Unit)
 }
 
 func demandCell(p review.Peak) string {
@@ -111,6 +111,8 @@ func peakText(p review.Peak, zone *time.Location) string {
 	return text
 }
 
+func plain(n float64) string { return strconv.FormatFloat(math.Round(n*100)/100, 'f', -1, 64) }
+
 func percentCell(format string, share *float64) string {
 	if share == nil {
 		return ""
@@ -132,14 +134,20 @@ func reviewTable(page api.Review, zone *time.Location) table {
 		case !known[r.App]:
 			limit = "?"
 		case r.SharedDemand != 0:
-			limit = fmt.Sprintf("%s for all, which had %d", decimal(*r.Limit), r.SharedDemand)
+			limit = fmt.Sprintf("%s for all, which had %d", plain(*r.Limit), r.SharedDemand)
 		case r.Limit != nil:
-			limit = decimal(*r.Limit)
+			limit = plain(*r.Limit)
 		}
 		if r.ChangeAtMost != nil {
 			change += " to " + percentCell("%+.0f", r.ChangeAtMost)
 		}
-		rows.add(r.App, r.Resource, demand, peakTime(r.Peak, zone), r.Machine, limit, percentCell("%.0f", r.Headroom), change, strings.Trim(fmt.Sprint(r.Findings), "[]"))
+		headroom := percentCell("%.0f", r.Headroom)
+		for _, cell := range []*string{&headroom, &change} {
+			if *cell != "" && lacks(r.App) {
+				*cell = "~" + *cell
+			}
+		}
+		rows.add(r.App, r.Resource, demand, peakTime(r.Peak, zone), r.Machine, limit, headroom, change, strings.Trim(fmt.Sprint(r.Findings), "[]"))
 	}
 	return rows
 }
@@ -180,13 +188,13 @@ func suggestionLines(s api.Suggestion, zone *time.Location) []string {
 		scope = "for all machines together"
 	}
 	if s.Limit != nil {
-		limit = "the limit in force is " + decimal(*s.Limit)
+		limit = "the limit in force is " + plain(*s.Limit)
 	}
 	lines := []string{
 		fmt.Sprintf("Suggested count: %d calls a second %s; %s", s.Count, scope, limit),
 		fmt.Sprintf("  From the %s peak: %s", s.Basis, peakText(s.Base, zone)),
 		fmt.Sprintf("  For a growth of %s and %s machines, where there were %s, with a margin of %s",
-			percentCell("%.0f", &s.Growth), decimal(s.Machines), decimal(s.MachinesThen), percentCell("%.0f", new(s.Margin-1))),
+			percentCell("%.0f", &s.Growth), plain(s.Machines), plain(s.MachinesThen), percentCell("%.0f", new(s.Margin-1))),
 	}
 	if s.LeftOut != nil {
 		lines = append(lines, "  Left out: "+peakText(*s.LeftOut, zone))

@@ -14,7 +14,7 @@ const (
 	// streak is how many windows in a row must be harmful to end a trial in its first minute. Later it takes
 	// lateStreak, since harm that begins only then is more often a surge of calls.
 	streak, lateStreak = 3, 6
-	maxFigures = 10
+	maxFigures         = 10
 )
 
 // A comparison is one resource during a trial, and before it.

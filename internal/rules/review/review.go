@@ -17,8 +17,8 @@ const (
 	minute, hour, day = 60, 60 * 60, 24 * 60 * 60
 	// MaxDays bounds the range.
 	MaxDays = 366
-	// comparable is the share of the earlier period that must be stored for a change to be given.
-	comparable = 0.5
+	// leastEarlier is the share of the earlier period that must be stored for a change to be given.
+	leastEarlier = 0.5
 )
 
 // A Reviewer is safe for concurrent use.
@@ -160,7 +160,7 @@ func (r Reviewer) earlier(ctx context.Context, scope query.Scope) (map[string]me
 		return nil, err
 	}
 	coverage, err := reading.Coverage(ctx)
-	if err != nil || historyOf(reading.Scope, coverage).Stored < comparable {
+	if err != nil || historyOf(reading.Scope, coverage).Stored < leastEarlier {
 		return nil, err
 	}
 	demands := make(map[string]metric.Bounds, len(totals))

@@ -18,7 +18,6 @@ import (
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
-	"github.com/muster-metrics/muster/store"
 )
 
 const (
@@ -268,7 +267,10 @@ func TestOnlyATokenServersLimitIsJudgedByTheSum(t *testing.T) {
 
 func TestASuggestionLeavesASpikeOutUnlessItIsPicked(t *testing.T) {
 	f := newFleet(t, 1, 30*24, false, nil)
-	f.Must(store.SaveListening(t.Context(), f.Kept, store.Listening{From: time.Unix(end-100*day, 0), To: time.Now()}))
+	f.Log("shop", 1, end-day, "rare", metric.Values{Pass: 1, Lines: 1}) // with a block that has aged out, only hours are kept
+	for range 2 {
+		f.Must(f.Roller(rollup.Retention{Blocks: time.Hour, Minutes: time.Hour}).Retain(t.Context(), time.Now()))
+	}
 	suggest := func(scope query.Scope, w review.Wish) review.Suggestion {
 		s, _, _, err := review.Reviewer{Query: f.Engine}.Suggest(t.Context(), scope, f.rules(), w)
 		f.Must(err)
@@ -279,6 +281,9 @@ func TestASuggestionLeavesASpikeOutUnlessItIsPicked(t *testing.T) {
 	if base := float64(usual.Base.Demand); base < 70 || base > 100 || float64(usual.Count) < 1.2*base || float64(usual.Count) > 1.2*base+10 ||
 		usual.LeftOut.Demand != spike.Demand || usual.LeftOut.Machine != spike.Machine || usual.MachinesThen != machines || !strings.Contains(usual.Notes[0], "not capacity") {
 		t.Errorf("got %+v", usual)
+	}
+	if growing := suggest(lastMonth, review.Wish{Resource: "growing with room", Basis: review.Ordinary}); len(growing.Strain) != 1 || growing.Strain[0].Measure != "rt" || growing.Strain[0].Load < 300 || growing.Strain[0].Load > 380 {
+		t.Errorf("calls slow down from 300 a second, and it finds %+v", growing.Strain)
 	}
 	wish.Basis, wish.Growth, wish.Machines = review.Highest, 0.5, 8
 	picked := suggest(query.Scope{App: "shop", From: sale, To: sale + day}, wish)

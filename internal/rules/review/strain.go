@@ -2,7 +2,6 @@ package review
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -17,7 +16,7 @@ const (
 // A Strain says from what load response time or failures were higher.
 type Strain struct {
 	Measure string    `json:"measure" enum:"rt,exception_ratio"`
-	Load    float64   `json:"load" doc:"Calls let through in a second, on average over the machines and over stepSeconds"`
+	Load    float64   `json:"load" doc:"The most calls that one machine let through in a second, in a point of stepSeconds"`
 	Below   float64   `json:"below" doc:"The measure's median at the lowest loads"`
 	Above   float64   `json:"above" doc:"Its median from that load on"`
 	From    time.Time `json:"from"`
@@ -34,8 +33,8 @@ func (s series) strain() (all []Strain) {
 	find := func(measure string, of func(*metric.Summary) float64, raised func(usual float64) float64) (Strain, bool) {
 		var readings []reading
 		for i := range s.points {
-			if _, seconds := s.grid.Point(i); s.points[i].Success >= leastPointCalls && shares[i].Stored >= usableShare && shares[i].Machines > 0 {
-				readings = append(readings, reading{float64(s.points[i].Pass) / float64(seconds) / shares[i].Machines, of(&s.points[i])})
+			if point := &s.points[i]; point.Success >= leastPointCalls && shares[i].Stored >= usableShare {
+				readings = append(readings, reading{float64(point.MachinePeak.Pass), of(point)})
 			}
 		}
 		found, has := rise(readings, raised)
@@ -90,6 +89,5 @@ func rise(readings []reading, raised func(usual float64) float64) (s Strain, fou
 			s.Load = min(s.Load, r.load)
 		}
 	}
-	s.Load = math.Round(s.Load*10) / 10
 	return s, true
 }
