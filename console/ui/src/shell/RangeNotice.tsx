@@ -27,7 +27,7 @@ export function RangeNotice() {
       )}
       {adjusted && (
         <Notice tone="info" title={t("The figures are for {period}", { period: period(adjusted.given.from, adjusted.given.to) })}>
-          {adjusted.widened && <p>{t("Time this old is kept only in whole hours, so the range was widened.")}</p>}
+          {adjusted.widened && <p>{t("Time this old is read in whole hours, so the range was widened.")}</p>}
           {adjusted.cut && <p>{t("The rest of the range has not come yet.")}</p>}
         </Notice>
       )}

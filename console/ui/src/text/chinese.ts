@@ -1161,7 +1161,7 @@ export const chinese = {
   "Show the present": "查看当前",
   "Loading. The figures are still for {period}": "加载中，当前显示的仍是 {period} 的数据",
   "The figures are for {period}": "以下数据的时间范围为 {period}",
-  "Time this old is kept only in whole hours, so the range was widened.": "较早的数据只按整点小时保留，因此时间范围已扩大。",
+  "Time this old is read in whole hours, so the range was widened.": "较早的数据按整点小时读取，因此时间范围已扩大。",
   "The rest of the range has not come yet.": "所选范围的其余时间尚未到来。",
   "Live: last {time}": "实时：最近 {time}",
   "Part of this link could not be read, so the default is shown": "链接中有部分内容无法识别，已改用默认值",
