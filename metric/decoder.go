@@ -59,6 +59,16 @@ func (d *decoder) columns(to *[summaryColumns]int64, used uint64) {
 	}
 }
 
+// take returns the next bytes, or nil if there are none.
+func (d *decoder) take(length uint64) (taken []byte) {
+	if length > uint64(len(d.rest)) {
+		d.failed = true
+	} else if length > 0 {
+		taken, d.rest = d.rest[:length:length], d.rest[length:]
+	}
+	return taken
+}
+
 // skip passes over count varints.
 func (d *decoder) skip(count int) {
 	at := 0

@@ -94,17 +94,20 @@ func appendRow(dst []byte, row *Row) []byte {
 		}
 		count++
 	}
-	dst = append(dst, seconds|min(row.Class, classEscape)<<WindowSeconds)
-	if row.Class >= classEscape {
-		dst = append(dst, row.Class)
-	}
-	dst = binary.AppendUvarint(dst, used)
-	for ; used != 0; used &= used - 1 {
+	for dst = appendRowHead(dst, row.Class, seconds, used); used != 0; used &= used - 1 {
 		for i := range count {
 			dst = binary.AppendUvarint(dst, samples[i][bits.TrailingZeros64(used)])
 		}
 	}
 	return dst
+}
+
+func appendRowHead(dst []byte, class, seconds byte, used uint64) []byte {
+	dst = append(dst, seconds|min(class, classEscape)<<WindowSeconds)
+	if class >= classEscape {
+		dst = append(dst, class)
+	}
+	return binary.AppendUvarint(dst, used)
 }
 
 // ReadRows calls visit for each row packed in src. The row is valid only

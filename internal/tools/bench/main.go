@@ -11,6 +11,7 @@ import (
 func main() {
 	tool.Main(&struct {
 		Compare   compare     `cmd:"" help:"CPU, memory and disk beside Prometheus and VictoriaMetrics."`
+		Codec     codec       `cmd:"" help:"Size and speed of chunks, also for real logs."`
 		CatchUp   catchUp     `cmd:"" help:"Time until a node that was down is live again."`
 		Collect   collect     `cmd:"" help:"CPU, memory and freshness of one node."`
 		Backfill  backfill    `cmd:"" help:"Time until a new fleet's backfill is stored."`
