@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,7 +58,20 @@ type BlockFilter struct {
 	From, To metric.Window
 	// Among, if set, further limits the apps.
 	Among *AppSet
+	// Only, if not nil, lets Scan leave all other resources out of the blocks' Rows.
+	Only *ResourceSet
+	// Roughly lets Weigh return any weight for a minute, and a minute too many. That is cheaper, and enough to
+	// find where the blocks are.
+	Roughly bool
 }
+
+// Selects reports whether the filter matches the series.
+func (f BlockFilter) Selects(s metric.Series) bool {
+	return s == metric.Series{Epoch: f.Epoch, App: cmp.Or(f.App, s.App), Machine: cmp.Or(f.Machine, s.Machine)} && f.Among.Has(s.App)
+}
+
+// A ResourceSet has resources in any order.
+type ResourceSet []metric.Resource
 
 // An AppSet has app ids in ascending order.
 type AppSet []uint32

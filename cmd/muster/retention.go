@@ -12,9 +12,14 @@ type retentionFlags struct {
 	KeepBlocks  string `default:"7d" help:"How long each machine's own seconds are kept."`
 	KeepMinutes string `default:"35d" help:"How long each app's seconds and minutes are kept."`
 	KeepHours   string `default:"400d" help:"How long each app's hours are kept."`
+
+	CompactAfter time.Duration `default:"6m" help:"Age at which blocks are packed into chunks."`
 }
 
 func (f retentionFlags) retention(backfill time.Duration) (keep rollup.Retention, err error) {
+	if f.CompactAfter < 0 {
+		return keep, fmt.Errorf("--compact-after %s is negative", f.CompactAfter)
+	}
 	least, problem := time.Hour, "under 1h"
 	if backfill > least {
 		least, problem = backfill, "shorter than --backfill"

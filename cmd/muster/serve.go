@@ -127,7 +127,7 @@ func parseConsoleURL(text string) (string, error) {
 func (c *serveCommand) nodeConfig(loopback bool) (config node.Config, err error) {
 	config = node.Config{
 		BasePath:    strings.TrimSuffix("/"+strings.Trim(c.BasePath, "/ "), "/"),
-		SharedStore: c.sharesStore(), Profiling: c.Profiling, AgentToken: strings.TrimSpace(c.AgentToken), Backfill: c.Backfill, HeartbeatTimeout: c.HeartbeatTimeout,
+		SharedStore: c.sharesStore(), Profiling: c.Profiling, AgentToken: strings.TrimSpace(c.AgentToken), Backfill: c.Backfill, CompactAfter: c.CompactAfter, HeartbeatTimeout: c.HeartbeatTimeout,
 		MaxApps: c.MaxApps, MaxMachines: c.MaxMachines, MaxResources: c.MaxResources, MaxQueries: c.MaxQueries, CommandToken: strings.TrimSpace(c.CommandToken),
 		PrometheusResources: c.PrometheusResources,
 	}

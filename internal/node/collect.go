@@ -13,6 +13,7 @@ import (
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/scheduler"
 	"github.com/muster-metrics/muster/shard"
+	"github.com/muster-metrics/muster/store"
 )
 
 func (n *node) wireDiscovery() {
@@ -33,8 +34,11 @@ func (n *node) wireDiscovery() {
 // demandInRollups is published by nodes that read roll-ups of format 2. An older node would refuse them.
 const demandInRollups peer.Feature = "rollups-2"
 
+// blocksInChunks is published by nodes that read batches and chunks. An older node would miss those blocks.
+const blocksInChunks peer.Feature = "chunks"
+
 func (n *node) wireJobs() (err error) {
-	n.network.Publish(demandInRollups)
+	n.network.Publish(demandInRollups, blocksInChunks)
 	guard := sentinel.Guard{Allowed: n.AllowTargets, Reserved: func(address netip.AddrPort) bool {
 		return n.network.Has(address.String()) || n.Reserved != nil && n.Reserved(address)
 	}}
@@ -53,6 +57,9 @@ func (n *node) wireJobs() (err error) {
 			Store: n.Store, Registry: n.names, Keep: n.Keep, Clock: n.clock, HasOlderNodes: func() bool { return !n.network.AllUnderstand(demandInRollups) },
 		})
 		jobs = []scheduler.Job{fetch, roller.Job(), roller.RetentionJob(), n.alerts.evaluator.Job(), n.rules.judge.Job()}
+		if compactor, can := n.Store.(store.Compactor); can {
+			jobs = append(jobs, rollup.CompactionJob(compactor, n.CompactAfter, n.metrics))
+		}
 	}
 	n.scheduler, err = scheduler.New(scheduler.Config{
 		Coordinator: n.Coordinator, Worker: shard.Worker{ID: n.WorkerID, Networks: n.AllowTargets}, Log: n.Log.Named("scheduler"),

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/internal/peer"
+	"github.com/muster-metrics/muster/store"
 )
 
 const (
@@ -140,10 +141,15 @@ func (h *health) checkCoordinator(ctx context.Context) error {
 	return h.note("coordinator", err)
 }
 
+// checkStore also upgrades the store, once no node of an older release is left.
 func (h *health) checkStore(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	return h.note("store", h.config.Store.Ping(ctx))
+	err := h.config.Store.Ping(ctx)
+	if compactor, can := h.config.Store.(store.Compactor); err == nil && can && h.network.AllUnderstand(blocksInChunks) {
+		err = compactor.Upgrade(ctx)
+	}
+	return h.note("store", err)
 }
 
 func (h *health) note(backend string, err error) error {

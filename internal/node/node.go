@@ -70,6 +70,7 @@ type Config struct {
 	Backfill         time.Duration
 	HeartbeatTimeout time.Duration
 	Keep             rollup.Retention
+	CompactAfter     time.Duration
 
 	MaxApps, MaxMachines, MaxResources, MaxQueries int
 	// PrometheusResources is how many of each app's resources get series. Here 0 means none.

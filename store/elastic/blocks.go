@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +18,7 @@ import (
 // endOfTime starts the year 10000, which index names cannot spell.
 const endOfTime = metric.Window(253402300800 / metric.WindowSeconds)
 
-// A blockSource is a block as the server holds it.
+// A blockSource is a single block as format 1 has it.
 type blockSource struct {
 	Time   int64     `json:"@timestamp"`
 	App    string    `json:"app"`
@@ -25,11 +27,7 @@ type blockSource struct {
 	Block  []byte    `json:"block"`
 }
 
-func (b blockSource) block() (metric.Block, error) {
-	return metric.UnmarshalBlock(metric.Series(b.Series), metric.WindowOf(b.Time), b.Block)
-}
-
-// blockID is unique within a day. The server stores an id in unpadded URL-safe
+// blockID is the id of a block or a chunk, and is unique within a day. The server stores an id in unpadded URL-safe
 // base64 as the bytes that it stands for.
 func blockID(series metric.Series, window metric.Window) string {
 	id := binary.BigEndian.AppendUint16(make([]byte, 0, 14), uint16(window%metric.Day))
@@ -46,36 +44,46 @@ func between(from, to metric.Window) clause {
 // Put implements store.Blocks.
 func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 	return s.operate(ctx, "store blocks", func() error {
-		changes := make([]*change, len(blocks))
-		for i, b := range blocks {
+		for _, b := range blocks {
 			if b.Window < 0 || b.Window >= endOfTime {
 				return fmt.Errorf("window %d is outside the years 1970 to 9999", b.Window)
 			}
-			day := blockIndices.of(b.Window)
-			changes[i] = &change{
-				action: action{Index: &target{
-					Alias: s.names.alias(blocksKind, day), ID: blockID(b.Series, b.Window),
-					Version: new(b.Version()), VersionType: "external",
-				}},
-				source:      encode(blockSource{b.Window.Start(), appKey{b.Series.Epoch, b.Series.App}.String(), seriesKey(b.Series), b.Weight(), b.Marshal(nil)}),
-				indexSuffix: day,
-			}
 		}
-		err := s.client.bulk(ctx, changes, func(day string) error { return s.createIndex(ctx, blocksKind, day) })
+		kind, groups, changeOf := blocksKind, slices.Collect(slices.Chunk(blocks, 1)), s.putSingle
+		if s.upgraded.Load() {
+			kind, groups, changeOf = batchesKind, batchesOf(blocks), s.putBatch
+		}
+		changes := make([]*change, len(groups))
+		for i, group := range groups {
+			changes[i] = changeOf(group)
+		}
+		err := s.client.bulk(ctx, changes, func(day string) error { return s.createIndex(ctx, kind, day) })
 		if err == nil {
 			return nil
 		}
 		refused := map[metric.Series]error{}
 		for i, c := range changes {
-			if !c.done {
-				refused[blocks[i].Series] = cmp.Or(c.refused, err)
+			for _, b := range groups[i] {
+				if !c.done {
+					refused[b.Series] = cmp.Or(c.refused, err)
+				}
 			}
 		}
 		return &store.PartialError{Refused: refused}
 	})
 }
 
-// blockQuery returns the query for a filter. If the filter names no app, the caller must check each hit's epoch.
+func (s *Store) putSingle(group []metric.Block) *change {
+	b := group[0]
+	day := blockIndices.of(b.Window)
+	return &change{
+		action:      action{Index: &target{Alias: s.names.alias(blocksKind, day), ID: blockID(b.Series, b.Window), Version: new(b.Version()), VersionType: "external"}},
+		source:      encode(blockSource{b.Window.Start(), appOf(b.Series).String(), seriesKey(b.Series), b.Weight(), b.Marshal(nil)}),
+		indexSuffix: day,
+	}
+}
+
+// blockQuery returns the query for a filter. A hit may hold other series too, so the caller must check each.
 func blockQuery(filter store.BlockFilter) clause {
 	span := between(filter.From, filter.To)
 	if filter.Among != nil {
@@ -94,39 +102,29 @@ func blockQuery(filter store.BlockFilter) clause {
 	return allOf(span)
 }
 
-// Scan implements store.Blocks.
-func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(metric.Block) error) error {
-	return s.operate(ctx, "scan blocks", func() error {
-		filter.From, filter.To = max(filter.From, 0), min(filter.To, endOfTime)
-		if filter.From >= filter.To {
-			return nil
-		}
-		request := searchRequest{Query: blockQuery(filter), Sort: []map[string]string{{fieldTime: "asc"}, {fieldSeries: "asc"}}}
-		return searchAll(ctx, s.client, s.indices(blockIndices, filter.From, filter.To), request, func(h hit[blockSource]) error {
-			if h.Source.Series.Epoch != filter.Epoch {
-				return nil
-			}
-			block, err := h.Source.block()
-			if err != nil {
-				return err
-			}
-			return visit(block)
-		})
-	})
+// Sync implements store.Blocks. Compaction refreshes the chunks before it deletes any batch.
+func (s *Store) Sync(ctx context.Context) error {
+	return s.operate(ctx, "sync blocks", func() error { return s.refreshLoose(ctx, "*") })
 }
 
-// Sync implements store.Blocks.
-func (s *Store) Sync(ctx context.Context) error {
-	return s.operate(ctx, "sync blocks", func() error { return s.refresh(ctx, s.names.pattern(blocksKind)) })
+func (s *Store) refreshLoose(ctx context.Context, suffix string) error {
+	if err := s.refresh(ctx, s.names.index(blocksKind, suffix)); err != nil {
+		return err
+	}
+	return s.refresh(ctx, s.names.index(batchesKind, suffix))
 }
 
 // DropBefore implements store.Blocks. It deletes whole days.
 func (s *Store) DropBefore(ctx context.Context, window metric.Window) error {
-	return s.operate(ctx, "drop old blocks", func() error { return s.dropBefore(ctx, blockIndices, window) })
+	return s.operate(ctx, "drop old blocks", func() error {
+		return errors.Join(s.dropBefore(ctx, blockIndices, window), s.dropBefore(ctx, batchIndices, window), s.dropBefore(ctx, chunkIndices, window))
+	})
 }
 
 // An appKey is an app whose text is "epoch:app".
 type appKey struct{ epoch, app uint32 }
+
+func appOf(series metric.Series) appKey { return appKey{series.Epoch, series.App} }
 
 func (k appKey) String() string { return fmt.Sprintf("%d:%d", k.epoch, k.app) }
 

@@ -29,7 +29,7 @@ type action struct {
 
 type target struct {
 	Alias         string `json:"_index"`
-	ID            string `json:"_id"`
+	ID            string `json:"_id,omitempty"`
 	Version       *int64 `json:"version,omitempty"`
 	VersionType   string `json:"version_type,omitempty"`
 	IfSeqNo       *int64 `json:"if_seq_no,omitempty"`

@@ -23,6 +23,8 @@ type datedIndices struct {
 
 var (
 	blockIndices  = datedIndices{blocksKind, "2006.01.02", 0, 1}
+	batchIndices  = datedIndices{batchesKind, "2006.01.02", 0, 1}
+	chunkIndices  = datedIndices{chunksKind, "2006.01.02", 0, 1}
 	minuteIndices = datedIndices{minutesKind, "2006.01.02", 0, 1}
 	hourIndices   = datedIndices{hoursKind, "2006.01", 1, 0}
 )
@@ -49,6 +51,12 @@ func (s *Store) indices(dated datedIndices, from, to metric.Window) []string {
 		indices, from = append(indices, s.names.index(dated.kind, suffix+"*")), end
 	}
 	return indices
+}
+
+// looseIndices returns those of single blocks and of batches. One search can read both, since they share the fields
+// by which it filters and sorts.
+func (s *Store) looseIndices(from, to metric.Window) []string {
+	return append(s.indices(blockIndices, from, to), s.indices(batchIndices, from, to)...)
 }
 
 func (s *Store) dropBefore(ctx context.Context, dated datedIndices, window metric.Window) error {

@@ -78,7 +78,7 @@ func shorterRetentionFreesAFloodedDisk(f fixture) {
 	if err := retain(2); err != nil {
 		f.Error(err)
 	}
-	if left := f.indices(".blocks-*"); len(left) != 1 {
+	if left := f.indices(".batches-*"); len(left) != 1 {
 		f.Errorf("retention left %v", left)
 	}
 	if state, err := rollup.ReadState(f.Context(), s, store.BlockFilter{}); err != nil || state.Blocks.Start() < daysAgo(3) {

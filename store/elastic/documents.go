@@ -28,16 +28,16 @@ type getRequest struct {
 	IDs []string `json:"ids"`
 }
 
-type getReply struct {
+type getReply[Source any] struct {
 	Docs []struct {
-		hit[documentSource]
+		hit[Source]
 		Found *bool        `json:"found"`
 		Error *serverError `json:"error"`
 	} `json:"docs"`
 }
 
 // check fails unless the server says clearly of each document that it was found or is missing.
-func (r getReply) check() error {
+func (r getReply[Source]) check() error {
 	for _, doc := range r.Docs {
 		switch {
 		case doc.Error != nil && doc.Error.Type != typeNoIndex:
@@ -49,29 +49,36 @@ func (r getReply) check() error {
 	return nil
 }
 
-// Get implements store.Documents.
-func (s *Store) Get(ctx context.Context, collection store.Collection, ids []string) ([]store.Document, error) {
-	documents := make([]store.Document, 0, len(ids))
-	err := s.onCollection(ctx, "get from", collection, func(alias string) error {
-		for page := range slices.Chunk(ids, pageSize) {
-			answer, err := call[getReply](ctx, s.client, func() esapi.Request {
-				return esapi.MgetRequest{Index: alias, Body: bytes.NewReader(encode(getRequest{page}))}
-			})
-			if err != nil {
-				return err
-			}
-			if len(answer.Docs) != len(page) {
-				return errUnexpectedReply
-			}
-			for i, doc := range answer.Docs {
-				document := store.Document{ID: page[i]}
-				if doc.Found != nil && *doc.Found {
-					document = documentOf(doc.hit)
-				}
-				documents = append(documents, document)
+// getAll reads documents by id, refreshed or not, so many at a time. It visits those that exist, with their places in ids.
+func getAll[Source any](ctx context.Context, c *client, alias string, ids []string, atOnce int, visit func(int, hit[Source])) error {
+	for first := 0; first < len(ids); first += atOnce {
+		page := ids[first:min(first+atOnce, len(ids))]
+		answer, err := call[getReply[Source]](ctx, c, func() esapi.Request {
+			return esapi.MgetRequest{Index: alias, Body: bytes.NewReader(encode(getRequest{page}))}
+		})
+		if err != nil {
+			return err
+		}
+		if len(answer.Docs) != len(page) {
+			return errUnexpectedReply
+		}
+		for i, doc := range answer.Docs {
+			if doc.Found != nil && *doc.Found {
+				visit(first+i, doc.hit)
 			}
 		}
-		return nil
+	}
+	return nil
+}
+
+// Get implements store.Documents.
+func (s *Store) Get(ctx context.Context, collection store.Collection, ids []string) ([]store.Document, error) {
+	documents := make([]store.Document, len(ids))
+	for i, id := range ids {
+		documents[i].ID = id
+	}
+	err := s.onCollection(ctx, "get from", collection, func(alias string) error {
+		return getAll(ctx, s.client, alias, ids, pageSize, func(i int, h hit[documentSource]) { documents[i] = documentOf(h) })
 	})
 	if err != nil {
 		return nil, err

@@ -30,6 +30,7 @@ type template struct {
 
 type templatesReply struct {
 	Templates []struct {
+		Name     string `json:"name"`
 		Template struct {
 			Meta meta `json:"_meta"`
 		} `json:"index_template"`
@@ -67,10 +68,8 @@ func (a acknowledgement) check() error {
 func (s *Store) prepare(ctx context.Context) error {
 	return s.shared.do(ctx, "prepare", func() error {
 		err := s.checkIndices(ctx)
-		for _, kind := range kinds {
-			if err == nil {
-				err = s.ensureTemplate(ctx, kind)
-			}
+		if err == nil {
+			err = s.ensureTemplates(ctx)
 		}
 		if err == nil || errors.Is(err, store.ErrFormat) {
 			s.prepared.Store(err == nil)
@@ -97,11 +96,11 @@ func (s *Store) checkIndices(ctx context.Context) error {
 }
 
 func (m meta) checkFormat(holder string) error {
-	if m.Format == format {
+	if m.Format == firstFormat || m.Format == chunksFormat {
 		return nil
 	}
 	return fmt.Errorf("%w %d in %s: this release reads format %d, so upgrade Muster or choose another --appname",
-		store.ErrFormat, m.Format, holder, format)
+		store.ErrFormat, m.Format, holder, chunksFormat)
 }
 
 func (s *Store) listIndices(ctx context.Context, patterns ...string) (mappingsReply, error) {
@@ -110,22 +109,61 @@ func (s *Store) listIndices(ctx context.Context, patterns ...string) (mappingsRe
 	})
 }
 
-func (s *Store) ensureTemplate(ctx context.Context, kind string) error {
-	name := s.names.template(kind)
+func (s *Store) ensureTemplates(ctx context.Context) error {
 	found, err := call[templatesReply](ctx, s.client, func() esapi.Request {
-		return esapi.IndicesGetIndexTemplateRequest{Name: name}
+		return esapi.IndicesGetIndexTemplateRequest{Name: s.names.template("*")}
 	})
 	if refused, ok := errors.AsType[*serverError](err); err != nil && (!ok || refused.status != http.StatusNotFound) {
-		return annotate("read template "+name, err)
+		return annotate("read the templates", err)
 	}
-	if len(found.Templates) > 0 {
-		return found.Templates[0].Template.Meta.checkFormat("template " + name)
+	stored := map[string]meta{}
+	for _, t := range found.Templates {
+		stored[t.Name] = t.Template.Meta
 	}
-	body := encode(template{[]string{s.names.pattern(kind)}, templatePriority, meta{format}, s.definition(kind)})
-	_, err = call[acknowledgement](ctx, s.client, func() esapi.Request {
-		return esapi.IndicesPutIndexTemplateRequest{Name: name, Body: bytes.NewReader(body), MasterTimeout: serverTimeout}
+	var missing []string
+	for _, kind := range kinds {
+		if m, exists := stored[s.names.template(kind)]; !exists {
+			missing = append(missing, kind)
+		} else if err := m.checkFormat("template " + s.names.template(kind)); err != nil {
+			return err
+		}
+	}
+	if blocks, exists := stored[s.names.template(blocksKind)]; blocks.Format == chunksFormat {
+		s.upgraded.Store(true)
+	} else if exists && s.upgraded.Load() { // a node that was starting has put format 1 back
+		missing = append(missing, blocksKind)
+	}
+	for _, kind := range missing {
+		if err := s.putTemplate(ctx, kind, s.upgraded.Load()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) putTemplate(ctx context.Context, kind string, upgraded bool) error {
+	name, body := s.names.template(kind), template{Patterns: []string{s.names.pattern(kind)}, Priority: templatePriority, Template: s.definition(kind)}
+	if body.Meta = body.Template.Mappings.Meta; kind == blocksKind && upgraded {
+		body.Meta.Format = chunksFormat
+	}
+	_, err := call[acknowledgement](ctx, s.client, func() esapi.Request {
+		return esapi.IndicesPutIndexTemplateRequest{Name: name, Body: bytes.NewReader(encode(body)), MasterTimeout: serverTimeout}
 	})
 	return annotate("install template "+name, err)
+}
+
+// Upgrade implements store.Compactor. Other nodes follow at their next Ping.
+func (s *Store) Upgrade(ctx context.Context) error {
+	return s.operate(ctx, "upgrade the indices' format", func() error {
+		if s.upgraded.Load() {
+			return nil
+		}
+		err := s.putTemplate(ctx, blocksKind, true)
+		if err == nil {
+			s.upgraded.Store(true)
+		}
+		return err
+	})
 }
 
 // createIndex makes an index with its own alias and any others. The request

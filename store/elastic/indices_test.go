@@ -90,8 +90,8 @@ func everythingDeleted(f fixture) {
 	}
 	var found templatesReply
 	f.admin(http.MethodGet, "/_index_template/"+f.config.Prefix+"*", "", &found)
-	if len(indices) != 2 || len(found.Templates) != 4 {
-		f.Errorf("got %d indices and %d templates, want 2 and 4", len(indices), len(found.Templates))
+	if len(indices) != 2 || len(found.Templates) != 6 {
+		f.Errorf("got %d indices and %d templates, want 2 and 6", len(indices), len(found.Templates))
 	}
 }
 
@@ -99,7 +99,7 @@ func everythingDeleted(f fixture) {
 func blockIndexWithoutAlias(f fixture) {
 	s := f.open(f.config)
 	f.check(s.Ping(f.Context()))
-	f.admin(http.MethodPut, "/"+s.names.index(blocksKind, blockIndices.of(noon)), "", nil)
+	f.admin(http.MethodPut, "/"+s.names.index(batchesKind, batchIndices.of(noon)), "", nil)
 	f.check(s.Put(f.Context(), oneBlock))
 	if f.countBlocks(s) != 1 {
 		f.Error("the block is missing")
@@ -120,13 +120,13 @@ func unknownFormat(f fixture) {
 			}
 		}
 	}
-	mapping := "/" + running.names.pattern(blocksKind) + "/_mapping"
-	f.admin(http.MethodPut, mapping, `{"_meta":{"muster_format":2}}`, nil)
+	mapping := "/" + running.names.pattern(batchesKind) + "/_mapping"
+	f.admin(http.MethodPut, mapping, `{"_meta":{"muster_format":3}}`, nil)
 	wantRefusal()
-	f.admin(http.MethodPut, mapping, `{"_meta":{"muster_format":1}}`, nil)
+	f.admin(http.MethodPut, mapping, `{"_meta":{"muster_format":2}}`, nil)
 	f.check(running.Ping(f.Context()))
 	f.admin(http.MethodPut, "/_index_template/"+running.names.template(documentsKind),
-		`{"index_patterns":["`+running.names.pattern(documentsKind)+`"],"priority":250,"_meta":{"muster_format":2}}`, nil)
+		`{"index_patterns":["`+running.names.pattern(documentsKind)+`"],"priority":250,"_meta":{"muster_format":3}}`, nil)
 	wantRefusal()
 }
 
@@ -141,7 +141,7 @@ func fullDisk(f fixture) {
 	}
 	f.check(errors.Join(append(f.searches(s), f.getError(s))...))
 	f.check(s.DropBefore(f.Context(), endOfTime)) // retention is the way out
-	if left := f.indices(".blocks-*"); len(left) > 0 {
+	if left := f.indices(".batches-*"); len(left) > 0 {
 		f.Errorf("retention left %v", left)
 	}
 	f.admin(http.MethodPut, settings, `{"index.blocks.read_only_allow_delete":null}`, nil)
@@ -160,7 +160,7 @@ func closedIndex(f fixture) {
 	nextDay := store.BlockFilter{Epoch: 1, App: 2, From: noon + metric.Day, To: noon + 2*metric.Day}
 	f.check(s.Scan(f.Context(), nextDay, func(metric.Block) error { return nil }))
 	f.check(s.DropBefore(f.Context(), endOfTime))
-	if left := f.indices(".blocks-*"); len(left) > 0 {
+	if left := f.indices(".batches-*"); len(left) > 0 {
 		f.Errorf("retention left %v", left)
 	}
 }
@@ -168,7 +168,7 @@ func closedIndex(f fixture) {
 func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 	s, now := f.open(f.config), metric.WindowAt(time.Now())
 	index := func(day metric.Window) string {
-		return "/" + s.names.index(blocksKind, blockIndices.of(noon+day*metric.Day))
+		return "/" + s.names.index(batchesKind, batchIndices.of(noon+day*metric.Day))
 	}
 	f.check(s.Put(f.Context(), []metric.Block{{Series: shop, Window: noon}, {Series: shop, Window: noon + metric.Day}, {Series: shop, Window: now}}))
 	f.admin(http.MethodPut, index(0)+"/_settings", `{"index.blocks.write":true}`, nil)
@@ -197,7 +197,7 @@ func anOldDayHoldsUpOnlyItsOwnMachine(f fixture) {
 	if newest, err := s.Newest(f.Context(), series[:10]); err != nil || len(newest) != 10-len(causes) {
 		f.Errorf("%d machines have a newest block (%v)", len(newest), err)
 	}
-	f.admin(http.MethodPost, "/"+s.names.index(blocksKind, blockIndices.of(metric.WindowAt(time.Now())))+"/_close", "", nil)
+	f.admin(http.MethodPost, "/"+s.names.index(batchesKind, batchIndices.of(metric.WindowAt(time.Now())))+"/_close", "", nil)
 	_, err = s.Newest(f.Context(), series[:10])
 	f.wantError(err, "is closed")
 }
@@ -206,7 +206,7 @@ func unassignedShard(f fixture) {
 	s := f.open(f.config)
 	f.check(s.Put(f.Context(), oneBlock))
 	const nowhere = `"settings":{"index.routing.allocation.require._name":"no such node"}`
-	f.admin(http.MethodPut, "/"+s.names.index(blocksKind, "2025.03.02")+"?wait_for_active_shards=0", `{`+nowhere+`}`, nil)
+	f.admin(http.MethodPut, "/"+s.names.index(batchesKind, "2025.03.02")+"?wait_for_active_shards=0", `{`+nowhere+`}`, nil)
 	f.admin(http.MethodPut, "/"+s.names.index(documentsKind, "notes-x")+"?wait_for_active_shards=0",
 		`{`+nowhere+`,"aliases":{"`+s.names.alias(documentsKind, "notes")+`":{}}}`, nil)
 

@@ -9,7 +9,7 @@ func inspection(f fixture) {
 	s := f.open(f.config)
 	f.fill(s)
 	index := func(day string, settings string) string {
-		name := s.names.index(blocksKind, day)
+		name := s.names.index(batchesKind, day)
 		f.admin(http.MethodPut, "/"+name+"?wait_for_active_shards=0", `{"settings":{"number_of_replicas":0`+settings+`}}`, nil)
 		return name
 	}

@@ -44,7 +44,13 @@ func TestOnRealServers(t *testing.T) {
 			t.Run("Contract", func(t *testing.T) {
 				storetest.Run(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.open(f.config) })
 			})
-			cases := slices.Concat(indexCases, faultCases, connectionCases, diskCases)
+			t.Run("ContractOfFormat1", func(t *testing.T) {
+				storetest.RunBlocks(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.openAsItIs(f.config) })
+			})
+			t.Run("Compaction", func(t *testing.T) {
+				storetest.RunCompaction(t, func(t *testing.T) storetest.Compacting { f := newFixture(t, base); return f.open(f.config) })
+			})
+			cases := slices.Concat(indexCases, compactionCases, faultCases, connectionCases, diskCases)
 			if secured {
 				cases = append(cases, securityCases...)
 			}
@@ -101,7 +107,15 @@ func (f fixture) wantError(err error, text string) {
 	}
 }
 
+// open returns a store that writes the newest format. It does not call the server.
 func (f fixture) open(cfg Config) *Store {
+	f.Helper()
+	s := f.openAsItIs(cfg)
+	s.upgraded.Store(true)
+	return s
+}
+
+func (f fixture) openAsItIs(cfg Config) *Store {
 	f.Helper()
 	s, err := Open(cfg, zap.NewNop())
 	f.check(err)
@@ -170,7 +184,7 @@ func (f fixture) swap(s *Store, d store.Document) store.Revision {
 
 func (f fixture) countBlocks(s *Store) (count int) {
 	f.Helper()
-	f.check(s.refresh(f.Context(), s.names.pattern(blocksKind)))
+	f.check(s.Sync(f.Context()))
 	f.check(s.Scan(f.Context(), allShop, func(metric.Block) error { count++; return nil }))
 	return count
 }

@@ -1,17 +1,23 @@
 package elastic
 
-// format is recorded in every template and index. It covers names and mappings.
-const format = 1
+// A format is recorded in every template and index, and covers names and mappings. Format 2 has batches and chunks,
+// and no longer writes to the indices of blocks. Their template then gets that number, so that older nodes refuse the store.
+const (
+	firstFormat  = 1
+	chunksFormat = 2
+)
 
 const (
 	blocksKind    = "blocks"
+	batchesKind   = "batches"
+	chunksKind    = "chunks"
 	documentsKind = "docs"
 	minutesKind   = "minutes"
 	hoursKind     = "hours"
 	timeFormat    = "epoch_second"
 )
 
-var kinds = []string{blocksKind, minutesKind, hoursKind, documentsKind}
+var kinds = []string{blocksKind, batchesKind, chunksKind, minutesKind, hoursKind, documentsKind}
 
 // names builds one installation's names. An index is <prefix>.<kind>-<suffix>, where the suffix is a day, a
 // month, or a collection and its generation.
@@ -39,6 +45,7 @@ type settings struct {
 	Replicas        string `json:"auto_expand_replicas"`
 	RefreshInterval string `json:"refresh_interval"`
 	Durability      string `json:"translog.durability"`
+	Codec           string `json:"codec,omitempty"`
 }
 
 type mappings struct {
@@ -68,7 +75,6 @@ const (
 	fieldTime   = "@timestamp"
 	fieldApp    = "app"
 	fieldSeries = "series"
-	fieldWeight = "weight"
 	fieldOwner  = "owner"
 	fieldRow    = "row"
 	fieldID     = "id"
@@ -76,17 +82,27 @@ const (
 	fieldNumber = "number"
 )
 
+var (
+	payloadFields = map[string]string{blocksKind: "block", batchesKind: "blocks", chunksKind: "chunk"}
+	// weightFields hold the weight of each minute from a document's time on. A batch has none, since it may repeat a block.
+	weightFields = map[string][]string{blocksKind: {"weight"}, chunksKind: {"weight0", "weight1", "weight2", "weight3", "weight4"}}
+)
+
 func (s *Store) definition(kind string) definition {
-	d := definition{Mappings: mappings{Meta: meta{format}, Dynamic: "strict"}}
+	d := definition{Mappings: mappings{Meta: meta{firstFormat}, Dynamic: "strict"}}
 	switch kind {
-	case blocksKind:
+	case blocksKind, batchesKind, chunksKind:
 		d.Settings = settings{Shards: s.blockShards, Replicas: "0-1", RefreshInterval: "1s", Durability: "request"}
-		d.Mappings.Properties = map[string]field{
-			fieldTime:   {Type: "date", Format: timeFormat},
-			fieldApp:    {Type: "keyword"},
-			fieldSeries: {Type: "keyword"},
-			fieldWeight: {Type: "long", Index: new(false)},
-			"block":     {Type: "binary"},
+		d.Mappings.Properties = map[string]field{fieldTime: {Type: "date", Format: timeFormat}, fieldApp: {Type: "keyword"}, fieldSeries: {Type: "keyword"}}
+		d.Mappings.Properties[payloadFields[kind]] = field{Type: "binary"}
+		for _, name := range weightFields[kind] {
+			d.Mappings.Properties[name] = field{Type: "long", Index: new(false)}
+		}
+		if kind != blocksKind {
+			d.Mappings.Meta.Format = chunksFormat
+		}
+		if kind == chunksKind { // only this codec wins back what base64 adds
+			d.Settings.RefreshInterval, d.Settings.Codec = "30s", "best_compression"
 		}
 	case documentsKind:
 		// List refreshes for itself, so the timer has little to do.

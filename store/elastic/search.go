@@ -2,6 +2,7 @@ package elastic
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -76,6 +77,7 @@ func (c *shardCounts) missingShards() error {
 
 type hit[Source any] struct {
 	position
+	ID     string          `json:"_id"`
 	Source Source          `json:"_source"`
 	Sort   json.RawMessage `json:"sort"`
 }
@@ -124,7 +126,7 @@ func search[Source any](ctx context.Context, c *client, indices []string, reques
 // document and never change: then paging needs no snapshot on the server, and
 // a page can be asked for twice.
 func searchAll[Source any](ctx context.Context, c *client, indices []string, request searchRequest, visit func(hit[Source]) error) error {
-	request.Size = pageSize
+	request.Size = cmp.Or(request.Size, pageSize)
 	for {
 		answer, err := search[Source](ctx, c, indices, request)
 		if err != nil {
@@ -139,7 +141,7 @@ func searchAll[Source any](ctx context.Context, c *client, indices []string, req
 				return err
 			}
 		}
-		if len(hits) < pageSize {
+		if len(hits) < request.Size {
 			return nil
 		}
 		request.SearchAfter = hits[len(hits)-1].Sort

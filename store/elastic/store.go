@@ -14,7 +14,10 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store     = (*Store)(nil)
+	_ store.Compactor = (*Store)(nil)
+)
 
 // A Store is one installation's indices in a cluster.
 type Store struct {
@@ -26,6 +29,8 @@ type Store struct {
 
 	// prepared says that the last check of formats and templates passed.
 	prepared atomic.Bool
+	// upgraded says that blocks are written in batches.
+	upgraded atomic.Bool
 	shared   sharedCalls
 }
 

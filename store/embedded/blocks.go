@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,11 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// noHead is the newest window of a series without blocks.
-const noHead metric.Window = math.MinInt64
+// A head is the window and the version of a series' newest block.
+type head struct {
+	window  metric.Window
+	version int64
+}
 
 // Put implements store.Blocks. It stores all of the blocks or none.
 func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
@@ -33,39 +35,38 @@ func (s *Store) Put(ctx context.Context, blocks []metric.Block) error {
 }
 
 func (s *Store) put(batch *pebble.Batch, block metric.Block) error {
-	head, err := s.head(batch, block.Series)
-	if err != nil {
+	newest, err := s.head(batch, block.Series)
+	if err != nil || block.Window == newest.window && block.Version() <= newest.version {
 		return err
 	}
-	key := blockKey(hourOf(block.Window), block.Series, block.Window)
-	if block.Window <= head {
+	key := s.blocks.key(block.Series, block.Window)
+	if block.Window < newest.window {
 		if superseded, err := isSuperseded(batch, key, block); superseded || err != nil {
 			return err
 		}
 	}
-	if err := batch.Set(key, block.Marshal(nil), nil); err != nil {
+	s.packing.note(block.Window)
+	s.value = block.Marshal(s.value[:0])
+	if err := batch.Set(key, s.value, nil); err != nil || block.Window < newest.window {
 		return err
 	}
-	if block.Window < head {
-		return nil
-	}
-	s.heads[block.Series] = block.Window
+	s.heads[block.Series] = head{block.Window, block.Version()}
 	block.Rows = nil
-	return batch.Set(headKey(block.Series), block.Marshal(appendNumber(nil, int64(block.Window))), nil)
+	return batch.Set(headKey(block.Series), block.Marshal(appendNumber(s.value[:0], int64(block.Window))), nil)
 }
 
-func (s *Store) head(batch *pebble.Batch, series metric.Series) (metric.Window, error) {
-	if window, cached := s.heads[series]; cached {
-		return window, nil
+func (s *Store) head(batch *pebble.Batch, series metric.Series) (head, error) {
+	if newest, cached := s.heads[series]; cached {
+		return newest, nil
 	}
 	value, err := get(batch, headKey(series))
 	if errors.Is(err, pebble.ErrNotFound) {
-		return noHead, nil
+		return head{window: math.MinInt64}, nil
 	} else if err != nil {
-		return 0, err
+		return head{}, err
 	}
-	head, err := parseHead(series, value)
-	return head.Window, err
+	block, err := parseHead(series, value)
+	return head{block.Window, block.Version()}, err
 }
 
 func parseHead(series metric.Series, value []byte) (metric.Block, error) {
@@ -75,6 +76,7 @@ func parseHead(series metric.Series, value []byte) (metric.Block, error) {
 	return metric.UnmarshalBlock(series, metric.Window(readNumber(value)), value[numberSize:])
 }
 
+// isSuperseded does not look in chunks. A scan prefers the higher version, and compaction drops the other.
 func isSuperseded(batch *pebble.Batch, key []byte, block metric.Block) (bool, error) {
 	value, err := get(batch, key)
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -86,75 +88,12 @@ func isSuperseded(batch *pebble.Batch, key []byte, block metric.Block) (bool, er
 	return stored.Version() >= block.Version(), err
 }
 
-// Scan implements store.Blocks. It seeks past what does not match, so beyond
-// its results it costs a seek or two for each stored hour in the range.
-func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(metric.Block) error) error {
-	return annotate("scan blocks", s.readWith(ctx, onlyWindows(filter.From, filter.To), func(iter *pebble.Iterator) error {
-		if filter.From >= filter.To {
-			return nil
-		}
-		first := metric.Series{Epoch: filter.Epoch, App: filter.App, Machine: filter.Machine}
-		startOf := func(hour int64) []byte { return blockKey(hour, first, filter.From) }
-		iter.SetBounds(startOf(hourOf(filter.From)), hourKey(hourOf(filter.To-1)+1))
-		for iter.First(); iter.Valid(); {
-			if err := s.Ping(ctx); err != nil {
-				return err
-			}
-			series, window, err := parseBlockKey(iter.Key())
-			if err != nil {
-				return err
-			}
-			switch hour := hourOf(window); {
-			case !selects(filter, series):
-				if bytes.Compare(iter.Key(), startOf(hour)) > 0 {
-					hour++
-				}
-				iter.SeekGE(startOf(hour))
-			case !filter.Among.Has(series.App):
-				series.Machine = math.MaxUint32
-				iter.SeekGE(after(blockKey(hour, series, math.MaxInt64)))
-			case window < filter.From:
-				iter.SeekGE(blockKey(hour, series, filter.From))
-			case window >= filter.To:
-				iter.SeekGE(after(blockKey(hour, series, math.MaxInt64)))
-			default:
-				if err := visitValue(iter, series, window, visit); err != nil {
-					return err
-				}
-				iter.Next()
-			}
-		}
-		return nil
-	}))
-}
-
-func selects(filter store.BlockFilter, series metric.Series) bool {
-	return series.Epoch == filter.Epoch && (filter.App == 0 || series.App == filter.App) &&
-		(filter.Machine == 0 || series.Machine == filter.Machine)
-}
-
-func visitValue(iter *pebble.Iterator, series metric.Series, window metric.Window, visit func(metric.Block) error) error {
-	value, err := iter.ValueAndErr()
-	if err != nil {
-		return err
-	}
-	block, err := metric.UnmarshalBlock(series, window, value)
-	if err != nil {
-		return err
-	}
-	return visit(block)
-}
-
 // Sync implements store.Blocks. Every write shows at once.
 func (s *Store) Sync(ctx context.Context) error { return s.Ping(ctx) }
 
 // Weigh implements store.Blocks.
 func (s *Store) Weigh(ctx context.Context, filter store.BlockFilter) (map[store.AppMinute]int64, error) {
-	weights := map[store.AppMinute]int64{}
-	return weights, s.Scan(ctx, filter, func(block metric.Block) error {
-		weights[store.AppMinute{App: block.Series.App, Start: block.Window.Floor(metric.Minute)}] += block.Weight()
-		return nil
-	})
+	return store.WeighByScan(ctx, s, filter)
 }
 
 // Newest implements store.Blocks.
@@ -180,14 +119,18 @@ func (s *Store) Newest(ctx context.Context, series []metric.Series) (map[metric.
 
 // DropBefore implements store.Blocks. It keeps the blocks of the window's own hour.
 func (s *Store) DropBefore(ctx context.Context, window metric.Window) error {
-	kept := hourOf(window)
-	return annotate("drop old blocks", s.drop(ctx, []byte{blockSpace}, hourKey(kept), func(batch *pebble.Batch) error {
-		maps.DeleteFunc(s.heads, func(_ metric.Series, head metric.Window) bool { return hourOf(head) < kept })
-		return s.dropHeads(batch, kept)
-	}))
+	kept := window.Floor(metric.Hour)
+	err := s.drop(ctx, []byte{blockSpace}, s.blocks.start(kept), nil)
+	if err == nil {
+		err = s.drop(ctx, []byte{chunkSpace}, chunkLayout.start(kept), func(batch *pebble.Batch) error {
+			maps.DeleteFunc(s.heads, func(_ metric.Series, newest head) bool { return newest.window < kept })
+			return s.dropHeads(batch, kept)
+		})
+	}
+	return annotate("drop old blocks", err)
 }
 
-func (s *Store) dropHeads(batch *pebble.Batch, keptHour int64) (err error) {
+func (s *Store) dropHeads(batch *pebble.Batch, kept metric.Window) (err error) {
 	iter, err := s.db.NewIter(&pebble.IterOptions{LowerBound: []byte{headSpace}, UpperBound: []byte{headSpace + 1}})
 	if err != nil {
 		return err
@@ -198,8 +141,8 @@ func (s *Store) dropHeads(batch *pebble.Batch, keptHour int64) (err error) {
 		if err != nil {
 			return err
 		}
-		head, err := parseHead(metric.Series{}, value)
-		if err == nil && hourOf(head.Window) < keptHour {
+		newest, err := parseHead(metric.Series{}, value)
+		if err == nil && newest.Window < kept {
 			err = batch.Delete(iter.Key(), nil)
 		}
 		if err != nil {

@@ -69,7 +69,7 @@ func written(t *testing.T) string {
 	for window := range metric.Window(200) {
 		check(t, s.Put(t.Context(), []metric.Block{{Series: series, Window: window, Rows: bytes.Repeat([]byte{byte(window)}, 1000)}}))
 		if window == 100 {
-			check(t, s.Compact(t.Context()))
+			check(t, s.MergeFiles(t.Context()))
 		}
 	}
 	dir := t.TempDir()
@@ -146,7 +146,13 @@ func removeAll(dir, pattern string) error {
 
 func TestDamageInATableFailsOnlyTheReadsThatMeetIt(t *testing.T) {
 	dir := written(t)
-	path, content := newest(t, dir, "*.sst")
+	var path, largest string // which has the blocks
+	for name, data := range dataFiles(t, dir) {
+		if strings.HasSuffix(name, ".sst") && len(data) > len(largest) {
+			path, largest = name, data
+		}
+	}
+	content := []byte(largest)
 	content[50] ^= 1
 	check(t, os.WriteFile(path, content, 0o600))
 	s := mustOpen(t, dir)

@@ -15,12 +15,13 @@ import (
 
 // A key's first byte says what follows it, and what its value is.
 //
-// Blocks sort first, by hour. So new writes never overlap the files of past
-// hours, which compaction then leaves alone, and retention is one range deletion.
+// Chunks and blocks sort first, by time. So new writes never overlap the files of
+// the past, which Pebble then leaves alone, and dropping old ones is one range deletion.
 const (
-	blockSpace    = 'b' // hour, epoch, app, machine, window: the marshalled block
+	chunkSpace    = 'a' // start, epoch, app, machine, start: the chunk's data
+	blockSpace    = 'b' // partition, epoch, app, machine, window: the marshalled block
 	documentSpace = 'd' // collection, id: number, revision, group, body
-	formatSpace   = 'f' // nothing: the format
+	formatSpace   = 'f' // nothing: the format; or 'c': the layout's cut
 	headSpace     = 'h' // epoch, app, machine: the newest window, and its block without rows
 	indexSpace    = 'i' // collection, group or "" for all, number descending, id: nothing
 	rollupSpace   = 'r' // tier, partition, epoch, app, row, start: version, data
@@ -60,15 +61,40 @@ func appendSeries(dst []byte, series metric.Series) []byte {
 	return binary.BigEndian.AppendUint32(dst, series.Machine)
 }
 
-func hourOf(window metric.Window) int64 { return int64(window / metric.Hour) }
-
-func hourKey(hour int64) []byte {
-	return appendNumber(append(make([]byte, 0, blockKeySize), blockSpace), hour)
+// A layout divides the windows of a key space into partitions, which are the first part of its keys.
+type layout struct {
+	space byte
+	// Before cut a partition is an hour, as in formats 1 and 2, and is numbered from the epoch. From there on it is a
+	// chunk's span, and has the number of its first window, which is higher than that of any of those hours.
+	cut metric.Window
 }
 
-func blockKey(hour int64, series metric.Series, window metric.Window) []byte {
-	return appendNumber(appendSeries(hourKey(hour), series), int64(window))
+var chunkLayout = layout{space: chunkSpace}
+
+// partition returns the windows of the partition that holds w.
+func (l layout) partition(w metric.Window) (from, to metric.Window) {
+	length := metric.ChunkSpan
+	if w < l.cut {
+		length = metric.Hour
+	}
+	return w.Floor(length), w.Floor(length) + length
 }
+
+// start returns a key below all of w's partition, and above all of the earlier ones.
+func (l layout) start(w metric.Window) []byte {
+	number := w.Floor(metric.ChunkSpan)
+	if w < l.cut {
+		number = w / metric.Hour
+	}
+	return appendNumber(append(make([]byte, 0, blockKeySize+1), l.space), int64(number))
+}
+
+// keyIn returns the key that the series' window has, or would have, in the partition that holds another window.
+func (l layout) keyIn(other metric.Window, series metric.Series, w metric.Window) []byte {
+	return appendNumber(appendSeries(l.start(other), series), int64(w))
+}
+
+func (l layout) key(series metric.Series, w metric.Window) []byte { return l.keyIn(w, series, w) }
 
 func parseBlockKey(key []byte) (metric.Series, metric.Window, error) {
 	if len(key) != blockKeySize {

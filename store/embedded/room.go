@@ -42,5 +42,5 @@ func (s *Store) drop(ctx context.Context, from, to []byte, also func(*pebble.Bat
 	if err != nil || s.checkFreeSpace(context.Background()) == nil {
 		return err
 	}
-	return s.compact(ctx, from, to)
+	return s.mergeFiles(ctx, from, to)
 }

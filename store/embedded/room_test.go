@@ -27,7 +27,7 @@ func TestShorterRetentionFreesAFullDisk(t *testing.T) {
 	ballast := metric.Block{Window: metric.WindowAt(old), Rows: make([]byte, 4<<20)}
 	_, _ = rand.Read(ballast.Rows)
 	check(t, s.Put(t.Context(), []metric.Block{ballast}))
-	check(t, s.Compact(t.Context()))
+	check(t, s.MergeFiles(t.Context()))
 
 	disk.free.Store(reservedBytes - 1)
 	for range 3 {

@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,14 +14,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"github.com/muster-metrics/muster/internal/util/ctxlock"
 	"github.com/muster-metrics/muster/internal/util/datadir"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
 )
 
 const (
-	// format names the layout in keys.go, and what the values may be. Format 2 only adds to format 1: demand in roll-ups.
-	format = "2"
+	// format names the layout in keys.go, and what the values may be. Each only adds to the one before:
+	// format 2 demand in roll-ups, and format 3 chunks and the layout's cut.
+	format = "3"
 	// Pebble counts its memtables against the cache, so this bounds both.
 	cacheBytes      = 56 << 20
 	memtableBytes   = 8 << 20
@@ -45,8 +48,14 @@ type Store struct {
 	// Pebble shows a write before its log is synced. So a writer holds mu until
 	// the sync ends, and a reader holds it, shared, just to take its iterator.
 	mu sync.RWMutex
-	// heads caches the newest window of each series that has been written to.
-	heads map[metric.Series]metric.Window
+	// heads caches the head of each series that has been written to.
+	heads   map[metric.Series]head
+	packing packing
+	// value is a writer's scratch space.
+	value []byte
+
+	blocks     layout
+	compacting ctxlock.Mutex
 }
 
 // Open opens the directory, and creates it if need be. It returns ErrLocked or
@@ -68,16 +77,19 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 		MemTableStopWritesThreshold: 3,
 		BlockPropertyCollectors:     []func() pebble.BlockPropertyCollector{newWindowsCollector},
 	}
-	// Packed rows repeat little, but use few byte values, which only zstd makes use of.
+	// Roll-ups repeat little, but use few byte values, which only zstd makes use of.
 	options.Levels[0].BlockSize = tableBlockBytes
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings {
 		return pebble.UniformDBCompressionSettings(sstable.ZstdCompression)
 	})
+	// Chunks are packed already, and blocks are kept only for minutes.
+	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(
+		bytes.Compare, pebble.KeyRange{Start: []byte{chunkSpace}, End: []byte{blockSpace + 1}}, pebble.SpanPolicy{PreferFastCompression: true})
 	db, err := datadir.Open(dir, options, log.Named("pebble"))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, files: files, closed: make(chan struct{}), heads: map[metric.Series]metric.Window{}}
+	s := &Store{db: db, files: files, closed: make(chan struct{}), heads: map[metric.Series]head{}, blocks: layout{space: blockSpace}}
 	s.close = sync.OnceValue(s.shutDown)
 	if err := s.checkFormat(); err != nil {
 		return nil, errors.Join(datadir.Explain(err), s.Close())
@@ -85,16 +97,40 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 	return s, nil
 }
 
+var cutKey = []byte{formatSpace, 'c'}
+
+// checkFormat reads the layout, or moves a new or older directory to today's format.
 func (s *Store) checkFormat() error {
 	stored, err := get(s.db, []byte{formatSpace})
-	if errors.Is(err, pebble.ErrNotFound) || string(stored) == "1" {
-		return s.db.Set([]byte{formatSpace}, []byte(format), pebble.Sync)
-	}
-	if err == nil && string(stored) != format {
+	switch {
+	case errors.Is(err, pebble.ErrNotFound), string(stored) == "1", string(stored) == "2":
+		return s.migrate()
+	case err != nil:
+		return err
+	case string(stored) != format:
 		return fmt.Errorf("%w %q: this release reads format %s, so upgrade Muster or choose another --data-dir",
 			store.ErrFormat, stored, format)
 	}
-	return err
+	cut, err := get(s.db, cutKey)
+	if err != nil || len(cut) != numberSize {
+		return errors.Join(errCorrupt, err)
+	}
+	s.blocks.cut = metric.Window(readNumber(cut))
+	return nil
+}
+
+// migrate puts the layout's cut after all stored blocks, so none has to move.
+func (s *Store) migrate() error {
+	last, found, err := s.lastLooseBefore(context.Background(), endOfTime)
+	if err != nil {
+		return err
+	}
+	if found {
+		s.blocks.cut = last.Floor(metric.Hour) + metric.Hour
+	}
+	return s.write(context.Background(), func(batch *pebble.Batch) error {
+		return errors.Join(batch.Set(cutKey, appendNumber(nil, int64(s.blocks.cut)), nil), batch.Set([]byte{formatSpace}, []byte(format), nil))
+	})
 }
 
 // Ping implements store.Store.
@@ -107,20 +143,20 @@ func (s *Store) Ping(ctx context.Context) error {
 	}
 }
 
-// Compact merges all files now, as Pebble would over time.
-func (s *Store) Compact(ctx context.Context) error {
-	return s.compact(ctx, []byte{0}, []byte{0xff})
+// MergeFiles merges all files now, as Pebble would over time.
+func (s *Store) MergeFiles(ctx context.Context) error {
+	return s.mergeFiles(ctx, []byte{0}, []byte{0xff})
 }
 
-// compact merges the files of a key range. It holds no iterator meanwhile, since that would keep the old files
+// mergeFiles merges the files of a key range. It holds no iterator meanwhile, since that would keep the old files
 // on the disk.
-func (s *Store) compact(ctx context.Context, from, to []byte) error {
+func (s *Store) mergeFiles(ctx context.Context, from, to []byte) error {
 	iter, err := s.startReading(ctx, nil)
 	if err != nil {
-		return annotate("compact", err)
+		return annotate("merge files", err)
 	}
 	defer s.readers.Done()
-	return annotate("compact", datadir.Explain(errors.Join(iter.Close(), s.db.Compact(ctx, from, to, true))))
+	return annotate("merge files", datadir.Explain(errors.Join(iter.Close(), s.db.Compact(ctx, from, to, true))))
 }
 
 // Close interrupts scans, waits for all calls to return and frees the

@@ -92,6 +92,10 @@ func TestContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store { return mustOpen(t, t.TempDir()) })
 }
 
+func TestCompaction(t *testing.T) {
+	storetest.RunCompaction(t, func(t *testing.T) storetest.Compacting { return mustOpen(t, t.TempDir()) })
+}
+
 func TestSecondProcessIsLockedOutUntilTheFirstIsKilled(t *testing.T) {
 	dir := t.TempDir()
 	holder := exec.CommandContext(t.Context(), os.Args[0])
@@ -216,7 +220,7 @@ func TestAScanOfSomeWindowsFindsThemInEveryFile(t *testing.T) {
 		}
 	}
 	put(700, 740, 1)
-	if err := errors.Join(s.Compact(t.Context()), s.DropBefore(t.Context(), 0)); err != nil {
+	if err := errors.Join(s.MergeFiles(t.Context()), s.DropBefore(t.Context(), 0)); err != nil {
 		t.Fatal(err)
 	}
 	put(718, 722, 2)

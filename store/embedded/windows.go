@@ -7,7 +7,7 @@ import (
 	"github.com/muster-metrics/muster/metric"
 )
 
-// Blocks sort by machine before time, so a scan of a few windows would decompress a part of every machine's hour.
+// Blocks sort by machine before time, so a scan of a few windows would decompress a part of every machine's partition.
 // Each file and each of its parts therefore notes which windows it holds. A file without that note is always read.
 const windowsProperty = "muster.windows"
 

@@ -50,6 +50,11 @@ func (i Installation) Restore(ctx context.Context, file io.ReadSeeker, progress 
 	if err := i.claim(ctx, session, hex.EncodeToString(digest.Sum(nil))); err != nil {
 		return done, err
 	}
+	if compactor, can := i.Store.(store.Compactor); can { // blocks in an older format would never be packed
+		if err := compactor.Upgrade(ctx); err != nil {
+			return done, err
+		}
+	}
 	_, err = file.Seek(0, io.SeekStart)
 	if err := errors.Join(err, i.putDocuments(ctx, small.Documents), putKeys(ctx, session, small.Keys)); err != nil {
 		return done, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
@@ -12,26 +13,26 @@ import (
 // blockCacheBytes bounds the blocks that a reading keeps for its next walk.
 const blockCacheBytes = 16 << 20
 
-// readBlocks visits a range from blocks. It loads all machines' blocks for a chunk of time at once, since a peak
+// readBlocks visits a range from blocks. It loads all machines' blocks for a step of time at once, since a peak
 // is computed over all machines in one second.
 func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error {
 	if from >= to {
 		return nil
 	}
-	filter, chunk := w.filter, 2*metric.Minute
+	filter, step := w.filter, metric.ChunkSpan
 	filter.App, filter.From, filter.To = app, metric.WindowOf(from), metric.WindowOf(to-1)+1
 	switch {
 	case w.Machine != "":
-		chunk = 3 * metric.Hour
+		step = 3 * metric.Hour
 	case app == 0:
-		chunk = metric.Minute / 2
+		step = metric.Minute
 	}
-	occupied, err := w.spansWithBlocks(ctx, filter, 4*chunk)
+	occupied, err := w.spansWithBlocks(ctx, filter, 2*step)
 	adder := metric.Adder{Only: w.rows}
 	for _, s := range occupied {
-		for filter.From = s.from; err == nil && filter.From < s.to; filter.From += chunk {
-			filter.To = min(filter.From+chunk, s.to)
-			err = w.sumChunk(ctx, filter, &adder, from, to)
+		for filter.From = s.from; err == nil && filter.From < s.to; filter.From = filter.To {
+			filter.To = min(filter.From.Floor(step)+step, s.to)
+			err = w.sumStep(ctx, filter, &adder, from, to)
 		}
 	}
 	if err != nil {
@@ -47,6 +48,7 @@ func (w walk) spansWithBlocks(ctx context.Context, filter store.BlockFilter, lon
 	if all.to-all.from <= long {
 		return spans{all}, nil
 	}
+	filter.Roughly = true
 	weights, err := w.store.Weigh(ctx, filter)
 	var minutes spans
 	for m := range weights {
@@ -55,8 +57,8 @@ func (w walk) spansWithBlocks(ctx context.Context, filter store.BlockFilter, lon
 	return minutes.joined().within(all), err
 }
 
-func (w walk) sumChunk(ctx context.Context, filter store.BlockFilter, adder *metric.Adder, from, to int64) error {
-	blocks, err := w.load(ctx, filter)
+func (w walk) sumStep(ctx context.Context, filter store.BlockFilter, adder *metric.Adder, from, to int64) error {
+	blocks, err := w.load(ctx, filter, w.rows)
 	if err != nil {
 		return err
 	}
@@ -87,10 +89,14 @@ func (w walk) sumChunk(ctx context.Context, filter store.BlockFilter, adder *met
 	return nil
 }
 
-func (r *Reading) load(ctx context.Context, filter store.BlockFilter) ([]metric.Block, error) {
+// load returns blocks that have at least the wanted resources, or all if that is nil.
+func (r *Reading) load(ctx context.Context, filter store.BlockFilter, wanted []metric.Resource) ([]metric.Block, error) {
 	blocks, cached := r.blocks[filter]
 	if cached {
 		return blocks, nil
+	}
+	if wanted != nil && !slices.Contains(wanted, metric.AllResources) {
+		filter.Only = new(store.ResourceSet(wanted))
 	}
 	const overhead = 128
 	err := r.store.Scan(ctx, filter, func(b metric.Block) error {
@@ -98,7 +104,7 @@ func (r *Reading) load(ctx context.Context, filter store.BlockFilter) ([]metric.
 		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+overhead+len(b.Rows)
 		return r.permit.charge(ctx, len(b.Rows))
 	})
-	if err == nil && r.blocksBytes <= blockCacheBytes {
+	if err == nil && filter.Only == nil && r.blocksBytes <= blockCacheBytes {
 		r.blocks[filter] = blocks
 	}
 	return blocks, err

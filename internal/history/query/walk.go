@@ -78,14 +78,33 @@ func (w walk) readRolled(ctx context.Context, from, to int64) error {
 	if w.App != "" || w.rows != nil {
 		return hours(from, to)
 	}
-	// Part of a minute needs the roll-up of each resource in the fleet. Its blocks, while they are kept, are usually far fewer.
-	seconds := func(from, to int64) error {
-		if from >= w.state.Blocks.Start() {
-			return w.readBlocks(ctx, 0, from, to)
-		}
-		return minutes(from, to)
+	return split(from, to, minute, hours, func(from, to int64) error { return w.readFleetsSeconds(ctx, from, to) })
+}
+
+// linesPerRollup is about how many lines of a minute cost as much to read, in their chunks, as one roll-up.
+const linesPerRollup = 100
+
+// readFleetsSeconds reads part of a minute. That needs either the roll-up of each resource in the fleet, or all its
+// blocks, so it asks the minute's totals which are cheaper.
+func (w walk) readFleetsSeconds(ctx context.Context, from, to int64) error {
+	if from >= to {
+		return nil
 	}
-	return split(from, to, minute, hours, seconds)
+	var resources, lines int64
+	if from >= w.state.Blocks.Start() {
+		counting := walk{Reading: w.Reading, visit: func(_ uint32, resource metric.Resource, _ int64, s *metric.Summary) {
+			if resources++; resource == metric.AllResources {
+				lines += s.Lines
+			}
+		}}
+		if err := counting.scan(ctx, store.Minutes, 0, from, to, true, nil); err != nil {
+			return err
+		}
+	}
+	if lines < linesPerRollup*resources {
+		return w.readBlocks(ctx, 0, from, to)
+	}
+	return w.readMinutes(ctx, 0, from, to)
 }
 
 // readDays reads one app's whole days, each from its store.DayRow if that has all of its hours.

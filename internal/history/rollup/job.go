@@ -164,14 +164,14 @@ func (r *round) run(bucket uint32, through metric.Window) *run {
 	return &run{round: r, bucket: bucket, through: through, writer: writer{store: r.store, dictionary: r.dictionary}}
 }
 
-// weigh is Store.Weigh for all apps. It caches the last answer, since the buckets usually ask for the same range.
+// weigh finds the minutes in which any app has blocks. It caches the last answer, since the buckets usually ask for the same range.
 func (r *round) weigh(ctx context.Context, from, to metric.Window) (map[store.AppMinute]int64, error) {
 	if err := r.mu.Lock(ctx); err != nil {
 		return nil, err
 	}
 	defer r.mu.Unlock()
 	if span := [2]metric.Window{from, to}; r.weighed != span {
-		weights, err := r.store.Weigh(ctx, store.BlockFilter{Epoch: r.dictionary.Epoch(), From: from, To: to})
+		weights, err := r.store.Weigh(ctx, store.BlockFilter{Epoch: r.dictionary.Epoch(), From: from, To: to, Roughly: true})
 		if err != nil {
 			return nil, err
 		}

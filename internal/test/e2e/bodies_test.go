@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -43,8 +44,21 @@ func TestLargeBodiesShareOneBudgetAndLeaveRoomForOrdinaryOnes(t *testing.T) {
 	const busy = "no memory for this body"
 	large := `"` + strings.Repeat("x", 7<<20) + `"`
 	var stalled []net.Conn
-	for range 51 {
-		stalled = append(stalled, s.stall(4<<20+1))
+	// The node gives up on a stalled sender after 30 s, which a busy machine may need for all this.
+	wantBusy := func(status string, send func() error) {
+		s.eventually(func() error {
+			answer := fmt.Sprint(send())
+			if strings.Contains(answer, status) && strings.Contains(answer, busy) {
+				return nil
+			}
+			for _, conn := range stalled {
+				s.must(conn.Close())
+			}
+			for stalled = nil; len(stalled) < 51; {
+				stalled = append(stalled, s.stall(4<<20+1))
+			}
+			return errors.New(answer)
+		})
 	}
 	for _, route := range []string{"PUT /api/v1/rules?app=shop&kind=flow", "POST /api/v1/import?app=shop", "POST /v1/flow/rule", "POST /application/register"} {
 		method, path, _ := strings.Cut(route, " ")
@@ -52,10 +66,11 @@ func TestLargeBodiesShareOneBudgetAndLeaveRoomForOrdinaryOnes(t *testing.T) {
 		if strings.HasPrefix(path, "/v1/") {
 			body = large[:3<<20] // a stock route takes 4 MiB
 		}
-		_, err := s.Do(s.ctx, method, path, body)
-		s.contains(fmt.Sprint(route, err), "503", busy)
+		wantBusy("503", func() error { _, err := s.Do(s.ctx, method, path, body); return err })
 	}
-	s.contains(fmt.Sprint(agent.Invoke(s.ctx, "/Register/doNetworkAddressRegister", wrapperspb.String(large), &emptypb.Empty{})), "Unavailable", busy)
+	wantBusy("Unavailable", func() error {
+		return agent.Invoke(s.ctx, "/Register/doNetworkAddressRegister", wrapperspb.String(large), &emptypb.Empty{})
+	})
 
 	s.stock("POST", "/registry/machine?app=shop&ip=127.0.0.1&port=1", "{}")
 	_, err = s.Do(s.ctx, "PUT", "/api/v1/rules?app=shop&kind=flow", `{"ifVersion":1,"rules":[{"resource":"a","count":1}]}`)

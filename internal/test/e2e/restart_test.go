@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -60,6 +61,7 @@ func TestWhatWasShownSurvivesAKillAndARolledLog(t *testing.T) {
 	gap := s.awaitGap("shop", "log_rolled").Range()
 	got, err := s.Samples(s.ctx, "shop", r)
 	s.must(err)
+	maps.DeleteFunc(got, func(key oracle.Key, _ oracle.Sum) bool { _, was := shown[key]; return !was }) // stored just before the kill
 	s.must(oracle.Compare(shown, got))
 	if gap.First < r.Last-15 || gap.Last > rolled+10 {
 		t.Errorf("the gap %+v is much more than what rolled away, %d to %d", gap, r.Last, rolled)

@@ -90,6 +90,13 @@ func live(t *testing.T, node *muster.Node) (past, *simulator.Machine) {
 	post(http.MethodPost, "rules/adopt"+onPastApp, `{"kinds":["flow"]}`)
 	post(http.MethodPut, "rules"+onPastApp+"&kind=flow", `{"ifVersion":1,"reason":"the sale","rules":[{"resource":"查询","count":200}]}`)
 	must(t, daemon.Poll(ctx, patience, func() error { return shows(t, node.Client, "/api/v1/jobs/rollup/shards", `"finished"`, 16) }))
+	post(http.MethodPost, "jobs/compact/trigger", "")
+	must(t, daemon.Poll(ctx, patience, func() error {
+		if series, err := node.Metrics(ctx); series["muster_compacted_blocks_total"] < 600 {
+			return fmt.Errorf("the first 50 minutes are not in chunks (%w)", err)
+		}
+		return nil
+	}))
 	var made struct{ Secret string }
 	must(t, json.Unmarshal(post(http.MethodPost, "tokens", `{"name":"ci","roles":[{"role":"admin"}]}`), &made))
 	post(http.MethodPost, "users", fmt.Sprintf(`{"name":"admin","password":%q,"roles":[{"role":"admin"}]}`, pastPassword))

@@ -21,6 +21,8 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
 	"github.com/muster-metrics/muster/internal/util/packed"
+	"github.com/muster-metrics/muster/metric"
+	"github.com/muster-metrics/muster/store/elastic"
 )
 
 // A fixture is never changed or removed: each is what a release has left on users' disks.
@@ -60,6 +62,10 @@ func znodes(t *testing.T, appname string) cluster.Session {
 func (p past) saveFixture(t *testing.T, stopped *muster.Node, backup, appname string) {
 	ctx, dir, server, session := t.Context(), filepath.Join("testdata", *newFixture), searchClient(t), znodes(t, appname)
 	d := dump{Appname: appname, Znodes: map[string][]byte{}}
+	indexed, err := elastic.Open(elastic.Config{URLs: []string{sharedSearch(t).URL}, Prefix: appname}, zap.NewNop())
+	must(t, err)
+	_, err = indexed.Compact(ctx, metric.WindowOf(p.Broken))
+	must(t, errors.Join(err, indexed.Close()))
 	_, refreshErr := server.Do(ctx, http.MethodPost, "/"+appname+".*/_refresh", "")
 	indices, err := server.Get(ctx, "/"+appname+".*")
 	must(t, errors.Join(refreshErr, err, json.Unmarshal(indices, &d.Indices)))

@@ -79,7 +79,7 @@ func start(t *testing.T, options rig.Options) *rig.Rig {
 	if options.ZooKeeper == nil && options.Redis == nil {
 		options.ZooKeeper = sharedZooKeeper(t)
 	}
-	options.Binary = cmp.Or(options.Binary, binary)
+	options.Binary, options.CompactAtOnce = cmp.Or(options.Binary, binary), !*lastRelease
 	options.Dir, options.SearchURL, options.Logf = t.TempDir(), sharedSearch(t).URL, t.Logf
 	r, err := rig.Start(t.Context(), options)
 	must(t, err)

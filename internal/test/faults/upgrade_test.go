@@ -54,6 +54,9 @@ func TestAClusterOfTheLastReleaseIsUpgradedNodeByNode(t *testing.T) {
 	}
 	stopWatching := r.Watch(ctx)
 	for _, node := range r.Nodes {
+		if indices, err := r.Search().Get(ctx, "/"+r.Appname+".batches-*,"+r.Appname+".chunks-*"); string(indices) != "{}" {
+			t.Errorf("while an older node runs, there are indices that it would not read: %.300s (%v)", indices, err)
+		}
 		must(t, node.Upgrade(ctx, binary))
 		must(t, r.Await(ctx, func() error { return r.Balanced(ctx, r.Nodes...) }))
 		changeThroughEach()

@@ -4,6 +4,7 @@ package storetest
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/muster-metrics/muster/metric"
@@ -16,13 +17,25 @@ const many = 10_500
 // Run runs each case as a subtest. open returns an empty store and closes it
 // when the subtest ends, which must be harmless if the case has closed it.
 func Run(t *testing.T, open func(t *testing.T) store.Store) {
-	for _, c := range []struct {
-		name string
-		run  func(fixture)
-	}{
-		{"EmptyStore", emptyStore},
-		{"CancelledContext", cancelledContext},
-		{"ClosedStore", closedStore},
+	for _, c := range slices.Concat(blockCases, otherCases) {
+		t.Run(c.name, func(t *testing.T) { c.run(fixture{t, open(t)}) })
+	}
+}
+
+// RunBlocks is Run with only the cases about blocks.
+func RunBlocks(t *testing.T, open func(t *testing.T) store.Store) {
+	for _, c := range blockCases {
+		t.Run(c.name, func(t *testing.T) { c.run(fixture{t, open(t)}) })
+	}
+}
+
+type testCase struct {
+	name string
+	run  func(fixture)
+}
+
+var (
+	blockCases = []testCase{
 		{"BlockRoundTrip", blockRoundTrip},
 		{"HigherVersionWins", higherVersionWins},
 		{"ConcurrentPuts", concurrentPuts},
@@ -33,6 +46,11 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"DropBefore", dropBefore},
 		{"Weigh", weigh},
 		{"WeighManyMinutes", weighManyMinutes},
+	}
+	otherCases = []testCase{
+		{"EmptyStore", emptyStore},
+		{"CancelledContext", cancelledContext},
+		{"ClosedStore", closedStore},
 		{"HigherRollupWins", higherRollupWins},
 		{"RollupsInAnyOrder", rollupsInAnyOrder},
 		{"RollupFilters", rollupFilters},
@@ -47,10 +65,8 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"ConcurrentCreates", concurrentCreates},
 		{"ConcurrentIncrements", concurrentIncrements},
 		{"ListSeesOwnWrites", listSeesOwnWrites},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.run(fixture{t, open(t)}) })
 	}
-}
+)
 
 // A fixture wraps the store's methods so that an error fails the test.
 type fixture struct {

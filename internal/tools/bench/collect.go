@@ -19,7 +19,7 @@ import (
 type collect struct {
 	Machines []int         `default:"500,5000" help:"Sizes of fleet to run, one after the other."`
 	For      time.Duration `default:"2m" help:"How long to measure CPU. Freshness then takes a quarter as long again."`
-	Profile  string        `type:"path" placeholder:"FILE" help:"Save a CPU profile, and measure nothing."`
+	Profile  string        `type:"path" placeholder:"FILE" help:"Only save a CPU profile, and a heap profile in FILE.heap."`
 	Cores    int           `help:"Most cores that the node may use (default: all)."`
 }
 

@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
@@ -50,16 +52,16 @@ func (c *compare) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) e
 		return nil
 	}
 	err := errors.Join(
-		addRow("bare", resultRow{name: "A bare GET and parse", machines: c.Machines}, func(row *resultRow) error { return c.bare(ctx, dir, row) }, nil),
+		addRow("bare", resultRow{name: "A bare loop of pulls and heartbeats", machines: c.Machines}, func(row *resultRow) error { return c.bare(ctx, dir, row) }, nil),
 		addRow("node", resultRow{name: "Muster, one node", machines: c.Machines}, func(row *resultRow) error { return c.node(ctx, binary, dir, row) },
-			func() (float64, error) { return musterDisk(ctx, binary, dir) }),
+			func() (float64, error) { return embeddedDisk(ctx, binary, dir) }),
 	)
 	for _, p := range peers {
 		err = errors.Join(err, addRow("peers", resultRow{name: p.name, machines: c.Machines}, func(row *resultRow) error { return c.peer(ctx, p, dir, row) },
 			func() (float64, error) { return p.disk(ctx, dir) }))
 	}
 	err = errors.Join(err, addRow("cluster", resultRow{name: "Muster, three nodes, ZooKeeper and " + string(searchserver.Default()), machines: c.ClusterMachines},
-		func(row *resultRow) error { return c.cluster(ctx, binary, dir, row) }, nil))
+		func(row *resultRow) error { return c.cluster(ctx, binary, dir, row) }, func() (float64, error) { return searchDisk(ctx, binary, dir) }))
 	if err == nil {
 		printTable(table)
 	}
@@ -91,20 +93,34 @@ func (c *compare) bare(ctx context.Context, dir tool.Dir, row *resultRow) error 
 	for _, machine := range s.machines {
 		fmt.Fprintln(&addresses, machine.Address)
 	}
-	command := exec.Command(program)
+	ports, err := daemon.FreePorts(1)
+	if err != nil {
+		return err
+	}
+	listening := muster.Client{Addr: daemon.Addr(ports[0])}
+	command := exec.Command(program, listening.Addr)
 	command.Stdin = strings.NewReader(addresses.String())
 	process, err := daemon.Start(program+".log", command)
 	if err != nil {
 		return err
 	}
 	defer process.Kill()
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	beating.Go(func() { s.machines.Beat(ctx, simulator.HeartbeatInterval, listening.Addr) })
 	if row.cost, err = measure(ctx, s.traffic, c.For, process.Pid()); err != nil {
 		return fmt.Errorf("%w: %s", err, process.Output())
 	}
 	if asked, windows := s.machines[0].Requests(), int64(c.For.Seconds())/5; asked < windows {
 		return fmt.Errorf("it asked for %d windows of %d", asked, windows)
 	}
-	return nil
+	taken, err := muster.JSON[int](ctx, listening, "/")
+	if sent := c.Machines * int(c.For/simulator.HeartbeatInterval); err == nil && taken < sent*9/10 {
+		err = fmt.Errorf("it took %d heartbeats of %d", taken, sent)
+	}
+	return err
 }
 
 func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, row *resultRow) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -14,24 +15,97 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
+	"github.com/muster-metrics/muster/internal/test/testbed/searchserver"
 	"github.com/muster-metrics/muster/internal/tools/tool"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/store"
+	"github.com/muster-metrics/muster/store/elastic"
 	"github.com/muster-metrics/muster/store/embedded"
 )
 
 // diskSpan is long enough for each system to fill its chunks.
 const diskSpan = time.Hour
 
+type compacting interface {
+	store.Store
+	store.Compactor
+}
+
+// A measuredStore is where a node keeps its data while its size is measured.
+type measuredStore struct {
+	flags []string
+	open  func(*site) (compacting, error)
+	// merged merges its files, and returns their size.
+	merged func(*site, compacting) (int64, error)
+}
+
+func embeddedDisk(ctx context.Context, binary muster.Binary, dir tool.Dir) (float64, error) {
+	files := func(s *site) string { return filepath.Join(s.DataDir(), "muster", "store") }
+	return musterDisk(ctx, binary, dir, measuredStore{
+		open: func(s *site) (compacting, error) { return embedded.Open(files(s), zap.NewNop()) },
+		merged: func(s *site, data compacting) (int64, error) {
+			mergeErr := errors.Join(data.(*embedded.Store).MergeFiles(ctx), data.Close())
+			bytes, err := sizeOf(filepath.Join(files(s), "*.sst"))
+			return bytes, errors.Join(mergeErr, err)
+		},
+	})
+}
+
+func searchDisk(ctx context.Context, binary muster.Binary, dir tool.Dir) (perSample float64, err error) {
+	search, err := searchserver.Start(ctx, searchserver.Default(), "-Xmx2g", "-XX:TieredStopAtLevel=4")
+	if err != nil {
+		return 0, err
+	}
+	defer tool.Close(&err, search.Stop)
+	return musterDisk(ctx, binary, dir, measuredStore{
+		flags: []string{"--elasticsearch", search.URL},
+		open: func(*site) (compacting, error) {
+			return elastic.Open(elastic.Config{URLs: []string{search.URL}, Prefix: "muster"}, zap.NewNop())
+		},
+		merged: func(*site, compacting) (int64, error) {
+			return mergedSegments(ctx, muster.Client{Addr: strings.TrimPrefix(search.URL, "http://")})
+		},
+	})
+}
+
+// mergedSegments adds up the indices of all tiers. The server keeps deleted documents for about a minute, for its replicas.
+func mergedSegments(ctx context.Context, search muster.Client) (total int64, err error) {
+	const indices = "/muster.*,-muster.docs-*"
+	for _, action := range []string{"/_flush", "", "/_flush", "/_forcemerge?max_num_segments=1", "/_flush", "/_refresh"} {
+		if action == "" {
+			err = daemon.Pause(ctx, 70*time.Second)
+		} else {
+			_, err = search.Do(ctx, http.MethodPost, indices+action, "")
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	segments, err := muster.JSON[[]struct {
+		Index      string
+		Size       int64 `json:",string"`
+		Searchable bool  `json:",string"`
+	}](ctx, search, "/_cat/segments"+indices+"?format=json&bytes=b")
+	byIndex := map[string]int64{}
+	for _, segment := range segments {
+		if segment.Searchable {
+			total += segment.Size
+			byIndex[segment.Index] += segment.Size
+		}
+	}
+	report("Bytes of each index", "%v", byIndex)
+	return total, err
+}
+
 // musterDisk has a node read one app's last hour, and returns the bytes of a sample in all tiers.
-func musterDisk(ctx context.Context, binary muster.Binary, dir tool.Dir) (perSample float64, err error) {
-	err = withSite(ctx, binary, dir, busy.traffic(machinesPerApp), diskSpan, func(s *site, beat func()) error {
+func musterDisk(ctx context.Context, binary muster.Binary, dir tool.Dir, where measuredStore) (perSample float64, err error) {
+	err = withSite(ctx, binary, dir, busy.traffic(machinesPerApp), diskSpan, func(s *site, beat func()) (err error) {
 		beat()
 		if err := s.awaitLive(ctx); err != nil {
 			return err
 		}
 		rolledUp := (metric.WindowAt(time.Now()).Floor(metric.Minute) + metric.Minute).Time()
-		if err := daemon.Pause(ctx, time.Until(rolledUp.Add(20*time.Second))); err != nil {
+		if err := daemon.Pause(ctx, time.Until(rolledUp.Add(30*time.Second))); err != nil {
 			return err
 		}
 		if err := s.verifyStored(ctx, oracle.Range{First: rolledUp.Add(5*time.Minute - diskSpan).Unix(), Last: rolledUp.Unix()}); err != nil {
@@ -41,22 +115,24 @@ func musterDisk(ctx context.Context, binary muster.Binary, dir tool.Dir) (perSam
 		if err := errors.Join(err, s.Stop(ctx)); err != nil {
 			return err
 		}
-		files := filepath.Join(s.DataDir(), "muster", "store")
-		samples, compactErr := compact(ctx, files, names.Epoch, metric.WindowAt(rolledUp))
-		bytes, err := sizeOf(filepath.Join(files, "*.sst"))
+		data, err := where.open(s)
+		if err != nil {
+			return err
+		}
+		defer tool.Close(&err, data.Close)
+		samples, compactErr := compact(ctx, data, names.Epoch, metric.WindowAt(rolledUp))
+		bytes, err := where.merged(s, data)
 		perSample = float64(bytes) / float64(samples)
 		return errors.Join(compactErr, err)
-	})
+	}, where.flags...)
 	return perSample, err
 }
 
-// compact counts a store's samples, and fails unless all before the window are rolled up.
-func compact(ctx context.Context, dir string, epoch uint32, rolledUp metric.Window) (samples int64, err error) {
-	data, err := embedded.Open(dir, zap.NewNop())
-	if err != nil {
+// compact packs all of a store's blocks, and counts their samples. It fails unless all before the window are rolled up.
+func compact(ctx context.Context, data compacting, epoch uint32, rolledUp metric.Window) (samples int64, err error) {
+	if _, err := data.Compact(ctx, rolledUp+metric.Hour); err != nil {
 		return 0, err
 	}
-	defer tool.Close(&err, data.Close)
 	var unrolled int64
 	blocksErr := data.Scan(ctx, store.BlockFilter{Epoch: epoch, To: rolledUp + metric.Hour}, func(block metric.Block) error {
 		samples += int64(block.Lines)
@@ -70,7 +146,7 @@ func compact(ctx context.Context, dir string, epoch uint32, rolledUp metric.Wind
 	if err == nil && unrolled != 0 {
 		err = fmt.Errorf("%d lines are not rolled up", unrolled)
 	}
-	return samples, errors.Join(blocksErr, err, data.Compact(ctx))
+	return samples, errors.Join(blocksErr, err)
 }
 
 // disk writes the same app's last hour to the peer, and returns the bytes of a sample.

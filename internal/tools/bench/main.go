@@ -21,7 +21,7 @@ func main() {
 		Alerts    alerts      `cmd:"" help:"Delay, cost and number of alerts' messages."`
 		Failover  failover    `cmd:"" help:"Time from a kill until its machines are pulled again."`
 		Stop      stop        `cmd:"" help:"Pulls missed when a node stops gracefully."`
-		Steady    steady      `cmd:"" help:"ZooKeeper writes and Elasticsearch disk for a steady fleet."`
+		Steady    steady      `cmd:"" help:"ZooKeeper writes for a steady fleet."`
 		Inventory inventory   `cmd:"" help:"Rate and delay of giving ids to new names."`
 	}{})
 }

@@ -183,9 +183,10 @@ func (s *site) worstLag(ctx context.Context, span time.Duration) (worst float64,
 }
 
 func (s *site) saveProfile(ctx context.Context, span time.Duration, path string) error {
-	profile, err := s.Get(ctx, fmt.Sprint("/debug/pprof/profile?seconds=", int(min(span, 50*time.Second).Seconds())))
-	if err != nil {
+	profile, cpuErr := s.Get(ctx, fmt.Sprint("/debug/pprof/profile?seconds=", int(min(span, 50*time.Second).Seconds())))
+	heap, err := s.Get(ctx, "/debug/pprof/heap?gc=1")
+	if err := errors.Join(cpuErr, err); err != nil {
 		return err
 	}
-	return os.WriteFile(path, profile, 0o600)
+	return errors.Join(os.WriteFile(path, profile, 0o600), os.WriteFile(path+".heap", heap, 0o600), peakMemory(s))
 }

@@ -26,16 +26,23 @@ type seededHistory struct {
 	ids seed.App
 }
 
-// seed writes blocks, rolls them up as the job does, and repeats their first hour further back.
+// seed writes blocks, rolls them up and packs them as the jobs do, and repeats their first hour further back.
 func (p *seededHistory) seed(ctx context.Context, s store.Store) error {
 	return seed.WithRegistry(ctx, s, func(names *registry.Registry) error {
 		if err := p.register(ctx, s, names); err != nil {
+			return err
+		}
+		compactor := s.(store.Compactor)
+		if err := compactor.Upgrade(ctx); err != nil {
 			return err
 		}
 		if err := p.putBlocks(ctx, s); err != nil {
 			return err
 		}
 		if err := rollup.New(rollup.Config{Store: s, Registry: names}).RollAll(ctx, p.end.Time()); err != nil {
+			return err
+		}
+		if _, err := compactor.Compact(ctx, p.end.Floor(metric.ChunkSpan)); err != nil {
 			return err
 		}
 		return p.repeatFirstHour(ctx, s)

@@ -50,7 +50,7 @@ type site struct {
 }
 
 // withSite calls use before any heartbeat is sent. Beat starts them.
-func withSite(ctx context.Context, binary muster.Binary, dir tool.Dir, traffic []simulator.Traffic, backfill time.Duration, use func(s *site, beat func()) error) error {
+func withSite(ctx context.Context, binary muster.Binary, dir tool.Dir, traffic []simulator.Traffic, backfill time.Duration, use func(s *site, beat func()) error, flags ...string) error {
 	s := &site{}
 	defer func() { s.machines.Close() }()
 	if err := s.populate(traffic); err != nil {
@@ -60,7 +60,7 @@ func withSite(ctx context.Context, binary muster.Binary, dir tool.Dir, traffic [
 	if err != nil {
 		return err
 	}
-	if s.Node, err = binary.Node(own, "--backfill", backfill.String()); err != nil {
+	if s.Node, err = binary.Node(own, append(flags, "--backfill", backfill.String())...); err != nil {
 		return err
 	}
 	return s.run(ctx, func(beat func()) error { return use(s, beat) })

@@ -116,7 +116,9 @@ test("each request of a page is said to be loading, failed and stale", async ({ 
     for (const kind of kinds) {
       await test.step(`${name}: ${kind}`, async () => {
         if (repeated.includes(kind)) {
-          await settled(page);
+          // Only what has been loaded can go stale.
+          network.seen.clear();
+          await kindsSent(page, network);
           await network.treat(kind, "fail");
           await later(page, (soon) => expect(main(page)).toContainText(new RegExp(`Stale.*${CAUSE}`), soon));
         }

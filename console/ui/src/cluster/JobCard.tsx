@@ -19,6 +19,7 @@ function purpose(job: string): string {
     alerts: t("evaluates the alerts"),
     canaries: t("judges canaries"),
     rollup: t("sums seconds into minutes and hours"),
+    compact: t("packs old seconds"),
     retention: t("drops old data"),
   };
   return job in words ? labelFor(job, words) : "";

@@ -377,6 +377,7 @@ export const chinese = {
   "and {n} earlier: point at a chart to see why": "另有 {n} 处，将光标移到图表上查看原因",
 
   // cluster
+  "packs old seconds": "压缩较早的秒级数据",
   "judges canaries": "执行灰度自动验证",
   "Arrivals and departures": "机器上下线记录",
   "Rules in znodes": "znode 规则写入",

@@ -97,7 +97,7 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 	var found []metric.Block
 	err := s.each(ctx, "Scan", "", 1, func(int) {
 		for series, blocks := range s.blocks {
-			if series == (metric.Series{Epoch: filter.Epoch, App: cmp.Or(filter.App, series.App), Machine: cmp.Or(filter.Machine, series.Machine)}) && filter.Among.Has(series.App) {
+			if filter.Selects(series) {
 				found = appendRange(found, blocks, max(filter.From, 0), filter.To)
 			}
 		}

@@ -15,11 +15,7 @@ func (s *Store) Sync(ctx context.Context) error { return s.each(ctx, "Sync", "",
 
 // Weigh implements store.Blocks.
 func (s *Store) Weigh(ctx context.Context, filter store.BlockFilter) (map[store.AppMinute]int64, error) {
-	weights := map[store.AppMinute]int64{}
-	return weights, s.Scan(ctx, filter, func(b metric.Block) error {
-		weights[store.AppMinute{App: b.Series.App, Start: b.Window / metric.Minute * metric.Minute}] += b.Weight()
-		return nil
-	})
+	return store.WeighByScan(ctx, s, filter)
 }
 
 // PutRollups implements store.Rollups.

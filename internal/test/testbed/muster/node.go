@@ -50,6 +50,8 @@ type Node struct {
 	*daemon.Process // nil before the first start
 	// Flags follow the testbed's own, and so override them.
 	Flags []string
+	// Env is added to its environment.
+	Env []string
 	// Binary is what the next start runs.
 	Binary Binary
 
@@ -71,7 +73,7 @@ func (n *Node) DataDir() string { return filepath.Join(n.dir, "data") }
 // Launch starts the process, and does not wait for it.
 func (n *Node) Launch() (err error) {
 	cmd := n.Binary.Command(append([]string{"serve", "--listen", n.Addr, "--data-dir", n.DataDir(), "--profiling"}, n.Flags...)...)
-	cmd.Env = append(cmd.Env, "MUSTER_ALLOW_TARGETS=127.0.0.0/8") // as a flag it would add to the one in Flags
+	cmd.Env = append(append(cmd.Env, n.Env...), "MUSTER_ALLOW_TARGETS=127.0.0.0/8") // as a flag it would add to the one in Flags
 	n.Process, err = daemon.Start(filepath.Join(n.dir, "muster.log"), cmd)
 	return err
 }

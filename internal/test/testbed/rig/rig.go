@@ -43,6 +43,8 @@ type Options struct {
 	// SessionTimeout is 5 s and HeartbeatTimeout 15 s by default, so that a
 	// short outage outlasts them.
 	SessionTimeout, HeartbeatTimeout time.Duration
+	// CompactAtOnce makes each run of the compaction job pack every block, so that a short test meets it.
+	CompactAtOnce bool
 	// Logf, if set, is told of each step.
 	Logf func(format string, args ...any)
 }
@@ -142,6 +144,9 @@ func (r *Rig) addNode(flags []string) (err error) {
 		coordinator + strings.Join(servers, ","), "--elasticsearch=" + r.Store.url(), "--appname=" + r.Appname,
 		"--session-timeout=" + r.SessionTimeout.String(), "--heartbeat-timeout=" + r.HeartbeatTimeout.String(),
 	}, flags...)...)
+	if err == nil && r.CompactAtOnce { // an older release would refuse the flag
+		node.Env = append(node.Env, "MUSTER_COMPACT_AFTER=0s")
+	}
 	if err == nil {
 		r.Nodes, r.closers = append(r.Nodes, node), append(r.closers, node.Close)
 	}

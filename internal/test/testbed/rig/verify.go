@@ -2,12 +2,16 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
@@ -80,7 +84,46 @@ func (r *Rig) VerifyAll(ctx context.Context) error {
 	if err := r.Verify(ctx); err != nil {
 		return err
 	}
+	if r.CompactAtOnce {
+		if err := r.verifyChunks(ctx); err != nil {
+			return err
+		}
+	}
 	return r.CheckAll(ctx, &r.Nodes[0].Client)
+}
+
+// verifyChunks waits until all that has been verified is in chunks, and then asks for each machine's own sums, which
+// no roll-up has.
+func (r *Rig) verifyChunks(ctx context.Context) error {
+	node, seconds := r.Nodes[0], oracle.Range{First: r.began, Last: r.verified}
+	err := r.Await(ctx, func() error {
+		_, err := node.Do(ctx, http.MethodPost, "/api/v1/jobs/compact/trigger", "")
+		left, countErr := muster.JSON[struct{ Count int }](ctx, r.Search(), fmt.Sprintf("/%s.batches-*/_count?q=@timestamp:[*+TO+%d]", r.Appname, seconds.Last-10))
+		chunks, chunksErr := muster.JSON[struct{ Count int }](ctx, r.Search(), "/"+r.Appname+".chunks-*/_count")
+		if left.Count > 0 || chunks.Count == 0 {
+			return errors.Join(fmt.Errorf("there are %d chunks, and %d batches are left", chunks.Count, left.Count), err, countErr, chunksErr)
+		}
+		return countErr
+	})
+	for i := 0; err == nil && i < len(r.Services); i++ {
+		service, want := r.Services[i], map[string]int64{}
+		for key, sum := range oracle.OfTraffic(seconds, service.traffic) {
+			want[key.Resource] += sum.Pass
+		}
+		var page api.ResourcePage
+		page, err = muster.JSON[api.ResourcePage](ctx, node.Client, "/api/v1/resources?"+url.Values{
+			"app": {service.App}, "machine": {service.Address.String()},
+			"from": {time.Unix(seconds.First, 0).Format(time.RFC3339)}, "to": {time.Unix(seconds.Last+1, 0).Format(time.RFC3339)},
+		}.Encode())
+		got := map[string]int64{}
+		for _, row := range page.Resources {
+			got[row.Resource] = int64(row.Measures["pass"])
+		}
+		if err == nil && !maps.Equal(got, want) {
+			err = fmt.Errorf("the chunks of %s have the passes %v, want %v", service.Address, got, want)
+		}
+	}
+	return err
 }
 
 // Watch is WatchCompleteness for all nodes, each asked every second.

@@ -1,5 +1,5 @@
-// Command bare measures the least that any collector must cost. It asks each address on its standard input for what a
-// node would, with net/http, parses the reply, and keeps nothing.
+// Command bare measures what a plain collector costs that keeps nothing. With net/http, it asks each address on its
+// standard input for what a node would, and takes heartbeats at the address in its argument. It parses both.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,8 @@ import (
 const workers = 8
 
 func main() {
+	server := http.Server{Addr: os.Args[1], Handler: http.HandlerFunc(heartbeat), ReadHeaderTimeout: time.Minute}
+	go func() { log.Fatal(server.ListenAndServe()) }()
 	input, err := io.ReadAll(os.Stdin)
 	addresses := strings.Fields(string(input))
 	for err == nil {
@@ -42,6 +45,23 @@ func main() {
 		time.Sleep(time.Until((window + 1).Time().Add(4 * time.Second)))
 	}
 	log.Fatal(err)
+}
+
+var heartbeats atomic.Int64
+
+// heartbeat answers any other request with the number of heartbeats.
+func heartbeat(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != sentinel.HeartbeatPath {
+		fmt.Fprint(w, heartbeats.Load())
+		return
+	}
+	formErr := r.ParseForm()
+	if _, err := sentinel.ParseHeartbeat(r.Form); err != nil || formErr != nil {
+		log.Fatal(formErr, err)
+	}
+	heartbeats.Add(1)
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprint(w, `{"success":true,"code":0,"msg":"success"}`)
 }
 
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
