@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +20,8 @@ type listeners struct {
 }
 
 func (l *listeners) listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
+	// The server's time-outs end dead connections, so a heartbeat need not pay for setting up TCP's keep-alive.
+	listener, err := (&net.ListenConfig{KeepAlive: -1, Control: deferAccept}).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -69,6 +70,10 @@ var serveDefaults = kong.Vars{
 	"top_resources":     strconv.Itoa(exporter.DefaultResources),
 }
 
+// gcPercent is below Go's 100, since much of the heap is the embedded store's cache, which has no pointers and so is
+// cheap to collect, and which would otherwise count twice.
+const gcPercent = 50
+
 // maxBackfill is the most that a Sentinel log holds: a file for each of six days.
 const maxBackfill = 7 * 24 * time.Hour
 
@@ -85,6 +90,9 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 		return err
 	}
 	config.Log = c.logger()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if c.TLSCert != "" {
 		if config.Access.Certificate, err = (tlsfile.Files{Cert: c.TLSCert, Key: c.TLSKey}).Server(config.Log); err != nil {
 			return fmt.Errorf("--tls-cert: %w", err)

@@ -38,7 +38,7 @@ func (c *Client) Census(ctx context.Context, target Endpoint) (Census, error) {
 
 // getNodes runs a command whose reply is a list of nodes, and has read decode it.
 func getNodes[T any](ctx context.Context, c *Client, target Endpoint, command string, read func(io.Reader) (T, error)) (none T, _ error) {
-	response, err := get(c.request(ctx, target), target.url(command))
+	response, err := c.get(ctx, target, command)
 	if err != nil {
 		return none, cmp.Or(ctx.Err(), err)
 	}

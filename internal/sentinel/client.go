@@ -45,7 +45,7 @@ func NewClientOn(dial Dialer, guard Guard, timeout time.Duration) *Client {
 		Transport:     dialer,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
-	client.SetDoNotParseResponse(true).SetHeader("User-Agent", "muster")
+	client.SetDoNotParseResponse(true).SetHeader("User-Agent", userAgent)
 	return &Client{
 		http: client, dialer: dialer, memory: semaphore.NewWeighted(sharedReplyBytes), maxTreeBytes: defaultMaxTreeBytes,
 		charsets: &charsetChecks{byEndpoint: map[Endpoint]charsetCheck{}},
@@ -62,10 +62,17 @@ func (c *Client) WithToken(token string) *Client {
 
 func (c *Client) request(ctx context.Context, target Endpoint) *resty.Request {
 	request := c.http.R().SetContext(ctx)
-	if c.token != "" {
-		request.SetHeader("Authorization", commandtoken.Header(c.token, cmp.Or(target.Announced, target.Address)))
+	if proof := c.authorization(target); proof != "" {
+		request.SetHeader("Authorization", proof)
 	}
 	return request
+}
+
+func (c *Client) authorization(target Endpoint) string {
+	if c.token == "" {
+		return ""
+	}
+	return commandtoken.Header(c.token, cmp.Or(target.Announced, target.Address))
 }
 
 // Metrics reads the Unix seconds first to last, both included, on the
@@ -79,7 +86,7 @@ var versionText = regexp.MustCompile(`^[\w.+-]{1,64}$`)
 
 // Version returns what the machine calls its Sentinel's version. Errors are as for Metrics.
 func (c *Client) Version(ctx context.Context, target Endpoint) (string, error) {
-	response, err := get(c.request(ctx, target), target.url("version"))
+	response, err := c.get(ctx, target, "version")
 	if err != nil {
 		return "", cmp.Or(ctx.Err(), err)
 	}
@@ -104,23 +111,24 @@ func send(request *resty.Request, method, address string) (*resty.Response, erro
 	return response, err
 }
 
-// get returns a response only if its status is 200.
-func get(request *resty.Request, address string) (*http.Response, error) {
-	response, err := send(request, http.MethodGet, address)
+// get runs a command, whose query must be escaped. It returns a response only if its status is 200.
+func (c *Client) get(ctx context.Context, target Endpoint, command string) (*http.Response, error) {
+	prefix := url.URL{Path: target.Prefix}
+	response, err := c.dialer.get(ctx, target.Address, prefix.EscapedPath()+"/"+command, c.authorization(target))
 	if err != nil {
 		return nil, err
 	}
-	if status, body := response.StatusCode(), response.RawBody(); status != http.StatusOK {
-		defer body.Close()
-		start, _ := io.ReadAll(io.LimitReader(body, 64)) // the status is enough, even if the body cannot be read
-		return nil, statusError(status, string(start))
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		start, _ := io.ReadAll(io.LimitReader(response.Body, 64)) // the status is enough, even if the body cannot be read
+		return nil, statusError(response.StatusCode, string(start))
 	}
-	return response.RawResponse, nil
+	return response, nil
 }
 
 func (c *Client) metrics(ctx context.Context, target Endpoint, command string) (*Reply, error) {
 	sent := time.Now()
-	response, err := get(c.request(ctx, target), target.url(command))
+	response, err := c.get(ctx, target, command)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}

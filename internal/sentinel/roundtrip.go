@@ -19,6 +19,7 @@ import (
 const (
 	dialTimeout    = 3 * time.Second
 	maxHeaderBytes = 64 << 10
+	userAgent      = "muster"
 )
 
 // commandTransport is the one place that dials a machine. It stands in for
@@ -37,8 +38,9 @@ func (t commandTransport) connect(ctx context.Context, target netip.AddrPort) (n
 	if t.dial != nil {
 		return t.dial(ctx, "tcp", target.String())
 	}
+	// Dialer.DialTCP would bind first. Each call would then need a local port of its own, also for the minute after it.
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	return dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
+	return dialer.DialContext(ctx, "tcp", target.String())
 }
 
 var connReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
@@ -48,10 +50,29 @@ func (t commandTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrForbidden, err)
 	}
+	closing := *request
+	closing.Close = true
+	return t.call(request.Context(), target, request, closing.Write)
+}
+
+// get sends a GET for a path that is already escaped. Pulls go this way, since building an http.Request costs more
+// than parsing a reply.
+func (t commandTransport) get(ctx context.Context, target netip.AddrPort, path, authorization string) (*http.Response, error) {
+	return t.call(ctx, target, nil, func(conn io.Writer) error {
+		if authorization != "" {
+			authorization = "Authorization: " + authorization + "\r\n"
+		}
+		_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\n%sConnection: close\r\n\r\n", path, target, userAgent, authorization)
+		return err
+	})
+}
+
+// call writes one request on a new connection, and reads the head of its response. The request may be nil for a GET.
+func (t commandTransport) call(ctx context.Context, target netip.AddrPort, request *http.Request, write func(io.Writer) error) (*http.Response, error) {
 	if err := t.guard.Check(target); err != nil {
 		return nil, err
 	}
-	conn, err := t.connect(request.Context(), target)
+	conn, err := t.connect(ctx, target)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
@@ -59,10 +80,10 @@ func (t commandTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		conn:    conn,
 		limited: io.LimitedReader{R: conn, N: maxHeaderBytes},
 		reader:  connReaders.Get().(*bufio.Reader),
-		unwatch: context.AfterFunc(request.Context(), func() { _ = conn.Close() }),
+		unwatch: context.AfterFunc(ctx, func() { _ = conn.Close() }),
 	}
 	call.reader.Reset(&call.limited)
-	response, err := call.start(request, time.Now().Add(t.timeout))
+	response, err := call.start(request, write, time.Now().Add(t.timeout))
 	if err != nil {
 		_ = call.Close()
 	}
@@ -78,14 +99,12 @@ type exchange struct {
 	body    io.Reader
 }
 
-func (e *exchange) start(request *http.Request, deadline time.Time) (*http.Response, error) {
-	closing := *request
-	closing.Close = true
+func (e *exchange) start(request *http.Request, write func(io.Writer) error, deadline time.Time) (*http.Response, error) {
 	if err := e.conn.SetDeadline(deadline); err != nil {
 		return nil, wireError(err, ErrHungUp)
 	}
 	// A server may refuse a long request and close before it is all sent. Reading gives its answer, or the same failure.
-	_ = closing.Write(e.conn)
+	_ = write(e.conn)
 	if _, err := e.reader.Peek(1); err != nil {
 		return nil, wireError(err, ErrHungUp)
 	}

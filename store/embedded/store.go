@@ -25,7 +25,7 @@ const (
 	// format 2 demand in roll-ups, and format 3 chunks and the layout's cut.
 	format = "3"
 	// Pebble counts its memtables against the cache, so this bounds both.
-	cacheBytes      = 56 << 20
+	cacheBytes      = 40 << 20
 	memtableBytes   = 8 << 20
 	tableBlockBytes = 16 << 10
 )
@@ -80,7 +80,9 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 	// Roll-ups repeat little, but use few byte values, which only zstd makes use of.
 	options.Levels[0].BlockSize = tableBlockBytes
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings {
-		return pebble.UniformDBCompressionSettings(sstable.ZstdCompression)
+		settings := pebble.UniformDBCompressionSettings(sstable.ZstdCompression)
+		settings.Levels[0] = sstable.SnappyCompression // those files are soon merged
+		return settings
 	})
 	// Chunks are packed already, and blocks are kept only for minutes.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(
