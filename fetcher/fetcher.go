@@ -22,6 +22,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/internal/util/batch"
+	"github.com/muster-metrics/muster/internal/util/stack"
 	"github.com/muster-metrics/muster/internal/util/wallclock"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -155,6 +156,9 @@ func (f *Fetcher) pull(ctx context.Context, task scheduler.Task) error {
 		m.setTarget(config.Target)
 		m.sharing.listed = config.OlderSiblings
 		m.shardConfig = string(task.Shard.Config)
+	}
+	if m.reader != nil { // a whole fleet may be waiting to start, and should do so on small stacks
+		stack.Grow()
 	}
 	err := m.pull(ctx)
 	if ctx.Err() == nil {

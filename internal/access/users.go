@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/access/audit"
@@ -21,12 +22,12 @@ const (
 )
 
 // namePattern excludes ":" and a leading "@", which mark the other kinds of actor in the audit log.
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,63}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]*$`) // a counted repeat would take 2 MB
 
 func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 func checkName(name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return Refusal(fmt.Sprintf(`the name %.80q is not up to 64 letters, digits and "._@+-", with a letter or digit first`, name))
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/util/bodies"
+	"github.com/muster-metrics/muster/internal/util/stack"
 )
 
 const (
@@ -42,6 +43,11 @@ func Run(ctx context.Context, config Config) error {
 	server := &http.Server{
 		Handler: budget.Share(routes), MaxHeaderBytes: maxHeaderBytes, ErrorLog: zap.NewStdLog(n.Log.Named("http")),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateActive { // the first call on the connection's own goroutine
+				stack.Grow()
+			}
+		},
 	}
 	if n.Access.Certificate != nil {
 		settings, err := n.network.UseTLS(n.Access.Certificate)

@@ -25,8 +25,8 @@ const (
 	// format 2 demand in roll-ups, and format 3 chunks and the layout's cut.
 	format = "3"
 	// Pebble counts its memtables against the cache, so this bounds both.
-	cacheBytes      = 40 << 20
-	memtableBytes   = 8 << 20
+	cacheBytes      = 32 << 20
+	memtableBytes   = 4 << 20
 	tableBlockBytes = 16 << 10
 )
 
@@ -75,7 +75,10 @@ func open(files vfs.FS, dir string, log *zap.Logger) (*Store, error) {
 		CacheSize:                   cacheBytes,
 		MemTableSize:                memtableBytes,
 		MemTableStopWritesThreshold: 3,
-		BlockPropertyCollectors:     []func() pebble.BlockPropertyCollector{newWindowsCollector},
+		// Blocks are deleted within minutes, so merging their files early is wasted.
+		L0CompactionThreshold:   8,
+		L0StopWritesThreshold:   32,
+		BlockPropertyCollectors: []func() pebble.BlockPropertyCollector{newWindowsCollector},
 	}
 	// Roll-ups repeat little, but use few byte values, which only zstd makes use of.
 	options.Levels[0].BlockSize = tableBlockBytes
