@@ -88,7 +88,7 @@ func textsOf(path string, tree *ast.File) (texts []sourceText) {
 				}
 			}
 			format = strings.ReplaceAll(strings.TrimSpace(format), `"%s"`, "%q")
-			isProse := prose.MatchString(format) && !labelled.MatchString(format)
+			isProse := prose.MatchString(format) && !labelled.MatchString(format) && !strings.Contains(format, "\r\n") // that is a protocol
 			texts = append(texts, sourceText{path, format, isProse && !isSilent && (isError || !errorsOnly.MatchString(path))})
 		}
 		return true

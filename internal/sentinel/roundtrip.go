@@ -62,7 +62,7 @@ func (t commandTransport) get(ctx context.Context, target netip.AddrPort, path, 
 		if authorization != "" {
 			authorization = "Authorization: " + authorization + "\r\n"
 		}
-		_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\n%sConnection: close\r\n\r\n", path, target, userAgent, authorization)
+		_, err := io.WriteString(conn, http.MethodGet+" "+path+" HTTP/1.1\r\nHost: "+target.String()+"\r\nUser-Agent: "+userAgent+"\r\n"+authorization+"Connection: close\r\n\r\n")
 		return err
 	})
 }
