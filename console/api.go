@@ -63,6 +63,7 @@ func (c console) api() http.Handler {
 	get(v1, fleetViewer, "/inventory", "listInventory", "Names and their ids", c.inventory)
 	get(v1, fleetViewer, "/nodes", "listNodes", "The cluster's nodes, their roles, and what they lead", c.nodes)
 	getTable(v1, "/audit", "listAudit", "Who changed what, when and why", c.auditLog)
+	c.registerLive(v1)
 	c.registerJobs(v1)
 	c.registerRules(v1)
 	c.registerPlans(v1)

@@ -22,6 +22,7 @@ import (
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/logimport"
 	"github.com/muster-metrics/muster/internal/history/query"
+	"github.com/muster-metrics/muster/internal/live"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/centre"
@@ -64,6 +65,7 @@ type Config struct {
 	Discovery   *discovery.Discovery
 	Registry    *registry.Registry
 	Query       *query.Engine
+	Live        *live.Hub
 	// FleetMetrics, if set, serves the fleet's counters to Prometheus.
 	FleetMetrics http.Handler
 	Rules        rulebook.Book
@@ -173,7 +175,10 @@ func (c console) addConsole(rt router) {
 	registerPage(rt)
 	c.registerOIDC(rt)
 	throttle := newThrottle(cmp.Or(c.MaxQueries, DefaultMaxQueries))
-	rt.mux.Handle(apiPrefix+"/", throttle.wrap(c.api()))
+	v1 := c.api()
+	rt.mux.Handle(apiPrefix+"/", throttle.wrap(v1))
+	// Streams are counted apart, since they last and would leave no room for queries.
+	rt.mux.Handle(apiPrefix+livePath, newThrottle(throttle.limit).wrap(v1))
 	for _, route := range c.stock.All() {
 		if route.Changes {
 			route.Handler = refuseCrossSite(route.Handler)

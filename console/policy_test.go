@@ -54,6 +54,7 @@ var routeCases = map[string]routeCase{
 	"GET /api/v1/presence": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/targets": {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/audit": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/tree": {role: "viewer", on: "shop", query: onShop + "&machine=127.0.0.1:1"},
 	"GET /api/v1/departures": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/connection": {role: "viewer", on: "any"},
+	"GET /api/v1/live":      {role: "viewer", on: "shop", query: onShop},
 	"POST /api/v1/import":   {role: "admin", on: "shop", query: onShop},
 	"GET /api/v1/inventory": {role: "viewer", on: "all"}, "GET /api/v1/nodes": {role: "viewer", on: "all"},
 

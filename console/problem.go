@@ -131,6 +131,9 @@ func (w problemWriter) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(normalizeStatus(status))
 }
 
+// Unwrap is for http.ResponseController.
+func (w problemWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // noRoute turns the router's plain refusal into a problem.
 type noRoute struct {
 	http.ResponseWriter

@@ -102,6 +102,7 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 		config.Diagnoses = func(context.Context, string) (map[string][]fetcher.Diagnosis, error) {
 			return s.diagnoses, s.unanswered
 		}
+		config.Live = s.liveHub()
 		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{HashMemoryKiB: 8, Coordinator: breakableCoordinator{tree, &s.cut}})
 		if config.FleetMetrics != nil {
 			config.FleetMetrics = exporter.Exporter{Store: s.Store, Registry: s.Registry, Hides: access.Hides}
@@ -147,6 +148,11 @@ func (s *site) send(method, target, form string, headers ...string) reply {
 		} else {
 			request.Header.Set(name, value)
 		}
+	}
+	if strings.HasSuffix(request.URL.Path, "/live") { // a stream lasts until its client leaves
+		ctx, leave := context.WithTimeout(request.Context(), watchFor)
+		defer leave()
+		request = request.WithContext(ctx)
 	}
 	r := reply{httptest.NewRecorder(), s.t, fmt.Sprintf("%s %.200s %.80s %q", method, target, form, headers)}
 	s.handler.ServeHTTP(r.ResponseRecorder, request)

@@ -85,6 +85,7 @@ type Fetcher struct {
 	catchUp         *rate.Limiter
 	promoter        *names.Promoter
 	metrics         metrics
+	watched         *watched
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -99,6 +100,7 @@ func New(config Config) *Fetcher {
 		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
 	}
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)
+	f.watched = newWatched(config.Metrics)
 	put := func(ctx context.Context, blocks []metric.Block) (struct{}, error) {
 		defer prometheus.NewTimer(f.metrics.writeSeconds).ObserveDuration()
 		return struct{}{}, config.Store.Put(ctx, blocks)
@@ -159,6 +161,7 @@ func (f *Fetcher) pull(ctx context.Context, task scheduler.Task) error {
 	err := m.pull(ctx)
 	if ctx.Err() == nil {
 		m.report(err)
+		m.offerLive(err)
 	}
 	return err
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // A machine is the state of pulling one target. Only its running pull uses it,
-// apart from published.
+// apart from published and offer.
 type machine struct {
 	fetcher     *Fetcher
 	item        string
@@ -50,6 +50,7 @@ type machine struct {
 	failing   bool
 	observed  observations
 	published atomic.Pointer[Diagnosis]
+	offer     atomic.Pointer[liveOffer]
 }
 
 func (m *machine) setTarget(target discovery.Target) {

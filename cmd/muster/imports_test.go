@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/test"},
 	{"internal/node"},
 	{"console", "internal/cli"},
-	{"internal/stockapi", "internal/demo"},
+	{"internal/stockapi", "internal/live", "internal/demo"},
 	{"internal/api"},
 	{"internal/safecopy"},
 	{"internal/alerts"},

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-metrics/muster/console"
 	"github.com/muster-metrics/muster/internal/access"
+	"github.com/muster-metrics/muster/internal/live"
 	"github.com/muster-metrics/muster/internal/test/testbed/history"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
@@ -40,10 +41,12 @@ func newSite(t *testing.T) *site {
 	return startSite(t)
 }
 
-func startSite(t *testing.T) *site {
+func startSite(t *testing.T) *site { return startLiveSite(t, nil) }
+
+func startLiveSite(t *testing.T, hub *live.Hub) *site {
 	s := &site{History: history.New(t), t: t}
 	s.Listen(noon-100*86400, time.Now().Unix()+3600)
-	handler := console.New(console.Config{Gate: access.Gate{Mode: access.Never}, Documents: s.Store, Registry: s.Registry, Query: s.Engine, Metrics: prometheus.NewRegistry()})
+	handler := console.New(console.Config{Gate: access.Gate{Mode: access.Never}, Documents: s.Store, Registry: s.Registry, Query: s.Engine, Live: hub, Metrics: prometheus.NewRegistry()})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n, from := s.requests.Add(1), s.failFrom.Load(); from != 0 && n >= from {
 			panic(http.ErrAbortHandler)

@@ -61,6 +61,10 @@ func (c *Top) Run(ctx context.Context, command *kong.Context) error {
 		return withCaret(c.expression(), err)
 	}
 	if screen, live := newScreen(cmp.Or(c.keyboard, os.Stdin), command.Stdout); live && !c.Once && !c.JSON && !c.CSV {
+		if c.App != "" {
+			view.newest = &newestSecond{node: c.Node, subject: parameters("app", c.App, "machine", c.Machine)}
+			defer view.newest.end()
+		}
 		return screen.show(func(keys <-chan byte) { view.follow(ctx, screen, keys, c.Interval, ask) })
 	}
 	if err := c.print(command.Stdout, view.page, view.table); err != nil {
@@ -81,6 +85,8 @@ type topView struct {
 	paused bool
 	// failure is the error of the latest request. If it is set, page is from an earlier one.
 	failure error
+	// newest is nil unless the screen is of one app.
+	newest *newestSecond
 }
 
 var sortKeys = map[byte]string{'p': "pass", 'b': "block", 'e': "exception", 'r': "rt"}
@@ -116,6 +122,8 @@ func (v *topView) follow(ctx context.Context, screen *screen, keys <-chan byte, 
 		}
 		screen.draw(v.lines(width, height))
 		select {
+		case message := <-v.liveMessages(ctx):
+			v.newest.take(message)
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
@@ -142,15 +150,35 @@ func (v *topView) follow(ctx context.Context, screen *screen, keys <-chan byte, 
 	}
 }
 
+// liveMessages keeps the stream in step with the rows, and returns its messages. The channel is nil while there is none.
+func (v *topView) liveMessages(ctx context.Context) <-chan api.Live {
+	switch {
+	case v.newest == nil:
+		return nil
+	case v.paused:
+		v.newest.end()
+	default:
+		v.newest.follow(ctx, v.page.Resources)
+	}
+	return v.newest.messages
+}
+
 func (v *topView) table() table {
 	rates := measureColumns{"pass", "block", "exception"}
 	others := measureColumns{"rt", "peak_pass"}
 	if !slices.Contains(slices.Concat(rates, others), v.sort) {
 		others = append(others, v.sort)
 	}
-	rows, lacks := others.header("APP", "RESOURCE", "PASS/S", "BLOCK/S", "EXCEPT/S"), appLacksData(v.page.Coverage)
+	first := []string{"APP", "RESOURCE"}
+	if v.newest.hasColumns() {
+		first = append(first, "PASS NOW", "BLOCK NOW")
+	}
+	rows, lacks := others.header(append(first, "PASS/S", "BLOCK/S", "EXCEPT/S")...), appLacksData(v.page.Coverage)
 	for _, r := range v.page.Resources {
 		row := []string{r.App, r.Resource}
+		if v.newest.hasColumns() {
+			row = append(row, v.newest.cells(r.Resource)...)
+		}
 		for _, count := range rates {
 			row = append(row, measureCell("qps", r.Measures[count]/float64(max(1, secondsOf(v.page.Period))), lacks(r.App)))
 		}
@@ -172,7 +200,11 @@ func (v *topView) lines(width, height int) []string {
 	}
 	rows := v.table()
 	rows = rows[:min(len(rows), max(1, height-4))]
-	lines := append([]string{headline(v.page.Period, v.zone), status, ""}, fit(rows, width)...)
+	note := ""
+	if v.newest != nil && len(v.page.Resources) > 0 {
+		note = v.newest.note(v.zone)
+	}
+	lines := append([]string{headline(v.page.Period, v.zone), status, note}, fit(rows, width)...)
 	lines = append(lines, make([]string, max(0, height-1-len(lines)))...)
 	lines = append(lines, "Sort: p pass, b block, e exception, r rt.  Space pauses.  q quits.")[:height]
 	for i, line := range lines {

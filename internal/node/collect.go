@@ -46,6 +46,7 @@ func (n *node) wireJobs() (err error) {
 	fetch := n.fetcher.Job(n.discovery.Shards)
 	n.wireRules(client, fetch.Idempotent)
 	n.defineDiagnoses()
+	n.wireLive()
 	n.wireAlerts()
 	var jobs []scheduler.Job
 	if n.has(peer.Fetcher) {

@@ -25,7 +25,7 @@ func (n *node) consoleConfig() console.Config {
 		Gate: n.gate, OIDCCallback: n.Access.OIDCCallback, Proxies: n.Access.Proxies, Vouchers: n.Access.Vouchers,
 		TLSOnly: n.Access.Certificate != nil, AgentsHaveToken: n.AgentToken != "", Node: n.Advertise.String(),
 		Coordinator: n.Coordinator, Documents: n.Store, Discovery: n.discovery, Registry: n.names,
-		Query:       engine,
+		Query: engine, Live: n.live,
 		AgentRoutes: n.agents.Routes(), Profiling: n.Profiling, Ready: n.health.ready, Degraded: n.health.degraded, Metrics: n.metrics, Log: n.Log.Named("console"),
 		Diagnoses: n.diagnoses, Alerts: n.alerts.Alerts,
 		Importer: logimport.New(logimport.Config{

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/live"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/peer"
 	"github.com/muster-metrics/muster/internal/rules/datasource/apollo"
@@ -88,6 +89,7 @@ type node struct {
 	agents    *skywalking.Server
 	discovery *discovery.Discovery
 	fetcher   *fetcher.Fetcher
+	live      *live.Hub
 	scheduler *scheduler.Scheduler
 	rules     rules
 	alerts    alerts

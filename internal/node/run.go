@@ -63,7 +63,7 @@ func Run(ctx context.Context, config Config) error {
 	parts.Go(func() error { return serve(server, n.HeartbeatListener) })
 	parts.Go(func() error { return n.serveAgents(ctx, budget) })
 	parts.Go(func() error { return n.compareStores(ctx) })
-	start(ctx, n.prepareAccounts, n.health.run, n.discovery.Run, n.alerts.evaluator.Run, n.alerts.Notifier.Run)
+	start(ctx, n.prepareAccounts, n.health.run, n.discovery.Run, n.alerts.evaluator.Run, n.alerts.Notifier.Run, n.live.Run)
 	start(ctx, n.rules.loops(n.Log)...)
 	start(support, func(ctx context.Context) { n.network.Run(ctx, n.Coordinator) }, n.names.Run, n.fetcher.Run)
 	n.Log.Info("serving", zap.Stringer("listen", n.Listener.Addr()), zap.String("worker", n.WorkerID), zap.Stringers("allow_targets", n.AllowTargets))
