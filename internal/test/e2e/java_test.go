@@ -25,7 +25,9 @@ func TestRealSentinel(t *testing.T) {
 			daemon.Require(t, err)
 			t.Cleanup(shop.Kill)
 			s.awaitTarget("shop", func(t muster.Target) bool { return t.State == "ok" && t.Version == version })
+			checkStored := s.watchShop()
 			s.equalsLog(shop)
+			checkStored()
 
 			s.Kill()
 			time.Sleep(12 * time.Second)

@@ -85,8 +85,7 @@ func (c *collect) freshness(ctx context.Context, s *site) error {
 	if err := probes.Wait(); err != nil {
 		return err
 	}
-	all := slices.Sorted(slices.Values(slices.Concat(ages...)))
-	report("Age of a second when first whole: median, p99", "%.1f s, %.1f s", all[len(all)/2].Seconds(), all[len(all)*99/100].Seconds())
+	reportAges("Age of a second when first whole: median, p99", slices.Concat(ages...))
 	return nil
 }
 

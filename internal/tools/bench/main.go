@@ -13,6 +13,7 @@ func main() {
 		Compare   compare     `cmd:"" help:"CPU, memory and disk beside Prometheus and VictoriaMetrics."`
 		CatchUp   catchUp     `cmd:"" help:"Time until a node that was down is live again."`
 		Collect   collect     `cmd:"" help:"CPU, memory and freshness of one node."`
+		Live      liveBench   `cmd:"" help:"Age of the newest point that a watcher has, and the cost of watching."`
 		Backfill  backfill    `cmd:"" help:"Time until a new fleet's backfill is stored."`
 		Query     query       `cmd:"" help:"Delays of queries while a fleet is collected."`
 		Rules     rules       `cmd:"" help:"Time until a change, and a restarted machine's rules, are in force."`

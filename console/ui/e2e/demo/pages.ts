@@ -18,10 +18,13 @@ const LONG_NAMES = [
 
 export const lengthened = (text: string) => LONG_NAMES.reduce((all, [short, long]) => all.replaceAll(short, long), text);
 
+/** Matches all of the API but its stream, which has no whole answer to pass on. */
+export const REQUESTS = /\/api\/v1\/(?!live\?)/;
+
 /** Makes the page see long names, without changing the node that other tests share. */
 export async function withLongNames(page: Page) {
   const shortened = (text: string) => LONG_NAMES.reduce((all, [short, long]) => all.replaceAll(long, short), text);
-  await page.route("**/api/v1/**", async (route) => {
+  await page.route(REQUESTS, async (route) => {
     const sent = route.request().postData();
     const url = new URL(route.request().url());
     url.search = String(new URLSearchParams([...url.searchParams].map(([name, value]) => [name, shortened(value)])));

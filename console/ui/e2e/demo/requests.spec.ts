@@ -1,7 +1,7 @@
 // Delays and fails each request of a page in turn. The page must always say so.
 import type { Page, Route } from "@playwright/test";
 import { expect, settled, test } from "../fixture";
-import { demoStarted, everyPage } from "./pages";
+import { demoStarted, everyPage, REQUESTS } from "./pages";
 
 const CAUSE = "this request was made to fail";
 const NO_ANSWER = "Muster does not answer";
@@ -84,7 +84,7 @@ async function open(page: Page, address: string) {
 async function watch(page: Page): Promise<Network> {
   const network = new Network();
   await page.clock.install();
-  await page.route("**/api/v1/**", (route) => network.handle(route));
+  await page.route(REQUESTS, (route) => network.handle(route));
   return network;
 }
 

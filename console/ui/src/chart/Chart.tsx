@@ -5,8 +5,8 @@ import { amount, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { type MachineNames, reasonsIn } from "./coverage";
 import { type Line, Plot } from "./Plot";
-import { type Answer, type Grid, gridOf, incompleteRanges, indexAt, overlay, pointOf, shifted, statesOf, type Values } from "./points";
-import { cursor, Hatching, type Mark, PeakText, Reasons, Timeline } from "./Timeline";
+import { type Answer, type Grid, gridOf, incompleteRanges, indexAt, isLive, overlay, pointOf, shifted, statesOf, type Values } from "./points";
+import { cursor, Hatching, type Mark, PeakText, Reasons, Shading, Timeline } from "./Timeline";
 
 export const WEEK = 7 * 86400;
 
@@ -63,6 +63,11 @@ function Legend({ grid, lines, newest, isolated, onChoose }: LegendProps) {
   );
 }
 
+function LiveNote({ of }: { of?: Answer["points"][number] }) {
+  if (of?.state === "incomplete") return <Reasons of={[t("read live from {collected} of {expected} machines", { ...of })]} />;
+  return <p class="muted">{of?.collected ? t("Read live, and provisional") : t("Not read yet")}</p>;
+}
+
 interface ChartProps {
   title: string;
   unit: string;
@@ -110,6 +115,7 @@ export function Chart({ title, unit, answer, lines: own, lastWeek, marks, nameOf
         </p>
       ))}
       <Reasons of={reasonsIn(answer.coverage, pointOf(grid, index), nameOf)} />
+      {isLive(answer, pointOf(grid, index)) && <LiveNote of={answer.points[index]} />}
       {lastWeek && <Reasons lastWeek of={earlierReasons(lastWeek.answer, index)} />}
     </>
   );
@@ -119,6 +125,7 @@ export function Chart({ title, unit, answer, lines: own, lastWeek, marks, nameOf
       <div class="plot">
         <Plot grid={grid} lines={drawn} />
         <div class="area">
+          <Shading grid={grid} from={answer.liveFrom} />
           <Hatching grid={grid} ranges={incompleteRanges(grid, statesOf(answer))} />
           <div class="earlier">
             <Hatching grid={grid} ranges={earlierGaps} />

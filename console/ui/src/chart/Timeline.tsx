@@ -42,6 +42,11 @@ export function Hatching({ grid, ranges }: { grid: Range; ranges: Range[] }) {
   );
 }
 
+/** Marks the time from which the points are live. */
+export function Shading({ grid, from }: { grid: Range; from?: number }) {
+  return from === undefined ? null : <div class="provisional" style={band(grid, { from, to: grid.to })} />;
+}
+
 interface TimelineProps {
   name: string;
   grid: Grid;

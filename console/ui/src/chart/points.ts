@@ -1,7 +1,8 @@
 import type { Schemas } from "../api/client";
 import { type Range, secondOf } from "../view/location";
 
-export type Answer = Schemas["Chart"];
+/** The points from liveFrom on are live seconds, which have all that was read of them. */
+export type Answer = Schemas["Chart"] & { liveFrom?: number };
 export type Series = Schemas["Series"];
 /** null is "not known", and is never drawn. */
 export type Values = (number | null)[];
@@ -26,6 +27,9 @@ export const indexAt = (grid: Grid, time: number) => (time < grid.to ? grid.star
 export const isIncomplete = (state?: string) => state === "incomplete" || state === "unknown";
 export const statesOf = (answer: Answer, series?: Series) => series?.states ?? answer.points.map((point) => point.state);
 
+export const provisionalFromOf = ({ coverage }: Answer) => (coverage.provisionalFrom ? secondOf(coverage.provisionalFrom) : Infinity);
+export const isLive = ({ liveFrom = Infinity }: Answer, point: Range) => point.from >= liveFrom;
+
 const SUMS = new Set(["pass", "block", "success", "exception"]);
 /** While no more than this share of a point is still being collected, its rate is near enough. */
 const MAX_PROVISIONAL_SHARE = 0.05;
@@ -36,10 +40,11 @@ const MAX_PROVISIONAL_SHARE = 0.05;
  */
 export function valuesOf(answer: Answer, series: Series | undefined, measure: string): Values {
   const grid = gridOf(answer);
-  const provisionalFrom = answer.coverage.provisionalFrom ? secondOf(answer.coverage.provisionalFrom) : Infinity;
+  const storedUntil = provisionalFromOf(answer);
   let previous = 0;
   return statesOf(answer, series).map((state, i) => {
     const { from, to } = pointOf(grid, i);
+    const provisionalFrom = isLive(answer, { from, to }) ? Infinity : storedUntil;
     const value = series?.values[measure]?.[i] ?? null;
     if (value === null || (value === 0 && isIncomplete(state)) || from >= provisionalFrom) return null;
     if (measure === "rt" && series?.values.success?.[i] === 0) return null;

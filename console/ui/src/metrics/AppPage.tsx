@@ -10,6 +10,7 @@ import { Page } from "../shell/Page";
 import { t } from "../text/translate";
 import { hrefWith, navigate, params, type Subject } from "../view/location";
 import { useFigures } from "./figures";
+import { LiveCharts } from "./LiveCharts";
 import { useMarks } from "./marks";
 import { resourceText, Totals } from "./measures";
 import { Resources } from "./Resources";
@@ -77,7 +78,7 @@ export function AppPage({ app, machine }: Subject) {
             <Totals of={answer} />
             <CoverageNotice of={answer.coverage} nameOf={nameOf} />
             {!top.problem?.details.position && (
-              <Loaded of={top}>{(lines) => lines.series[0] && <TopCharts answer={lines} machine={machine} nameOf={nameOf} />}</Loaded>
+              <Loaded of={top}>{(stored) => stored.series[0] && <LiveCharts answer={stored} machine={machine}>{(lines) => <TopCharts answer={lines} machine={machine} nameOf={nameOf} />}</LiveCharts>}</Loaded>
             )}
             <Resources app={app} machine={machine} />
           </>

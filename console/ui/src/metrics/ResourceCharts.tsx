@@ -14,6 +14,7 @@ import { t } from "../text/translate";
 import { serverNow } from "../view/clock";
 import { href, params, setParams } from "../view/location";
 import { useFigures } from "./figures";
+import { LiveCharts } from "./LiveCharts";
 import { limitsOver, useRulePeriods } from "./limits";
 import { useMarks } from "./marks";
 import { OVERFLOW, Totals } from "./measures";
@@ -119,7 +120,7 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
           <ChartKey />
           <LoadProblem of={lastWeek} />
           {lastWeek.data && <CoverageNotice lastWeek of={lastWeek.data.coverage} nameOf={nameOf} />}
-          {charts(answer)}
+          <LiveCharts answer={answer} machine={machine}>{charts}</LiveCharts>
         </>
       )}
     </Loaded>

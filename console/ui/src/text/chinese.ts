@@ -344,6 +344,9 @@ export const chinese = {
 
   // chart
   "By machine": "按机器",
+  "read live from {collected} of {expected} machines": "实时读取自 {collected}/{expected} 台机器",
+  "Read live, and provisional": "实时读取，暂定数据",
+  "Not read yet": "尚未读取",
   "Show all {n} machines": "显示全部 {n} 台机器",
   "{name}: arrow keys move the cursor, + and - zoom, Enter zooms to the peak": "{name}：方向键移动光标，+ 和 - 缩放，回车定位到峰值",
   "Click to zoom to the peak": "点击可定位到峰值",
@@ -562,6 +565,12 @@ export const chinese = {
   "Its older seconds are being read. Nothing needs doing.": "正在补读较早的数据，无需处理。",
 
   // metrics
+  "The newest seconds are not read live, so the charts end where the stored ones do:": "最新几秒未能实时读取，图表只显示已存储的数据：",
+  "no stream arrives from Muster, or a proxy holds it back": "没有收到 Muster 的推送，或推送被代理缓冲",
+  "four other windows of this browser are live": "该浏览器已有另外四个窗口在实时读取",
+  "The newest seconds are shown once every machine has delivered them.": "所有机器都返回数据后，才会显示最新几秒。",
+  "The shaded seconds are read live, from only {collected} of {expected} machines.": "阴影部分为实时读取，仅来自 {collected}/{expected} 台机器。",
+  "The shaded seconds are read live, and are provisional.": "阴影部分为实时读取的暂定数据。",
   "Suggest a limit": "建议阈值",
   "top resources, calls a second": "主要资源，次/秒",
   Passed: "通过",

@@ -1,15 +1,17 @@
 import { computed, effect, signal } from "@preact/signals";
 
+/** Returns null if the browser blocks the use of localStorage. */
+export function attempt<T>(use: () => T) {
+  try {
+    return use();
+  } catch {
+    return null;
+  }
+}
+
 /** A setting kept in localStorage, or only in memory if the browser blocks that. */
 function preference(name: string, initial: string) {
   const key = `muster.${name}`;
-  const attempt = <T>(use: () => T) => {
-    try {
-      return use();
-    } catch {
-      return null;
-    }
-  };
   const choice = signal(attempt(() => localStorage.getItem(key)) ?? initial);
   return {
     get: () => choice.value,
