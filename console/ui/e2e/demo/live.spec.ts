@@ -41,7 +41,9 @@ test("a visible live page draws the newest seconds as provisional, or says why n
   await expect(page.locator(".provisional")).toHaveCount(0);
 
   const refusal = { unavailable: "the app is too large", times: [], points: [], series: [] };
-  await page.route(/\/live\?/, (route) => route.fulfill({ contentType: "text/event-stream", body: `data: ${JSON.stringify(refusal)}\n\n` }));
+  await page.route(/\/live\?/, (route) =>
+    route.fulfill({ contentType: "text/event-stream", body: `data: ${JSON.stringify(refusal)}\n\n` }),
+  );
   await page.goto("#/app?app=shop");
   await expect(page.getByText(/not read live.*the app is too large/)).toBeVisible();
   await expect(card(page, "Passed").locator(".legend b").first()).toHaveText(/\d/);

@@ -5,7 +5,19 @@ import { amount, shortTime } from "../text/format";
 import { t } from "../text/translate";
 import { type MachineNames, reasonsIn } from "./coverage";
 import { type Line, Plot } from "./Plot";
-import { type Answer, type Grid, gridOf, incompleteRanges, indexAt, isLive, overlay, pointOf, shifted, statesOf, type Values } from "./points";
+import {
+  type Answer,
+  type Grid,
+  gridOf,
+  incompleteRanges,
+  indexAt,
+  isLive,
+  overlay,
+  pointOf,
+  shifted,
+  statesOf,
+  type Values,
+} from "./points";
 import { cursor, Hatching, type Mark, PeakText, Reasons, Shading, Timeline } from "./Timeline";
 
 export const WEEK = 7 * 86400;

@@ -78,7 +78,15 @@ export function AppPage({ app, machine }: Subject) {
             <Totals of={answer} />
             <CoverageNotice of={answer.coverage} nameOf={nameOf} />
             {!top.problem?.details.position && (
-              <Loaded of={top}>{(stored) => stored.series[0] && <LiveCharts answer={stored} machine={machine}>{(lines) => <TopCharts answer={lines} machine={machine} nameOf={nameOf} />}</LiveCharts>}</Loaded>
+              <Loaded of={top}>
+                {(stored) =>
+                  stored.series[0] && (
+                    <LiveCharts answer={stored} machine={machine}>
+                      {(lines) => <TopCharts answer={lines} machine={machine} nameOf={nameOf} />}
+                    </LiveCharts>
+                  )
+                }
+              </Loaded>
             )}
             <Resources app={app} machine={machine} />
           </>

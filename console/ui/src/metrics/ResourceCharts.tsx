@@ -120,7 +120,9 @@ export function ResourceCharts({ app, resource, machine, targets, children }: Pr
           <ChartKey />
           <LoadProblem of={lastWeek} />
           {lastWeek.data && <CoverageNotice lastWeek of={lastWeek.data.coverage} nameOf={nameOf} />}
-          <LiveCharts answer={answer} machine={machine}>{charts}</LiveCharts>
+          <LiveCharts answer={answer} machine={machine}>
+            {charts}
+          </LiveCharts>
         </>
       )}
     </Loaded>

@@ -569,7 +569,8 @@ export const chinese = {
   "no stream arrives from Muster, or a proxy holds it back": "没有收到 Muster 的推送，或推送被代理缓冲",
   "four other windows of this browser are live": "该浏览器已有另外四个窗口在实时读取",
   "The newest seconds are shown once every machine has delivered them.": "所有机器都返回数据后，才会显示最新几秒。",
-  "The shaded seconds are read live, from only {collected} of {expected} machines.": "阴影部分为实时读取，仅来自 {collected}/{expected} 台机器。",
+  "The shaded seconds are read live, from only {collected} of {expected} machines.":
+    "阴影部分为实时读取，仅来自 {collected}/{expected} 台机器。",
   "The shaded seconds are read live, and are provisional.": "阴影部分为实时读取的暂定数据。",
   "Suggest a limit": "建议阈值",
   "top resources, calls a second": "主要资源，次/秒",
