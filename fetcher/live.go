@@ -53,7 +53,6 @@ type LiveReport struct {
 // A LiveMachine has delivered every second s with From <= s < To.
 type LiveMachine struct {
 	Address  netip.AddrPort
-	Arrived  time.Time
 	Departed time.Time `json:",omitzero"`
 	From, To int64
 }
@@ -128,7 +127,7 @@ func (f *Fetcher) Live(ctx context.Context, query LiveQuery) LiveReport {
 			if delivered[i] = tails[i].seconds(); mode == liveIdle {
 				delivered[i] = liveSeconds{from: offer.from, to: query.To}
 			}
-			report.Machines[i] = LiveMachine{offer.address, offer.arrived, offer.departed, delivered[i].from, delivered[i].to}
+			report.Machines[i] = LiveMachine{offer.address, offer.departed, delivered[i].from, delivered[i].to}
 		})
 	}
 	reads.Wait()

@@ -23,11 +23,11 @@ const (
 // A liveOffer is what a pull has found out that live reads need. They decide nothing of this themselves, and
 // change nothing that a pull uses.
 type liveOffer struct {
-	address           netip.AddrPort
-	endpoint          sentinel.Endpoint
-	arrived, departed time.Time
-	made              time.Time
-	mode              liveMode
+	address  netip.AddrPort
+	endpoint sentinel.Endpoint
+	departed time.Time
+	made     time.Time
+	mode     liveMode
 	// from is the first second, on Muster's clock, whose lines no other machine may count and no gap covers.
 	from int64
 	// shift is how many seconds the machine's log is ahead of what is stored.
@@ -51,7 +51,7 @@ type logMark struct {
 // offerLive publishes the outcome of a pull for live reads.
 func (m *machine) offerLive(failure error) {
 	offer := &liveOffer{
-		address: m.target.Address(), endpoint: m.target.Endpoint(), arrived: m.target.Since, departed: m.target.Departed,
+		address: m.target.Address(), endpoint: m.target.Endpoint(), departed: m.target.Departed,
 		made: time.Now(), mode: m.liveMode(failure), skew: m.clock.skew,
 	}
 	if offer.mode != notLive {

@@ -199,6 +199,15 @@ func TestAMachineThatHasLeftIsNotWaitedFor(t *testing.T) {
 	})
 }
 
+func TestAMachineThatTheCoordinatorHasLostIsWaitedFor(t *testing.T) {
+	withFleet(t, 2, func(f *fleet) {
+		v := f.watch(shop, "")
+		f.change(func() { f.machines = f.machines[:1] })
+		v.sees(listEvery+2*time.Second, "")
+		v.sees(fetcher.LiveSeconds*time.Second, "2 s ago: 1 calls, provisional, 1 of 1")
+	})
+}
+
 func TestAMachineWithTwoOwnersIsNotCountedTwice(t *testing.T) {
 	withFleet(t, 2, func(f *fleet) {
 		v := f.watch(shop, "")

@@ -11,10 +11,12 @@ import (
 
 // A roll decides which seconds may be shown. A second waits for every machine that has lately delivered, since
 // without one it would look like a dip. A machine that has delivered nothing for fetcher.LiveSeconds makes seconds
-// incomplete instead, as by then it does the stored ones.
+// incomplete instead, as by then it does the stored ones. That holds also for the seconds before a
+// machine was announced, since it may have run then.
 type roll struct {
-	// deliveredTo outlasts a machine's reports, so that one whose worker is silent or changes is still waited for.
-	deliveredTo map[netip.AddrPort]int64
+	// lately has each such machine's last report. It outlasts the reports and the item, so that a machine is still
+	// waited for while its worker is silent or changes, or the coordinator has lost it.
+	lately map[netip.AddrPort]fetcher.LiveMachine
 }
 
 // A point is a second that may be shown.
@@ -25,26 +27,26 @@ type point struct {
 
 // call returns the query's seconds that wait for no machine.
 func (r *roll) call(query fetcher.LiveQuery, announced []discovery.Target, reports []fetcher.LiveReport) (points []point) {
-	if r.deliveredTo == nil {
-		r.deliveredTo = map[netip.AddrPort]int64{}
+	if r.lately == nil {
+		r.lately = map[netip.AddrPort]fetcher.LiveMachine{}
 	}
+	maps.DeleteFunc(r.lately, func(_ netip.AddrPort, m fetcher.LiveMachine) bool { return m.To <= query.From })
 	machines := map[netip.AddrPort]fetcher.LiveMachine{}
+	for address, m := range r.lately {
+		machines[address] = fetcher.LiveMachine{Departed: m.Departed}
+	}
+	for _, target := range announced {
+		machines[target.Address()] = fetcher.LiveMachine{}
+	}
 	// Two workers can own one machine for a moment, and the sums then have it twice.
-	twice := false
+	reported, twice := map[netip.AddrPort]bool{}, false
 	for _, report := range reports {
 		for _, m := range report.Machines {
-			if _, seen := machines[m.Address]; seen {
-				twice = true
+			twice = twice || reported[m.Address]
+			reported[m.Address], machines[m.Address] = true, m
+			if max(m.From, query.From) < m.To {
+				r.lately[m.Address] = m
 			}
-			if machines[m.Address] = m; m.From < m.To {
-				r.deliveredTo[m.Address] = max(r.deliveredTo[m.Address], m.To)
-			}
-		}
-	}
-	maps.DeleteFunc(r.deliveredTo, func(_ netip.AddrPort, to int64) bool { return to <= query.From })
-	for _, target := range announced {
-		if _, reported := machines[target.Address()]; !reported {
-			machines[target.Address()] = fetcher.LiveMachine{Address: target.Address(), Arrived: target.Since}
 		}
 	}
 	for second := query.From; second < query.To && !twice; second++ {
@@ -57,11 +59,11 @@ func (r *roll) call(query fetcher.LiveQuery, announced []discovery.Target, repor
 
 func (r *roll) tally(second int64, machines map[netip.AddrPort]fetcher.LiveMachine) (tally api.Tally, waits bool) {
 	tally.State = api.Provisional
-	for _, m := range machines {
-		switch _, lately := r.deliveredTo[m.Address]; {
+	for address, m := range machines {
+		switch _, lately := r.lately[address]; {
 		case m.From <= second && second < m.To:
 			tally.Collected++
-		case second < m.Arrived.Unix(), !m.Departed.IsZero() && second >= m.Departed.Unix():
+		case !m.Departed.IsZero() && second >= m.Departed.Unix():
 			continue
 		case lately:
 			return tally, true
@@ -74,4 +76,4 @@ func (r *roll) tally(second int64, machines map[netip.AddrPort]fetcher.LiveMachi
 }
 
 // waits reports whether any machine has lately delivered.
-func (r *roll) waits() bool { return len(r.deliveredTo) > 0 }
+func (r *roll) waits() bool { return len(r.lately) > 0 }

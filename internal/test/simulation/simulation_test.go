@@ -66,6 +66,7 @@ func simulate(t *testing.T, seed uint64) {
 	w.must(err)
 
 	stopWatching := w.WatchCompleteness(ctx, 7*time.Second, &w.nodes[0].client, &w.nodes[1].client, &w.nodes[2].client)
+	stopLive := w.startWatchingLive(w.nodes[0].client, len(shop))
 	stopVisitors, stopEditing := w.StartVisitors(ctx), w.startEditing()
 	// One incident ends and another begins during the faults, and the receiver fails for a time.
 	moments := rand.New(rand.NewPCG(seed, 1))
@@ -86,6 +87,7 @@ func simulate(t *testing.T, seed uint64) {
 	w.must(stopVisitors())
 	time.Sleep(recoveryTime)
 	w.must(stopWatching())
+	stopLive()
 
 	client, seconds := w.nodes[random.IntN(nodeCount)].client, oracle.Range{First: began, Last: time.Now().Unix() - 20}
 	w.must(w.CheckAll(ctx, &client))
