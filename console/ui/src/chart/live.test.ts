@@ -30,7 +30,7 @@ test("live seconds stand in for provisional points, and give way to stored ones"
   expect(drawn(withLive(stored(5), SECONDS))).toEqual([10, 10, 3, 4, 5, 6, 7]);
   expect(drawn(withLive(stored(6), SECONDS))).toEqual([10, 10, 10, 5, 6, 7]);
   expect(drawn(withLive(stored(6), SECONDS), "peak_pass")).toEqual([12, 12, 12, 5, 6, 7]);
-  expect(gridOf(withLive(stored(6), SECONDS)).ends).toEqual([2, 4, 6, 7, 8, 9]);
+  expect(gridOf(withLive(stored(6), SECONDS))).toMatchObject({ from: 1, to: 9, ends: [2, 4, 6, 7, 8, 9] });
 });
 
 test("a second or a resource that no message had is not drawn, and a zero is", () => {

@@ -1,6 +1,6 @@
 // The newest seconds come from a stream, and stand in for stored points for as long as those are provisional.
 import type { Schemas } from "../api/client";
-import { iso, secondOf } from "../view/location";
+import { iso } from "../view/location";
 import { type Answer, gridOf, provisionalFromOf } from "./points";
 
 interface LiveSecond {
@@ -38,7 +38,7 @@ export function withLive(answer: Answer, live: LiveSeconds): Answer {
   const [kept, liveFrom] = replaced < 0 ? [grid.starts.length, grid.to] : [replaced, grid.starts[replaced] ?? grid.to];
   // A stale answer can end long before the live seconds begin.
   if (last < liveFrom || last - liveFrom > KEPT_SECONDS) return answer;
-  const to = Math.max(secondOf(answer.to), last + 1);
+  const to = Math.max(grid.to, last + 1);
   const seconds = Array.from({ length: to - liveFrom }, (_, i) => liveFrom + i);
   const joined = <T>(stored: T[] | null, of: (second?: LiveSecond) => T) => [
     ...(stored ?? []).slice(0, kept),
@@ -47,6 +47,8 @@ export function withLive(answer: Answer, live: LiveSeconds): Answer {
   return {
     ...answer,
     liveFrom,
+    // The range keeps its length.
+    from: iso(grid.from + to - grid.to),
     to: iso(to),
     times: [...grid.starts.slice(0, kept), ...seconds],
     points: joined(answer.points, (second) => second?.tally ?? NOT_DELIVERED),
