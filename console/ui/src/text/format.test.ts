@@ -17,6 +17,7 @@ test.each([
   [90, "90 s"],
   [3600, "1 h"],
   [5400, "90 min"],
+  [7199, "2 h"],
   [86400, "24 h"],
   [7 * 86400, "7 days"],
 ])("%d seconds read %s", (seconds, text) => expect(duration(seconds)).toBe(text));

@@ -21,7 +21,7 @@ export const milliseconds = (value: number) => `${amount(value)} ms`;
 export function duration(seconds: number): string {
   const rounded = (unit: number) => ({ n: Math.round(seconds / unit) });
   if (seconds < 60 || (seconds < 120 && seconds !== 60)) return t("{n} s", rounded(1));
-  if (seconds < 7200 && seconds !== 3600) return t("{n} min", rounded(60));
+  if (rounded(60).n < 120 && seconds !== 3600) return t("{n} min", rounded(60));
   if (seconds < 2 * 86400) return t("{n} h", rounded(3600));
   return t("{n} days", rounded(86400));
 }
