@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,6 +63,8 @@ type site struct {
 	hung, cut           bool
 	unready, unanswered error
 	diagnoses           map[string][]fetcher.Diagnosis
+	// diagnosed counts the times that the workers were asked.
+	diagnosed atomic.Int64
 }
 
 // hanging is a store whose scans of blocks can hang.
@@ -96,10 +99,12 @@ func withRoutedSite(t *testing.T, config console.Config, routes sentinel.Routes,
 				return []discovery.Answer{s.discovery.Answer(q)}, nil
 			},
 		})
+		go s.discovery.RunMirror(t.Context())
 		config.Version, config.Metrics, config.Ready = "1.2.3", prometheus.NewRegistry(), func() error { return s.unready }
 		config.Coordinator, config.Documents, config.Discovery = tree, s.Store, s.discovery
 		config.Registry, config.Query = s.Registry, query.New(query.Config{Store: hanging{s.Store, &s.hung}, Registry: s.Registry})
 		config.Diagnoses = func(context.Context, string) (map[string][]fetcher.Diagnosis, error) {
+			s.diagnosed.Add(1)
 			return s.diagnoses, s.unanswered
 		}
 		config.Gate.Mode, config.Gate.Accounts = cmp.Or(config.Gate.Mode, access.Never), access.New(access.Config{HashMemoryKiB: 8, Coordinator: breakableCoordinator{tree, &s.cut}})

@@ -66,6 +66,7 @@ func Run(ctx context.Context, config Config) error {
 	start(ctx, n.prepareAccounts, n.health.run, n.discovery.Run, n.alerts.evaluator.Run, n.alerts.Notifier.Run)
 	start(ctx, n.rules.loops(n.Log)...)
 	start(support, func(ctx context.Context) { n.network.Run(ctx, n.Coordinator) }, n.names.Run, n.fetcher.Run)
+	start(support, n.discovery.RunMirror)
 	n.Log.Info("serving", zap.Stringer("listen", n.Listener.Addr()), zap.String("worker", n.WorkerID), zap.Stringers("allow_targets", n.AllowTargets))
 
 	drained := make(chan struct{})

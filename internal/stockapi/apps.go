@@ -109,18 +109,18 @@ func (s *Routes) appExists(r *request) (bool, error) {
 func (s *Routes) listMachines(r *request, app string) ([]briefMachine, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), listTimeout)
 	defer cancel()
-	targets, err := s.Discovery.Targets(ctx, app)
+	targets, _, err := s.Discovery.Survey(ctx, app)
 	if err != nil {
 		return nil, err
 	}
 	beats, now := s.Discovery.LastBeats(ctx, targets...), time.Now()
 	machines := make([]briefMachine, len(targets))
 	for i, t := range targets {
-		beat := beats[t.Item()]
-		last := lastHeard(t, beat, now)
+		beat := beats[t.Name]
+		last := lastHeard(*t.Target, beat, now)
 		machines[i] = briefMachine{AppType: t.AppType, machine: machine{
 			App: t.App, Hostname: t.Hostname, IP: t.IP.String(), Port: t.Port, Version: t.Version,
-			HeartbeatVersion: cmp.Or(beat.Clock, last).UnixMilli(), LastHeartbeat: last.UnixMilli(), Healthy: s.Discovery.Healthy(t, beat),
+			HeartbeatVersion: cmp.Or(beat.Clock, last).UnixMilli(), LastHeartbeat: last.UnixMilli(), Healthy: s.Discovery.Healthy(*t.Target, beat),
 		}}
 	}
 	slices.SortStableFunc(machines, func(a, b briefMachine) int { return strings.Compare(a.IP, b.IP) })

@@ -19,11 +19,14 @@ type item = *cluster.DecodedEntry[announcement]
 
 type announcement struct {
 	Target
-	name   string // the item name that Muster would give the machine
-	config json.RawMessage
+	name string // the item name that Muster would give the machine
+	// appInName is the app that the entry's name gives. It is set also if the data is broken.
+	appInName string
+	config    json.RawMessage
 }
 
-func (ad *admission) decode(entry cluster.Entry) (a announcement, err error) {
+func (d *Discovery) decode(entry cluster.Entry) (a announcement, err error) {
+	a.appInName = appOfItem(entry.Name)
 	switch {
 	case !isPlain(entry.Name):
 		return a, errors.New("its name is not printable ASCII: percent-encode the app")
@@ -37,10 +40,13 @@ func (ad *admission) decode(entry cluster.Entry) (a announcement, err error) {
 		return a, err
 	}
 	a.IP, a.Since, a.Ephemeral, a.name = a.IP.Unmap(), entry.Created.UTC(), entry.Ephemeral, a.Item()
+	if a.name == entry.Name {
+		a.name, a.App = entry.Name, a.appInName // equal texts, of which one copy is enough
+	}
 	if !entry.Ephemeral && a.DelayMillis > 0 {
 		a.Since = a.Since.Add(-time.Duration(a.DelayMillis) * time.Millisecond)
 	}
-	if endpoint := ad.config.Routes.Endpoint(a.App, a.Address(), a.Source); endpoint != a.Endpoint() {
+	if endpoint := d.config.Routes.Endpoint(a.App, a.Address(), a.Source); endpoint != a.Endpoint() {
 		a.Via = endpoint
 	}
 	a.config, err = json.Marshal(a.Target)
@@ -53,13 +59,7 @@ func isPlain(key string) bool {
 	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// An admission decides which items count as machines.
-type admission struct {
-	config Config
-	items  cluster.Decoded[announcement]
-}
-
-// A snapshot is the result of admission for one state of the items' directory.
+// A snapshot is the result of admission for one state of the items' directory. It is shared, and must not be modified.
 type snapshot struct {
 	admitted []item // oldest first
 	// byAddress has the item that holds each address. Other admitted items with that address wait until it is gone.
@@ -72,17 +72,15 @@ type snapshot struct {
 	refused  map[string]error
 }
 
-func (d *Discovery) newAdmission() *admission { return &admission{config: d.config} }
-
 // displaces reports whether a newer machine takes an address from an older one. Anyone can announce an
 // unverified machine, so that never displaces a verified one.
 func displaces(newer, older Target) bool {
 	return newer.Verified() || !older.Verified() || newer.App == older.App && newer.Address() == older.Address()
 }
 
-// update gives each address to the newest item that may take it, and admits the oldest items up to the limits.
-func (ad *admission) update(entries []cluster.Entry) snapshot {
-	items := ad.items.Update(entries, ad.decode)
+// admit decides which items count as machines. It gives each address to the newest item that may take it, and admits
+// the oldest items up to the limits. It reorders its argument.
+func admit(items []item, config Config) snapshot {
 	slices.SortFunc(items, compareAge)
 	snap := snapshot{
 		byAddress: make(map[netip.AddrPort]item, len(items)), byDestination: make(map[sentinel.Endpoint]item, len(items)), refused: map[string]error{},
@@ -95,7 +93,7 @@ func (ad *admission) update(entries []cluster.Entry) snapshot {
 	apps := map[string]bool{}
 	for _, it := range items {
 		holder := snap.byAddress[it.Value.Address()]
-		switch err := cmp.Or(it.Err, checkCaps(ad.config, len(snap.admitted), apps, it.Value.App)); {
+		switch err := cmp.Or(it.Err, checkCaps(config, len(snap.admitted), apps, it.Value.App)); {
 		case it.Err == nil && compareAge(it, holder) < 0:
 			if holder.Value.App != it.Value.App {
 				snap.replaced = append(snap.replaced, it)

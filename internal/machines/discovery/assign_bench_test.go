@@ -86,9 +86,10 @@ func assignOnce(b *testing.B, config zookeeper.Config, items int) {
 	clustertest.Await(b, leaderSession.Watch(ctx, string(dir)+"/instances"), func(state []cluster.Entry) bool { return len(state) == workers })
 
 	b.StartTimer()
-	source := discovery.New(discovery.Config{Coordinator: leader}).Shards
+	machines := discovery.New(discovery.Config{Coordinator: leader})
+	parts.Go(func() error { machines.RunMirror(ctx); return nil })
 	parts.Go(func() error {
-		return cluster.NewElection(string(dir)+"/leader/election", "w0").Lead(ctx, leaderSession, shard.Leader{Dir: dir, Source: source}.Run)
+		return cluster.NewElection(string(dir)+"/leader/election", "w0").Lead(ctx, leaderSession, shard.Leader{Dir: dir, Source: machines.Shards}.Run)
 	})
 	var held [workers]int
 	for total := 0; total != items; {

@@ -94,16 +94,16 @@ func (c *beatCache) find(question Question, listed bool) map[string]Beat {
 
 // LastBeats asks all nodes for the targets' last heartbeats, by item. It leaves
 // out what only a node that does not answer has heard.
-func (d *Discovery) LastBeats(ctx context.Context, targets ...Target) map[string]Beat {
-	var question Question
-	for _, target := range targets {
-		question.Items = append(question.Items, target.Item())
+func (d *Discovery) LastBeats(ctx context.Context, targets ...Listed) map[string]Beat {
+	question := Question{Items: make([]string, len(targets))}
+	for i, target := range targets {
+		question.Items[i] = target.Name
 	}
 	answers, _ := d.config.Poll(ctx, question)
 	beats, listed := newestBeats(answers, directBeats), newestBeats(answers, listedBeats)
 	for _, target := range targets {
 		if target.Imported {
-			beats[target.Item()] = listed[target.Item()]
+			beats[target.Name] = listed[target.Name]
 		}
 	}
 	return beats
@@ -141,6 +141,7 @@ func (d *Discovery) Vouch(ctx context.Context, target Target, after time.Time) b
 	if target.Ephemeral && elapsed > d.config.Timeout {
 		return true
 	}
-	last := d.LastBeats(ctx, target)[target.Item()]
+	name := target.Item()
+	last := d.LastBeats(ctx, Listed{&target, name})[name]
 	return last.Heard() && last.Age+maxBeatDelay < elapsed
 }

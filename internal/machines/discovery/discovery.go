@@ -8,12 +8,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net/netip"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -65,6 +61,7 @@ type Discovery struct {
 	incarnation string
 	// direct has the heartbeats sent to this node, and listed those sent to the stock dashboard.
 	direct, listed beatCache
+	mirror         *mirror
 	follower       follower
 	itemCount      itemCount
 	backlog        backlog
@@ -77,7 +74,7 @@ func New(config Config) *Discovery {
 	config.MaxApps = cmp.Or(config.MaxApps, DefaultMaxApps)
 	config.MaxMachines = cmp.Or(config.MaxMachines, DefaultMaxMachines)
 	config.Log = cmp.Or(config.Log, zap.NewNop())
-	d := &Discovery{config: config, incarnation: rand.Text(), direct: beatCache{beats: map[string]beat{}}, listed: beatCache{beats: map[string]beat{}}}
+	d := &Discovery{config: config, incarnation: rand.Text(), mirror: newMirror(), direct: beatCache{beats: map[string]beat{}}, listed: beatCache{beats: map[string]beat{}}}
 	d.backlog.waiting = map[backlogKey]unrecorded{}
 	if config.Dashboard != nil {
 		d.follower.read, d.follower.failure = time.Now(), errNotRead
@@ -103,79 +100,6 @@ type Target struct {
 // Endpoint returns where every call to the machine goes.
 func (t Target) Endpoint() sentinel.Endpoint { return cmp.Or(t.Via, sentinel.At(t.Address())) }
 
-// Targets returns the machines of an app, or of all apps if that is empty,
-// sorted by app and address.
-func (d *Discovery) Targets(ctx context.Context, app string) ([]Target, error) {
-	targets, _, err := d.Survey(ctx, app)
-	return targets, err
-}
-
-// Survey returns what Targets does, and also the reason why each ignored item is ignored, by item name.
-func (d *Discovery) Survey(ctx context.Context, app string) (targets []Target, ignored map[string]error, err error) {
-	items, err := d.items(ctx, app)
-	if err != nil {
-		return nil, nil, err
-	}
-	snap := d.newAdmission().update(items)
-	for _, item := range snap.admitted {
-		targets = append(targets, item.Value.Target)
-	}
-	slices.SortFunc(targets, func(a, b Target) int {
-		return cmp.Or(strings.Compare(a.App, b.App), a.Address().Compare(b.Address()))
-	})
-	return targets, snap.refused, nil
-}
-
-// Apps returns the sorted names of the apps that have an item.
-func (d *Discovery) Apps(ctx context.Context) ([]string, error) {
-	session, err := d.config.Coordinator.Session(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := session.List(ctx, transport.ItemsDir)
-	for i, name := range names {
-		names[i] = appOfItem(name)
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(app string) bool { return app == "" }), err
-}
-
-func (d *Discovery) items(ctx context.Context, app string) ([]cluster.Entry, error) {
-	session, err := d.config.Coordinator.Session(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list machines: %w", err)
-	}
-	items, err := cluster.Children(ctx, itemReader{session}, transport.ItemsDir, func(name string) bool {
-		return app == "" || appOfItem(name) == app
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list machines: %w", err)
-	}
-	return items, nil
-}
-
-// An itemReader returns an item that cannot be read as one without data, as a watch does. So one bad item does
-// not fail a whole listing.
-type itemReader struct{ cluster.Session }
-
-func (r itemReader) Get(ctx context.Context, key string) (cluster.Entry, error) {
-	blank := cluster.Entry{Name: path.Base(key)}
-	if !isPlain(key) {
-		return blank, nil
-	}
-	entry, err := r.Session.Get(ctx, key)
-	if errors.Is(err, fs.ErrPermission) {
-		return blank, nil
-	}
-	return entry, err
-}
-
-// appOfItem returns the app in an item's name, or "" if the name is malformed. The "@" and ":" may be percent-encoded.
-func appOfItem(name string) string {
-	text, _ := cluster.Unescape(name)
-	return text[:max(0, strings.LastIndexByte(text, '@'))]
-}
-
 // Remove deletes a machine's item, and reports whether there was one. A machine
 // that is alive comes back with its next heartbeat. The operations in along are committed with the deletion, or not at all.
 func (d *Discovery) Remove(ctx context.Context, app string, address netip.AddrPort, along ...cluster.Op) (bool, error) {
@@ -194,12 +118,14 @@ func (d *Discovery) Remove(ctx context.Context, app string, address netip.AddrPo
 		if text, _ := cluster.Unescape(name); text != wanted {
 			continue
 		}
+		before := d.mirror.latest().find(name)
 		err := session.Commit(ctx, append(slices.Clip(along), cluster.Delete(itemKey(name), cluster.AnyVersion))...)
 		if err != nil && !errors.Is(err, cluster.ErrNotFound) {
 			return false, err
 		}
 		if err == nil {
 			removed, along = true, nil
+			d.mirror.wrote(name, func(it item) bool { return it == nil || before != nil && !it.Created.Equal(before.Created) })
 		}
 	}
 	return removed, nil

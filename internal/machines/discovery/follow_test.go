@@ -72,7 +72,7 @@ func (d *dashboard) setDown(down bool) {
 func (w *world) wantShop(n *node, imported bool) discovery.Target {
 	w.Helper()
 	target := w.target(n, "shop")
-	last := n.LastBeats(w.Context(), target)[target.Item()]
+	last := n.LastBeats(w.Context(), discovery.Listed{Target: &target, Name: target.Item()})[target.Item()]
 	if target.Imported != imported || target.Verified() == imported || !n.Healthy(target, last) {
 		w.Fatalf("got %+v with the beat %+v, want imported=%t", target, last, imported)
 	}

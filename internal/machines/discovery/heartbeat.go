@@ -32,7 +32,7 @@ const coordinatorTimeout = 400 * time.Millisecond
 var errUnverifiedBeat = fmt.Errorf("%w: the machine is verified, and this heartbeat is neither from its address nor has the token", ErrRefused)
 
 // Beat takes a heartbeat that came from source. It writes to the coordinator
-// only if the machine has no item, or has changed. The error is ErrDeferred or wraps ErrRefused.
+// only if the machine has no item, or has changed, and reads it only if the mirror cannot tell. The error is ErrDeferred or wraps ErrRefused.
 func (d *Discovery) Beat(ctx context.Context, heartbeat sentinel.Heartbeat, source netip.Addr) error {
 	now := time.Now()
 	machine := transport.Machine{
@@ -47,10 +47,23 @@ func (d *Discovery) Beat(ctx context.Context, heartbeat sentinel.Heartbeat, sour
 	}
 	dialled := d.config.Routes.Endpoint(machine.App, machine.Address(), source).Address.Addr()
 	machine.Unverified = !heartbeat.Vouched && source != dialled
+	latest := beat{at: now, source: source, clock: heartbeat.Clock}
+	// The mirror may not show yet that a machine has become verified, so it cannot clear an unverified heartbeat.
+	if !machine.Unverified && !d.backlog.stalled.Load() {
+		if name, found := d.mirror.unchanged(machine); found {
+			d.direct.add(name, latest, d.config)
+			return nil
+		}
+	}
+	return d.record(ctx, machine, latest)
+}
+
+// record takes a heartbeat to the coordinator, or else to the backlog.
+func (d *Discovery) record(ctx context.Context, machine transport.Machine, latest beat) error {
 	if err := machine.Validate(); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	latest, err := beat{at: now, source: source, clock: heartbeat.Clock}, ErrDeferred
+	err := ErrDeferred
 	if !d.backlog.stalled.Load() {
 		ctx, cancel := context.WithTimeout(ctx, coordinatorTimeout)
 		defer cancel()
@@ -79,7 +92,8 @@ func (d *Discovery) announce(ctx context.Context, machine transport.Machine) err
 	if err != nil {
 		return err
 	}
-	key := itemKey(machine.Item())
+	name := machine.Item()
+	key := itemKey(name)
 	entry, err := session.Get(ctx, key)
 	missing := errors.Is(err, cluster.ErrNotFound)
 	switch {
@@ -110,7 +124,12 @@ func (d *Discovery) announce(ctx context.Context, machine transport.Machine) err
 		op = cluster.Create(key, data)
 	}
 	if err = session.Commit(ctx, op); errors.Is(err, cluster.ErrExists) || errors.Is(err, cluster.ErrVersion) {
-		return nil // another node took a beat of the same machine
+		err = nil // another node took a beat of the same machine
+	}
+	if err == nil {
+		d.mirror.wrote(name, func(it item) bool {
+			return it != nil && (it.Version > entry.Version || it.Created.After(entry.Created))
+		})
 	}
 	return err
 }
@@ -124,13 +143,14 @@ func isVerified(item []byte) bool {
 // would then change with every heartbeat, and cause a write each time.
 const skewClamp = 365 * 24 * time.Hour
 
-// matchesItem reports whether an item's data already describes the machine. It ignores a small change of the
-// skew, which is measured again with each heartbeat.
 func matchesItem(data []byte, machine transport.Machine) bool {
 	var stored transport.Machine
-	if json.Unmarshal(data, &stored) != nil {
-		return false
-	}
+	return json.Unmarshal(data, &stored) == nil && describes(stored, machine)
+}
+
+// describes reports whether a stored machine is up to date. It ignores a small change of the skew, which is measured
+// again with each heartbeat.
+func describes(stored, machine transport.Machine) bool {
 	skew := func(m transport.Machine) time.Duration {
 		return time.Duration(min(max(m.SkewMillis, -skewClamp.Milliseconds()), skewClamp.Milliseconds())) * time.Millisecond
 	}

@@ -115,7 +115,9 @@ func TestLastBeatsAreTheYoungestOfAllNodes(t *testing.T) {
 		latest.Vouched = true
 		w.must(b.Beat(w.Context(), latest, proxy))
 		target := w.target(a, "shop")
-		last := func() discovery.Beat { return a.LastBeats(w.Context(), target)[target.Item()] }
+		last := func() discovery.Beat {
+			return a.LastBeats(w.Context(), discovery.Listed{Target: &target, Name: target.Item()})[target.Item()]
+		}
 
 		advance(timeout / 2)
 		if want := (discovery.Beat{Age: timeout / 2, Source: proxy, Clock: latest.Clock}); last() != want || !a.Healthy(target, last()) {

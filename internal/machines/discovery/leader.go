@@ -12,8 +12,6 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/util/latest"
-	"github.com/muster-metrics/muster/internal/util/sleep"
-	"github.com/muster-metrics/muster/transport"
 )
 
 const (
@@ -25,7 +23,7 @@ const (
 
 // Run follows the dashboard, if there is one, and takes part in the transport election, until ctx ends. The
 // leader removes the items of silent and replaced machines. It also stores arrivals, departures, and the time in
-// which none was missed.
+// which none was missed. It needs RunMirror.
 func (d *Discovery) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	defer parts.Wait()
@@ -51,27 +49,36 @@ func (d *Discovery) lead(ctx context.Context, session cluster.Session) error {
 	defer recorder.finish(ctx)
 	group.Go(func() error { return recorder.run(ctx) })
 	group.Go(func() error { return d.sweep(ctx, session, snapshots, tracker) })
-	group.Go(func() error {
-		admission := d.newAdmission()
-		var reported map[string]error
-		for entries := range session.Watch(ctx, transport.ItemsDir) {
-			snap := admission.update(entries)
-			for name, err := range snap.refused {
-				if reported[name] == nil {
-					d.config.Log.Warn("ignoring an item", zap.String("item", name), zap.Error(err))
-				}
-			}
-			reported = snap.refused
-			snapshots.Set(snap)
-			tracker.observe(snap, time.Now().UTC())
-			if _, err := removeItems(ctx, session, snap.replaced); err != nil {
-				return err
-			}
-			sleep.For(ctx, debounce)
-		}
-		return cluster.ErrWatchEnded
-	})
+	group.Go(func() error { return d.observe(ctx, session, snapshots, tracker) })
 	return group.Wait()
+}
+
+// observe passes each state of the items on, and removes those that are replaced.
+func (d *Discovery) observe(ctx context.Context, session cluster.Session, snapshots latest.Value[snapshot], tracker *stayTracker) error {
+	current, err := d.mirror.await(ctx)
+	if err != nil {
+		return err
+	}
+	var reported map[string]error
+	for ; current.live(); current = d.mirror.latest() {
+		for name, err := range current.refused {
+			if reported[name] == nil {
+				d.config.Log.Warn("ignoring an item", zap.String("item", name), zap.Error(err))
+			}
+		}
+		reported = current.refused
+		snapshots.Set(current.snapshot)
+		tracker.observe(current.snapshot, time.Now().UTC())
+		if _, err := removeItems(ctx, session, current.replaced); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-current.superseded:
+		}
+	}
+	return cluster.ErrWatchEnded
 }
 
 // sweep polls the nodes every second. From their answers it removes the items of silent
@@ -95,7 +102,10 @@ func (d *Discovery) sweep(ctx context.Context, session cluster.Session, snapshot
 		case <-tick:
 		}
 		asked := time.Now()
-		answers, err := d.config.Poll(ctx, watch.question(items, asked))
+		question := watch.question(items, asked)
+		question.Items = append(question.Items, tracker.departedItems()...)
+		answers, err := d.config.Poll(ctx, question)
+		tracker.hearDeparted(newestBeats(answers, directBeats), asked)
 		if err != nil && !warned && ctx.Err() == nil {
 			d.config.Log.Warn("no machine expires, and no answer is complete, while a node does not answer", zap.Error(err))
 		}

@@ -42,7 +42,8 @@ func (w *silenceWatch) question(items []item, now time.Time) Question {
 
 func (w *silenceWatch) hear(beats map[string]Beat, now time.Time) {
 	for name, last := range beats {
-		if at := now.Add(-last.Age); at.After(w.heard[name]) {
+		before, watched := w.heard[name]
+		if at := now.Add(-last.Age); watched && at.After(before) {
 			w.heard[name] = at
 		}
 	}

@@ -105,6 +105,7 @@ func TestABeatCountsThoughItsNodeHasNoCoordinator(t *testing.T) {
 		_, other := w.start(), w.start()
 		w.beat(other, "shop", 1)
 		other.cut.Store(true)
+		other.coordinator.Expire()
 		for range 20 {
 			if err := other.Beat(w.Context(), heartbeat("shop", 1), loopback); !errors.Is(err, discovery.ErrDeferred) {
 				w.Fatalf("got %v", err)

@@ -8,41 +8,29 @@ import (
 
 	"github.com/muster-metrics/muster/cluster"
 	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/internal/util/sleep"
 	"github.com/muster-metrics/muster/shard"
-	"github.com/muster-metrics/muster/transport"
 )
-
-// debounce is the least time between two readings of the items, so that a burst of changes is handled at once.
-const debounce = 100 * time.Millisecond
 
 // Shards is a shard.Source with one shard for each machine. A shard has the item's name, the address that is
 // dialled, and a ShardConfig. It outlives its item by the time-out, so that the rest of the log is read and a
-// short loss of the item does no harm. It ends sooner if a new machine takes the address.
-func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []shard.Shard, publish func([]shard.Shard)) error {
+// short loss of the item does no harm. It ends sooner if a new machine takes the address. It needs RunMirror.
+func (d *Discovery) Shards(ctx context.Context, _ cluster.Session, held []shard.Shard, publish func([]shard.Shard)) error {
 	var known []Target
 	for _, s := range held {
 		if target := (Target{}); json.Unmarshal(s.Config, &target) == nil {
 			known = append(known, target)
 		}
 	}
-	watch, admission := session.Watch(ctx, transport.ItemsDir), d.newAdmission()
-	var snap snapshot
-	var drained, rivalExpired <-chan time.Time
+	current, err := d.mirror.await(ctx)
+	if err != nil {
+		return err
+	}
 	takeovers := newTakeovers(known, time.Now(), d.config.Timeout)
-	for {
-		select {
-		case entries, open := <-watch:
-			if !open {
-				return cluster.ErrWatchEnded
-			}
-			snap = admission.update(entries)
-		case <-drained:
-		case <-rivalExpired:
-		}
-		now := time.Now()
+	for ; current.live(); current = d.mirror.latest() {
+		snap, now := current.snapshot, time.Now()
 		takeovers.note(known, snap, now)
-		known, drained, rivalExpired = draining(known, snap, now, d.config.Timeout), nil, nil
+		known = draining(known, snap, now, d.config.Timeout)
+		var drained, rivalExpired <-chan time.Time
 		if wait, found := takeovers.nextChange(now); found {
 			rivalExpired = time.After(max(time.Second, wait))
 		}
@@ -53,8 +41,15 @@ func (d *Discovery) Shards(ctx context.Context, session cluster.Session, held []
 		var shards []shard.Shard
 		shards, known = shardsOf(known, snap, func(target Target) Rival { return takeovers.rivalOf(target, snap, now) })
 		publish(shards)
-		sleep.For(ctx, debounce)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-current.superseded:
+		case <-drained:
+		case <-rivalExpired:
+		}
 	}
+	return cluster.ErrWatchEnded
 }
 
 // shardsOf returns the shards of the draining targets and of the items that are pulled, with the target of each.

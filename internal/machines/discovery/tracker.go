@@ -10,11 +10,16 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/store"
+	"github.com/muster-metrics/muster/transport"
 )
 
 type machineKey struct {
 	app     string
 	address netip.AddrPort
+}
+
+func (k machineKey) item() string {
+	return transport.Machine{App: k.app, IP: k.address.Addr(), Port: k.address.Port()}.Item()
 }
 
 func keyOf(stay store.Stay) machineKey { return machineKey{stay.App, stay.Address} }
@@ -33,6 +38,8 @@ type stayTracker struct {
 	mu      sync.Mutex
 	open    map[machineKey]store.Stay
 	unsaved map[machineKey]bool
+	// departed has the open stays that have ended, each with the time after which a heartbeat postpones that.
+	departed map[machineKey]time.Time
 	// renames has the host name changes of open stays. gaps has the resulting gaps that are not stored yet.
 	renames map[machineKey]*hostnameChanges
 	gaps    map[machineKey]store.Gap
@@ -46,7 +53,7 @@ type stayTracker struct {
 func newStayTracker(config Config) *stayTracker {
 	return &stayTracker{
 		config: config, changed: make(chan struct{}, 1), open: map[machineKey]store.Stay{}, unsaved: map[machineKey]bool{},
-		renames: map[machineKey]*hostnameChanges{}, gaps: map[machineKey]store.Gap{},
+		departed: map[machineKey]time.Time{}, renames: map[machineKey]*hostnameChanges{}, gaps: map[machineKey]store.Gap{},
 	}
 }
 
@@ -100,6 +107,7 @@ func (t *stayTracker) observe(snap snapshot, now time.Time) {
 		}
 		if !known || stay.Hostname != it.Value.Hostname || stay.Cause != "" {
 			stay.Hostname, stay.Departed, stay.Cause = it.Value.Hostname, time.Time{}, ""
+			delete(t.departed, key)
 			t.put(stay)
 		}
 	}
@@ -127,14 +135,44 @@ func (t *stayTracker) depart(stay store.Stay, snap snapshot, now time.Time) {
 		t.open[keyOf(stay)] = stay // its item is there, but past a limit
 		return
 	}
-	stay.Departed, stay.Cause = now, store.DepartureWithdrawn
+	stay.Departed, stay.Cause, t.departed[keyOf(stay)] = now, store.DepartureWithdrawn, now
 	if _, silent := t.silent.LoadAndDelete(keyOf(stay)); silent {
-		stay.Cause = store.DepartureSilent
+		// Any recent heartbeat came after the decision to remove it.
+		stay.Cause, t.departed[keyOf(stay)] = store.DepartureSilent, now.Add(-t.config.Timeout/2)
 	} else if holder != nil && (holder.Value.Verified() || !t.isOpen(holder)) {
 		stay.Cause = store.DepartureReplaced
 	}
 	t.put(stay)
 	t.config.Log.Info("machine left", zap.String("app", stay.App), zap.Stringer("address", stay.Address), zap.String("cause", string(stay.Cause)))
+}
+
+// departedItems returns the item names of the machines that have left, and whose stays are still open.
+func (t *stayTracker) departedItems() (names []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key := range t.departed {
+		names = append(names, key.item())
+	}
+	return names
+}
+
+// hearDeparted takes the heartbeats that a poll found. A node whose mirror is behind makes no item for a machine that
+// has just lost its own. That machine may run until its next heartbeat is due, so its departure is put off until then.
+func (t *stayTracker) hearDeparted(beats map[string]Beat, asked time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now().UTC()
+	for key, after := range t.departed {
+		last, known := beats[key.item()]
+		if heard := now.Add(-last.Age); known && heard.After(after) {
+			t.departed[key] = asked
+			if stay := t.open[key]; heard.Add(store.LeadIn).After(stay.Departed) {
+				stay.Departed = heard.Add(store.LeadIn)
+				t.put(stay)
+				t.notify()
+			}
+		}
+	}
 }
 
 // isOpen reports whether the item's machine already has an open stay. If so it was waiting for the address, and
@@ -179,8 +217,9 @@ func (t *stayTracker) merge(stored []store.Stay) {
 		case stay.Cause == "":
 			// The coordinator may have lost the item of a machine that runs on until its next heartbeat is due.
 			t.depart(stay, *t.first, t.firstAt.Add(store.LeadIn))
+			t.departed[keyOf(stay)] = t.firstAt
 		default:
-			t.open[keyOf(stay)] = stay
+			t.open[keyOf(stay)], t.departed[keyOf(stay)] = stay, stay.Departed.Add(-store.LeadIn)
 		}
 	}
 	for _, stay := range arrivals {
@@ -227,6 +266,7 @@ func (t *stayTracker) saved(stays []store.Stay) {
 		if closed {
 			delete(t.open, key)
 			delete(t.renames, key)
+			delete(t.departed, key)
 		}
 	}
 }

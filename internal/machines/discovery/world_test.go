@@ -66,6 +66,10 @@ type node struct {
 	resign, stop func()
 	// A mute node answers no poll. missesBeats makes a node say that it gets no heartbeats. A cut node has no coordinator.
 	mute, missesBeats, cut atomic.Bool
+	// While lagging is set, the node's watch of the items tells it nothing new.
+	lagging atomic.Bool
+	// itemReads counts its reads and listings of items.
+	itemReads atomic.Int64
 }
 
 func simulate(t *testing.T, config discovery.Config, scenario func(*world)) {
@@ -120,8 +124,13 @@ func (w *world) start() *node {
 	var running sync.WaitGroup
 	running.Go(func() { n.Run(ctx) })
 	n.resign = func() { cancel(); running.Wait() }
+	support, stopSupport := context.WithCancel(w.Context())
+	var mirroring sync.WaitGroup
+	mirroring.Go(func() { n.RunMirror(support) })
 	n.stop = func() {
 		n.resign()
+		stopSupport()
+		mirroring.Wait()
 		w.must(n.coordinator.Close())
 		w.drop(n)
 	}
@@ -130,7 +139,7 @@ func (w *world) start() *node {
 	return n
 }
 
-// A link is a node's coordinator, which counts its commits and can be cut.
+// A link is a node's coordinator, which counts its calls, and can lag or be cut.
 type link struct {
 	cluster.Coordinator
 	node  *node
@@ -142,12 +151,48 @@ func (l link) Session(ctx context.Context) (cluster.Session, error) {
 		return nil, errFault
 	}
 	session, err := l.Coordinator.Session(ctx)
-	return counted{session, &l.world.writes}, err
+	return counted{session, l.node, &l.world.writes}, err
 }
 
 type counted struct {
 	cluster.Session
+	node   *node
 	writes *atomic.Int64
+}
+
+func (c counted) Get(ctx context.Context, key string) (cluster.Entry, error) {
+	if strings.HasPrefix(key, transport.ItemsDir) {
+		c.node.itemReads.Add(1)
+	}
+	return c.Session.Get(ctx, key)
+}
+
+func (c counted) List(ctx context.Context, dir string) ([]string, error) {
+	if dir == transport.ItemsDir {
+		c.node.itemReads.Add(1)
+	}
+	return c.Session.List(ctx, dir)
+}
+
+func (c counted) Watch(ctx context.Context, dir string) <-chan []cluster.Entry {
+	states := c.Session.Watch(ctx, dir)
+	if dir != transport.ItemsDir {
+		return states
+	}
+	delayed := make(chan []cluster.Entry)
+	go func() {
+		defer close(delayed)
+		for state := range states {
+			for c.node.lagging.Load() && ctx.Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+			}
+			select {
+			case delayed <- state:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return delayed
 }
 
 func (c counted) Commit(ctx context.Context, ops ...cluster.Op) error {

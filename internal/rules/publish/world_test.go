@@ -85,6 +85,7 @@ func inWorld(t *testing.T, test func(*world)) {
 		session, err := tree.Session(w.ctx)
 		w.must(err)
 		running.Go(func() { p.Run(w.ctx) })
+		running.Go(func() { w.discovery.RunMirror(w.ctx) })
 		running.Go(func() {
 			owned := map[string]string{}
 			_ = w.discovery.Shards(w.ctx, session, nil, func(shards []shard.Shard) {
