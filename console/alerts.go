@@ -47,7 +47,7 @@ func showsAlert(ctx context.Context, condition *alertbook.Condition, app string)
 	return (condition.Default || !access.Hides(ctx)(condition.App)) && (app == "" || condition.Concerns(app, ""))
 }
 
-func (c console) alerts(ctx context.Context, q *targetsQuery) (api.AlertList, error) {
+func (c console) alerts(ctx context.Context, q *appQuery) (api.AlertList, error) {
 	list := api.AlertList{Alerts: []api.AlertEntry{}, Silences: []alertbook.Silence{}, Copying: api.Copying{Uncopied: c.Alerts.Book.Uncopied()}}
 	now, err := c.readAlerting(ctx, q.App)
 	if err != nil {

@@ -58,6 +58,7 @@ func (c console) api() http.Handler {
 	getTable(v1, "/gaps", "listGaps", "Ranges that will stay incomplete, and why", c.gaps)
 	getTable(v1, "/presence", "listPresence", "Machines' arrivals and departures", c.presence)
 	get(v1, appViewer, "/targets", "listTargets", "Announced machines, their lag, and what is wrong", c.targets)
+	get(v1, appViewer, "/targets/apps", "countTargets", "How many machines each app has, and how many are in trouble", c.targetApps)
 	get(v1, appViewer, "/departures", "listDepartures", "Machines that left in the last 24 hours, and have not come back", c.departures)
 	get(v1, appViewer, "/connection", "getConnection", "What a service needs to announce itself here", c.connection)
 	get(v1, fleetViewer, "/inventory", "listInventory", "Names and their ids", c.inventory)

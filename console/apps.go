@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
@@ -13,38 +14,61 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
+type appsQuery struct {
+	api.Ranking
+	api.Sharing
+}
+
+// An appsReading has every app's sums and coverage in one range.
+type appsReading struct {
+	period  api.Period
+	seconds int64
+	sums    map[string]*metric.Summary
+	tallies map[string]query.Tally
+}
+
 // apps lists the apps that had a machine in the range.
-func (c console) apps(ctx context.Context, q *api.Ranking) (page api.AppPage, err error) {
-	p, err := newRanker(*q, "name")
+func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err error) {
+	p, err := newRanker(q.Ranking, "name")
 	if err != nil {
 		return page, err
 	}
-	reading, err := c.open(ctx, p.scope(), "", "", expr.Expression{})
+	// The coverage is that of the apps which the caller may see, so only viewers of all can share it.
+	sharing := api.Sharing{Shared: q.Shared && !access.Hides(ctx)("")}
+	r, err := c.shared.apps.get(ctx, sharing, [2]int64{p.From, p.To}, func() (appsReading, error) { return c.readApps(ctx, p.scope()) })
 	if err != nil {
 		return page, err
+	}
+	apps, paging := pageOf(p, slices.Collect(maps.Keys(r.sums)), func(app string) rank { return p.rank(r.sums[app], r.seconds, app) })
+	page = api.AppPage{Period: r.period, Paging: paging, Apps: make([]api.App, len(apps))}
+	for i, app := range apps {
+		page.Apps[i] = api.App{App: app, Tally: tallyOf(r.tallies[app]), Measures: api.MeasuresOf(r.sums[app], r.seconds)}
+	}
+	return page, nil
+}
+
+func (c console) readApps(ctx context.Context, scope query.Scope) (appsReading, error) {
+	reading, err := c.open(ctx, scope, "", "", expr.Expression{})
+	if err != nil {
+		return appsReading{}, err
 	}
 	defer reading.Close()
 	totals, err := reading.AppTotals(ctx)
 	if err != nil {
-		return page, err
+		return appsReading{}, err
 	}
 	period, coverage, err := periodOf(ctx, reading)
 	if err != nil {
-		return page, err
+		return appsReading{}, err
 	}
-	tallies, sums := coverage.Apps(), map[string]*metric.Summary{}
-	for app := range tallies {
-		sums[app] = new(metric.Summary)
+	r := appsReading{period: period, seconds: reading.Seconds(), sums: map[string]*metric.Summary{}, tallies: coverage.Apps()}
+	for app := range r.tallies {
+		r.sums[app] = new(metric.Summary)
 	}
 	for _, t := range totals {
-		sums[t.App] = t.Summary
+		r.sums[t.App] = t.Summary
 	}
-	apps, paging := pageOf(p, slices.Collect(maps.Keys(sums)), func(app string) rank { return p.rank(sums[app], reading.Seconds(), app) })
-	page = api.AppPage{Period: period, Paging: paging, Apps: make([]api.App, len(apps))}
-	for i, app := range apps {
-		page.Apps[i] = api.App{App: app, Tally: tallyOf(tallies[app]), Measures: api.MeasuresOf(sums[app], reading.Seconds())}
-	}
-	return page, nil
+	return r, nil
 }
 
 type machinesQuery struct {

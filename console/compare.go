@@ -110,7 +110,7 @@ func (c console) compare(ctx context.Context, q *compareQuery) (page api.Compari
 		}
 		return after - before, ratio
 	}
-	p.measure = measure.Of
+	p.measure, p.byNumber = measure.Of, true
 	pairs, paging := pageOf(p, pairUp(earlier, later, filter), func(r *pair) rank {
 		switch change, ratio := changeOf(r); {
 		case q.Sort == "change":

@@ -102,6 +102,7 @@ type console struct {
 	relay     *relay.Fleet
 	preflight *preflight.Checker
 	policies  map[string]access.Policy
+	shared    *sharedReadings
 }
 
 // New returns the handler of all routes. Heartbeats, agents, health and Prometheus
@@ -110,7 +111,7 @@ func New(config Config) http.Handler { return newConsole(config).handler() }
 
 func newConsole(config Config) console {
 	config.Log, config.Gate.BasePath = cmp.Or(config.Log, zap.NewNop()), config.BasePath
-	c := console{Config: config, policies: map[string]access.Policy{}}
+	c := console{Config: config, policies: map[string]access.Policy{}, shared: &sharedReadings{}}
 	var tokens tokenserver.Control
 	if c.Fleet != nil {
 		c.relay, tokens = c.Fleet.Fleet, c.Fleet.Tokens

@@ -20,16 +20,36 @@ const (
 	departuresShown = 100
 )
 
-func (c console) departures(ctx context.Context, q *targetsQuery) (api.Departures, error) {
+// A departureReading has all departures since a time, in the order in which they are shown.
+type departureReading struct {
+	since time.Time
+	all   []api.Departure
+}
+
+func (c console) departures(ctx context.Context, q *sharedAppQuery) (api.Departures, error) {
+	reading, err := c.shared.departures.get(ctx, q.Sharing, q.App, func() (departureReading, error) { return c.readDepartures(ctx, q.App) })
+	hidden, list := access.Hides(ctx), api.Departures{Since: reading.since, Machines: []api.Departure{}}
+	for _, departure := range reading.all {
+		if hidden(departure.App) {
+			continue
+		}
+		if list.Total++; list.Total <= departuresShown {
+			list.Machines = append(list.Machines, departure)
+		}
+	}
+	return list, err
+}
+
+func (c console) readDepartures(ctx context.Context, app string) (departureReading, error) {
 	since := time.Now().Add(-departuresTime).UTC().Truncate(time.Second)
-	stays, err := store.AppStays(ctx, c.Documents, q.App, since)
-	hidden, byApp := access.Hides(ctx), map[string][]store.Stay{}
+	stays, err := store.AppStays(ctx, c.Documents, app, since)
+	byApp := map[string][]store.Stay{}
 	for _, stay := range stays {
-		if !hidden(stay.App) && stay.ArrivedBy != store.ArrivalLogFile {
+		if stay.ArrivedBy != store.ArrivalLogFile {
 			byApp[stay.App] = append(byApp[stay.App], stay)
 		}
 	}
-	all := []api.Departure{}
+	var all []api.Departure
 	for _, own := range byApp {
 		all = append(all, departuresIn(own)...)
 	}
@@ -37,7 +57,7 @@ func (c console) departures(ctx context.Context, q *targetsQuery) (api.Departure
 	slices.SortFunc(all, func(a, b api.Departure) int {
 		return cmp.Or(place[a.Vanished]-place[b.Vanished], b.Left.Compare(a.Left), strings.Compare(a.App, b.App), strings.Compare(a.Machine, b.Machine))
 	})
-	return api.Departures{Since: since, Total: len(all), Machines: all[:min(len(all), departuresShown)]}, err
+	return departureReading{since, all}, err
 }
 
 // departuresIn returns those of one app's machines whose latest stay has ended.

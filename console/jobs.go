@@ -35,11 +35,12 @@ type shardsQuery struct {
 	From   string `query:"from" doc:"The lowest name: the next of the page before"`
 	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 	Failed bool   `query:"failed" doc:"Only those whose last run failed"`
+	api.Sharing
 }
 
 func (c console) registerJobs(v1 routes) {
-	get(v1, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", withControl(c, listJobs))
-	get(v1, fleetViewer, "/jobs/{job}", "showJob", "One job", withControl(c, showJob))
+	get(v1, fleetViewer, "/jobs", "listJobs", "The jobs and their workers", withControl(c, c.listJobs))
+	get(v1, fleetViewer, "/jobs/{job}", "showJob", "One job", withControl(c, c.showJob))
 	get(v1, fleetViewer, "/jobs/{job}/shards", "listShards", "A job's shards and their last runs", withControl(c, c.listShards))
 	post := func(path, id, summary string) huma.Operation {
 		return operation(http.MethodPost, "/jobs/{job}/"+path, id, summary)
@@ -103,12 +104,12 @@ func withControl[In, Out any](c console, compute func(context.Context, scheduler
 	}
 }
 
-func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (api.JobList, error) {
+func (c console) listJobs(ctx context.Context, control scheduler.Control, sharing *api.Sharing) (api.JobList, error) {
 	names, err := control.Jobs(ctx)
 	list := api.JobList{Jobs: []api.Job{}}
 	for _, name := range names {
 		// A new job's directory exists a moment before its settings do.
-		if job, err := showJob(ctx, control, &jobPath{name}); err == nil {
+		if job, err := c.describeJob(ctx, control, name, *sharing); err == nil {
 			list.Jobs = append(list.Jobs, job)
 		} else if !errors.Is(err, scheduler.ErrUnknownJob) {
 			return list, err
@@ -117,8 +118,12 @@ func listJobs(ctx context.Context, control scheduler.Control, _ *struct{}) (api.
 	return list, err
 }
 
-func showJob(ctx context.Context, control scheduler.Control, p *jobPath) (api.Job, error) {
-	status, err := control.Status(ctx, p.Job)
+func (c console) showJob(ctx context.Context, control scheduler.Control, p *jobPath) (api.Job, error) {
+	return c.describeJob(ctx, control, p.Job, api.Sharing{})
+}
+
+func (c console) describeJob(ctx context.Context, control scheduler.Control, name string, sharing api.Sharing) (api.Job, error) {
+	status, _, err := c.jobStatus(ctx, control, name, sharing)
 	if err != nil {
 		return api.Job{}, err
 	}
@@ -157,8 +162,8 @@ func describeShards(status scheduler.Status) map[string]api.Shard {
 }
 
 func (c console) listShards(ctx context.Context, control scheduler.Control, asked *shardsQuery) (api.ShardPage, error) {
-	page, q := api.ShardPage{Shards: []api.Shard{}}, api.ShardQuery(*asked)
-	status, err := control.Status(ctx, q.Job)
+	page, q := api.ShardPage{Shards: []api.Shard{}}, api.ShardQuery{Job: asked.Job, From: asked.From, Limit: asked.Limit, Failed: asked.Failed}
+	status, _, err := c.jobStatus(ctx, control, q.Job, asked.Sharing)
 	if err != nil {
 		return page, err
 	}

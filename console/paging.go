@@ -46,7 +46,9 @@ type pager struct {
 	cursor
 	limit      int
 	descending bool
-	// measure is nil for a list that is sorted by name.
+	// byNumber is false for a list that is sorted by name.
+	byNumber bool
+	// measure gives the number in a list of metrics.
 	measure func(*metric.Summary, int64) float64
 }
 
@@ -54,14 +56,23 @@ type pager struct {
 func newPager(list api.List, byDefault time.Duration, order string, descending bool) (pager, error) {
 	scope, err := rangeOf(list.Question, byDefault)
 	p := pager{cursor: cursor{From: scope.From, To: scope.To, Order: order}, limit: list.Limit, descending: descending}
-	if err != nil || list.Cursor == "" {
-		return p, err
+	if err == nil {
+		err = p.resume(list.Cursor)
 	}
-	text, err := base64.RawURLEncoding.DecodeString(list.Cursor)
+	return p, err
+}
+
+// resume goes on from a cursor, unless that is empty.
+func (p *pager) resume(encoded string) error {
+	if encoded == "" {
+		return nil
+	}
+	order := p.Order
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
 	if err != nil || json.Unmarshal(text, &p.cursor) != nil || p.Order != order {
-		return p, badRequest("cursor is not from this list in this order: ask for the first page again")
+		return badRequest("cursor is not from this list in this order: ask for the first page again")
 	}
-	return p, nil
+	return nil
 }
 
 // newMetricsPager is newPager for a list of metrics, whose range ends at the present or before.
@@ -83,7 +94,7 @@ func newRanker(r api.Ranking, byDefault string) (pager, error) {
 		return pager{}, err
 	}
 	p, err := newMetricsPager(r.List, name+r.Order, r.Order != "asc")
-	p.measure = measure.Of
+	p.measure, p.byNumber = measure.Of, true
 	return p, err
 }
 
@@ -101,7 +112,7 @@ func (p pager) compare(a, b *rank) int {
 	order := slices.Compare(a.Numbers[:], b.Numbers[:])
 	if order == 0 {
 		order = slices.Compare(a.Names[:], b.Names[:])
-		if p.measure != nil {
+		if p.byNumber {
 			return order
 		}
 	}

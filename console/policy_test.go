@@ -53,7 +53,8 @@ var routeCases = map[string]routeCase{
 	"GET /api/v1/compare": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/gaps": {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/presence": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/targets": {role: "viewer", on: "shop", query: onShop},
 	"GET /api/v1/audit": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/tree": {role: "viewer", on: "shop", query: onShop + "&machine=127.0.0.1:1"},
-	"GET /api/v1/departures": {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/connection": {role: "viewer", on: "any"},
+	"GET /api/v1/targets/apps": {role: "viewer", on: "shop", query: onShop},
+	"GET /api/v1/departures":   {role: "viewer", on: "shop", query: onShop}, "GET /api/v1/connection": {role: "viewer", on: "any"},
 	"POST /api/v1/import":   {role: "admin", on: "shop", query: onShop},
 	"GET /api/v1/inventory": {role: "viewer", on: "all"}, "GET /api/v1/nodes": {role: "viewer", on: "all"},
 
@@ -227,7 +228,7 @@ func TestListsSearchesAndExportsShowOnlyTheCallersApps(t *testing.T) {
 		}
 		for _, target := range []string{
 			"/api/v1/apps", "/api/v1/resources", "/api/v1/resources?q=GET", "/api/v1/resources?format=csv", "/api/v1/resources?q=app~%22s*%22",
-			"/api/v1/compare?offset=1m", "/api/v1/gaps", "/api/v1/presence", "/api/v1/targets", "/api/v1/audit", "/api/v1/audit?format=csv",
+			"/api/v1/compare?offset=1m", "/api/v1/gaps", "/api/v1/presence", "/api/v1/targets", "/api/v1/targets/apps", "/api/v1/audit", "/api/v1/audit?format=csv",
 			"/app/names.json", "/app/briefinfos.json", "/metrics/fleet",
 		} {
 			s.get(target, admin).has(200, "shop-secret")

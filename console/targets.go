@@ -3,183 +3,121 @@ package console
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"sync"
-	"time"
+	"strings"
 
-	"github.com/muster-metrics/muster/fetcher"
 	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/api"
-	"github.com/muster-metrics/muster/internal/machines/discovery"
-	"github.com/muster-metrics/muster/internal/sentinel"
-	"github.com/muster-metrics/muster/scheduler"
-	"github.com/muster-metrics/muster/shard"
 )
 
-// fetchState is what the cluster knows about fetching from each machine. Its maps go by item name unless noted.
-type fetchState struct {
-	paused  bool
-	workers []shard.Worker
-	owners  map[string]string
-	// endpoints come from the shards. They are what is dialled, even if this node's address rewrites differ.
-	endpoints  map[string]sentinel.Endpoint
-	holders    map[sentinel.Endpoint]discovery.Target // the machine that is pulled at each destination
-	diagnoses  map[string]fetcher.Diagnosis
-	answered   map[string][]fetcher.Diagnosis // by worker
-	unanswered error
-	// hides reports whether an app must be hidden from the caller.
-	hides func(app string) bool
+type appQuery struct {
+	App string `query:"app" doc:"By default all"`
+}
+
+type sharedAppQuery struct {
+	App string `query:"app" doc:"By default all"`
+	api.Sharing
 }
 
 type targetsQuery struct {
 	App string `query:"app" doc:"By default all"`
+	api.Sharing
+	Text    string `query:"q" maxLength:"1000" doc:"Part of the app, host name, address, worker or error code, in any letter case"`
+	Trouble bool   `query:"trouble" doc:"Only those that are failing, silent or catching up, or have a warning"`
+	Sort    string `query:"sort" enum:"app,name,address,worker,version,health,heartbeat,lag,skew" doc:"Ties go by app and host name. By default by app and address"`
+	Order   string `query:"order" enum:"asc,desc" doc:"By default the worst first for health, heartbeat, lag and skew, and otherwise asc"`
+	Limit   int    `query:"limit" minimum:"1" maximum:"10000" doc:"Rows on a page. By default all, and the answer has no total and no counts"`
+	Cursor  string `query:"cursor" doc:"The next of the page before"`
 }
 
-func (c console) targets(ctx context.Context, q *targetsQuery) (api.TargetList, error) {
-	app := q.App
-	announced, ignored, err := c.Discovery.Survey(ctx, app)
+func (c console) targets(ctx context.Context, q *targetsQuery) (list api.TargetList, err error) {
+	order := targetOrders[q.Sort]
+	p := pager{cursor: cursor{Order: "targets " + q.Sort + q.Order}, byNumber: order.number != nil}
+	p.descending = q.Order == "desc" || q.Order == "" && p.byNumber
+	if err := p.resume(q.Cursor); err != nil {
+		return list, err
+	}
+	reading, err := c.readTargets(ctx, q.App, q.Sharing)
 	if err != nil {
-		return api.TargetList{}, err
+		return list, err
 	}
-	hidden := access.Hides(ctx)
-	announced = slices.DeleteFunc(announced, func(t discovery.Target) bool { return hidden(t.App) })
-	if app == "" && hidden("") {
-		ignored = nil // a broken item belongs to no app, so only a viewer of all apps sees it
+	hidden, text := access.Hides(ctx), strings.ToLower(strings.TrimSpace(q.Text))
+	var counts api.TargetCounts
+	var rows []*targetRow
+	for i := range reading.rows {
+		if row := &reading.rows[i]; !hidden(row.App) {
+			reading.count(&counts, row)
+			if (!q.Trouble || reading.severity(row) > 0) && reading.mentions(row, text) {
+				rows = append(rows, row)
+			}
+		}
 	}
-	// Ask in parallel with the diagnoses, so that a silent node costs one time-out and not two.
-	dashboardError := sync.OnceValue(func() string { return c.Discovery.DashboardError(ctx) })
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	asking.Go(func() { dashboardError() })
-	state, err := c.readFetchState(ctx, app)
-	if err != nil {
-		return api.TargetList{}, err
-	}
-	beats, now := c.Discovery.LastBeats(ctx, announced...), time.Now()
-	list := api.TargetList{Targets: make([]api.Target, len(announced)), DashboardError: dashboardError()}
+	list.DashboardError = reading.dashboardError
 	if hidden("") && list.DashboardError != "" {
 		list.DashboardError = "the stock dashboard cannot be read: a viewer of all apps is told why" // the cause has its URL and user
 	}
-	for i, machine := range announced {
-		machine.Via = cmp.Or(state.endpoints[machine.Item()], machine.Endpoint())
-		t, beat := state.describe(machine, now), beats[machine.Item()]
-		t.Imported, t.Verified = machine.Imported, machine.Verified()
-		t.Announcing = c.Discovery.Healthy(machine, beat)
-		if beat.Heard() {
-			t.LastHeartbeat, t.HeartbeatSource = now.Add(-beat.Age).UTC().Round(time.Millisecond), beat.Source
-		}
-		if t.Error != "" && t.HeartbeatSource.IsValid() && t.HeartbeatSource != t.IP && t.HeartbeatSource != t.Dialled.Addr() {
-			t.Fix += fmt.Sprintf(" It announces %s, but its heartbeats come from %s.", t.IP, t.HeartbeatSource)
-		}
-		list.Targets[i] = t
+	if q.App != "" || !hidden("") { // a broken item belongs to no app, so only a viewer of all apps sees it
+		list.Ignored = reading.ignored
 	}
-	for _, name := range slices.Sorted(maps.Keys(ignored)) {
-		list.Ignored = append(list.Ignored, api.IgnoredItem{Item: name, Error: ignored[name].Error()})
+	var paging api.Paging
+	if q.Limit > 0 || q.Sort+q.Order+q.Cursor != "" {
+		p.limit = cmp.Or(q.Limit, len(rows))
+		rows, paging = pageOf(p, rows, func(row *targetRow) rank { return order.rank(reading, row) })
+	}
+	if q.Limit > 0 {
+		shown := min(len(list.Ignored), q.Limit)
+		list.Total, list.Next, list.Counts = &paging.Total, paging.Next, &counts
+		list.Ignored, list.IgnoredOmitted = list.Ignored[:shown], len(list.Ignored)-shown
+	}
+	list.Targets = make([]api.Target, len(rows))
+	for i, row := range rows {
+		list.Targets[i] = reading.describe(row, hidden)
 	}
 	return list, nil
 }
 
-func (c console) readFetchState(ctx context.Context, app string) (fetchState, error) {
-	session, err := c.Coordinator.Session(ctx)
+// mentions takes text in lower case.
+func (r *targetReading) mentions(row *targetRow, text string) bool {
+	if text == "" {
+		return true
+	}
+	fields := []string{row.App, row.Hostname, row.Address().String(), row.worker, ""}
+	if failure := r.failure(row); failure != nil {
+		fields[4] = failure.Code
+	}
+	return strings.Contains(strings.ToLower(strings.Join(fields, " ")), text)
+}
+
+func (r *targetReading) count(counts *api.TargetCounts, row *targetRow) {
+	counts.Machines++
+	if r.failure(row) != nil {
+		counts.Failing++
+	}
+	if r.severity(row) > 0 {
+		counts.Trouble++
+	}
+}
+
+// targetApps counts each app's machines.
+func (c console) targetApps(ctx context.Context, q *sharedAppQuery) (api.TargetApps, error) {
+	reading, err := c.readTargets(ctx, q.App, q.Sharing)
 	if err != nil {
-		return fetchState{}, err
+		return api.TargetApps{}, err
 	}
-	job, err := scheduler.Control{Session: session}.Status(ctx, fetcher.JobName)
-	if err != nil && !errors.Is(err, scheduler.ErrUnknownJob) {
-		return fetchState{}, err
-	}
-	state := fetchState{paused: job.Paused, workers: job.Workers, owners: map[string]string{}, diagnoses: map[string]fetcher.Diagnosis{}}
-	state.hides = access.Hides(ctx)
-	state.endpoints, state.holders = readEndpoints(job.Shards)
-	for _, worker := range job.Workers {
-		for _, s := range job.Shards[worker.ID] {
-			state.owners[s.Name] = worker.ID
+	hidden, apps := access.Hides(ctx), []api.TargetApp{}
+	for i := range reading.rows {
+		row := &reading.rows[i]
+		if hidden(row.App) {
+			continue
+		}
+		if len(apps) == 0 || apps[len(apps)-1].App != row.App {
+			apps = append(apps, api.TargetApp{App: row.App})
+		}
+		app := &apps[len(apps)-1]
+		reading.count(&app.TargetCounts, row)
+		if !slices.Contains(app.AppTypes, row.AppType) {
+			app.AppTypes = append(app.AppTypes, row.AppType)
 		}
 	}
-	state.answered, state.unanswered = c.Diagnoses(ctx, app)
-	for worker, diagnoses := range state.answered {
-		for _, d := range diagnoses {
-			if state.owners[d.Item] == worker {
-				state.diagnoses[d.Item] = d
-			}
-		}
-	}
-	return state, nil
-}
-
-func readEndpoints(byOwner map[string][]shard.Shard) (endpoints map[string]sentinel.Endpoint, holders map[sentinel.Endpoint]discovery.Target) {
-	endpoints, holders = map[string]sentinel.Endpoint{}, map[sentinel.Endpoint]discovery.Target{}
-	for _, shards := range byOwner {
-		for _, s := range shards {
-			if target := (discovery.Target{}); json.Unmarshal(s.Config, &target) == nil {
-				endpoints[s.Name], holders[target.Endpoint().Destination()] = target.Endpoint(), target
-			}
-		}
-	}
-	return endpoints, holders
-}
-
-func (p fetchState) describe(machine discovery.Target, now time.Time) api.Target {
-	d, known := p.diagnoses[machine.Item()]
-	if !known {
-		d = fetcher.Diagnosis{Through: machine.Since, Skew: time.Duration(machine.SkewMillis) * time.Millisecond, Error: p.whyNotPulled(machine)}
-	}
-	if p.paused { // the workers' diagnoses are from before the pause
-		d.Error = &fetcher.Problem{
-			Code: api.CodePaused, Message: "the job " + fetcher.JobName + " is paused, so nothing is collected",
-			Fix: "Resume it on the Cluster page, or run: muster jobs resume " + fetcher.JobName + ". What the service's log still has is then read.",
-		}
-	}
-	t := api.Target{
-		App: machine.App, IP: machine.IP, Port: machine.Port, Hostname: machine.Hostname, Version: machine.Version,
-		AppType: machine.AppType, Since: machine.Since, Worker: p.owners[machine.Item()], State: "ok",
-		Dialled: machine.Via.Address, PathPrefix: machine.Via.Prefix,
-		LagSeconds: tenths(d.Lag(now)), LagUnknown: !d.Collecting, SkewSeconds: tenths(d.Skew), LastReply: d.LastReply.UTC().Round(time.Millisecond),
-		Warnings: append([]fetcher.Problem{}, d.Warnings...),
-	}
-	switch {
-	case d.Error != nil:
-		t.State, t.Error, t.ErrorCode, t.Fix = "failing", d.Error.Message, d.Error.Code, d.Error.Fix
-	case !d.Collecting:
-		t.State = "starting"
-	case d.Behind(now):
-		t.State = "catching_up"
-	}
-	return t
-}
-
-func tenths(d time.Duration) float64 { return float64(d.Round(time.Second/10)/(time.Second/10)) / 10 }
-
-// whyNotPulled explains why a machine has no diagnosis. It returns nil if the first fetch is just still to come.
-func (p fetchState) whyNotPulled(machine discovery.Target) *fetcher.Problem {
-	takes := func(s shard.Shard) bool {
-		return slices.ContainsFunc(p.workers, func(w shard.Worker) bool { return w.Takes(s) })
-	}
-	owner, dialled, holder := p.owners[machine.Item()], machine.Via.Address, p.holders[machine.Via.Destination()]
-	_, answered := p.answered[owner]
-	switch {
-	case !takes(shard.Shard{}):
-		return &fetcher.Problem{Code: "no_worker", Message: "no worker is taking machines", Fix: fetcher.FixNoWorker}
-	case !takes(shard.Shard{Address: dialled.Addr()}):
-		return &fetcher.Problem{Code: "forbidden", Message: fmt.Sprintf("no worker may reach %s: it is outside --allow-targets", dialled.Addr()), Fix: fetcher.FixNotAllowed}
-	case holder.App != "" && holder.Item() != machine.Item():
-		other := holder.Item()
-		if p.hides(holder.App) {
-			other = "a machine of another app"
-		}
-		return &fetcher.Problem{
-			Code: "same_destination", Message: fmt.Sprintf("%s is dialled at %s too, and only that one is pulled", other, dialled),
-			Fix: "Nothing, if one is taking the other's place: a machine that is not verified waits until a verified one has left. Otherwise give each its own address in --rewrite-address.",
-		}
-	case owner != "" && !answered && p.unanswered != nil:
-		return &fetcher.Problem{
-			Code: "worker_silent", Message: fmt.Sprintf("worker %s gave no diagnosis: %v", owner, p.unanswered),
-			Fix: "If it has died, its machines move after the session time-out. Otherwise check its --advertise.",
-		}
-	}
-	return nil
+	return api.TargetApps{Apps: apps, Paused: reading.job.Paused}, nil
 }

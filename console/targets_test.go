@@ -83,6 +83,7 @@ func TestATargetIsJudgedByItsDialledAddress(t *testing.T) {
 		s.beat("far", "127.9.0.1", 1)
 		// The routes are the worker's alone, as on another node.
 		s.discovery = discovery.New(discovery.Config{Coordinator: s.tree, Routes: routes})
+		go s.discovery.RunMirror(s.t.Context())
 		s.startWorker()
 		s.get(targetsRoute+"?app=far").has(200, `"dialled":"127.0.0.5:80","pathPrefix":"/a","worker":"w"`)
 		s.get(targetsRoute+"?app=near").has(200, `"error":"no worker may reach 127.8.0.1:`)
@@ -135,6 +136,7 @@ func TestABrokenItemIsListedWithItsFault(t *testing.T) {
 	withSite(t, console.Config{}, func(s *site) {
 		s.beat("cart", "127.0.0.1", 1)
 		clustertest.Commit(s.t, clustertest.Session(s.t, s.tree), cluster.Create(transport.ItemsDir+"/shop@127.0.0.1:2", []byte(`{"app":"shop"}`)))
+		time.Sleep(time.Second)
 		const ignored = `"ignored":[{"item":"shop@127.0.0.1:2","error":"ip is not a plain IPv4 or IPv6 address"}]}`
 		s.get(targetsRoute + "?app=shop").is(`{"targets":[],` + ignored)
 		s.get(targetsRoute).has(200, `{"targets":[{"app":"cart",`)

@@ -53,6 +53,15 @@ func unknownJob(job string) error { return fmt.Errorf("%w: %.100q", ErrUnknownJo
 
 // Status reads one job. It returns ErrUnknownJob.
 func (c Control) Status(ctx context.Context, job string) (Status, error) {
+	status, err := c.StatusWithoutShards(ctx, job)
+	if err == nil {
+		status.Shards, err = Dir(job).Assignment(ctx, c.Session)
+	}
+	return status, err
+}
+
+// StatusWithoutShards is Status at a cost that does not grow with the job.
+func (c Control) StatusWithoutShards(ctx context.Context, job string) (Status, error) {
 	if len(job) > maxNameLength {
 		return Status{}, unknownJob(job)
 	}
@@ -79,8 +88,7 @@ func (c Control) Status(ctx context.Context, job string) (Status, error) {
 	for i, worker := range status.Workers {
 		status.Workers[i].Draining = worker.Draining || slices.Contains(status.Drained, worker.ID)
 	}
-	status.Shards, err = Dir(job).Assignment(ctx, c.Session)
-	return status, err
+	return status, nil
 }
 
 // Results returns the last run of each shard that has had one, or of just those
@@ -136,7 +144,7 @@ func (c Control) Undrain(ctx context.Context, job, worker string) error {
 }
 
 func (c Control) setDrained(ctx context.Context, job, worker string, drained bool) error {
-	status, err := c.Status(ctx, job)
+	status, err := c.StatusWithoutShards(ctx, job)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,11 @@ func (o Output) WantsCSV() bool {
 	return o.Format == "csv" || o.Format == "" && strings.HasPrefix(o.Accept, "text/csv")
 }
 
+// Sharing has the parameter with which callers that poll share the cost of an answer.
+type Sharing struct {
+	Shared bool `query:"shared" doc:"Allow an answer from what the node read for another caller in the last few seconds"`
+}
+
 // A Question has the parameters that all queries over a time range share.
 type Question struct {
 	Output

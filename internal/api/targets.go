@@ -7,12 +7,37 @@ import (
 	"github.com/muster-metrics/muster/fetcher"
 )
 
-// A TargetList is ordered by app and address.
+// A TargetList is ordered by app and address, unless another order was asked for.
 type TargetList struct {
 	Targets []Target      `json:"targets"`
 	Ignored []IgnoredItem `json:"ignored,omitempty"`
 	// DashboardError says why the stock dashboard that is followed cannot be read.
 	DashboardError string `json:"dashboardError,omitempty"`
+
+	Total          *int          `json:"total,omitempty" doc:"Rows on all pages. Only with limit"`
+	Next           string        `json:"next,omitempty" doc:"The cursor of the next page; absent on the last"`
+	Counts         *TargetCounts `json:"counts,omitempty"`
+	IgnoredOmitted int           `json:"ignoredOmitted,omitempty" doc:"Ignored items past the limit"`
+}
+
+// TargetCounts count announced machines, whatever a list's filters are.
+type TargetCounts struct {
+	Machines int `json:"machines"`
+	Failing  int `json:"failing"`
+	Trouble  int `json:"trouble" doc:"Failing, silent or catching up, or with a warning"`
+}
+
+// TargetApps are the apps that have an announced machine, by name.
+type TargetApps struct {
+	Apps   []TargetApp `json:"apps" nullable:"false"`
+	Paused bool        `json:"paused" doc:"The fetch job is paused, so every machine is failing"`
+}
+
+// A TargetApp counts one app's announced machines.
+type TargetApp struct {
+	App string `json:"app"`
+	TargetCounts
+	AppTypes []int `json:"appTypes" nullable:"false" doc:"Each appType that one of them has"`
 }
 
 // An IgnoredItem is an announcement in the coordinator that is not accepted as a machine.
