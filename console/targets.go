@@ -22,7 +22,7 @@ type sharedAppQuery struct {
 type targetsQuery struct {
 	App string `query:"app" doc:"By default all"`
 	api.Sharing
-	Text    string `query:"q" maxLength:"1000" doc:"Part of the app, host name, address, worker or error code, in any letter case"`
+	Text    string `query:"q" doc:"Part of the app, host name, address, worker or error code, in any letter case"`
 	Trouble bool   `query:"trouble" doc:"Only those that are failing, silent or catching up, or have a warning"`
 	Sort    string `query:"sort" enum:"app,name,address,worker,version,health,heartbeat,lag,skew" doc:"Ties go by app and host name. By default by app and address"`
 	Order   string `query:"order" enum:"asc,desc" doc:"By default the worst first for health, heartbeat, lag and skew, and otherwise asc"`
@@ -32,7 +32,7 @@ type targetsQuery struct {
 
 func (c console) targets(ctx context.Context, q *targetsQuery) (list api.TargetList, err error) {
 	order := targetOrders[q.Sort]
-	p := pager{cursor: cursor{Order: "targets " + q.Sort + q.Order}, byNumber: order.number != nil}
+	p := pager{cursor: cursor{Order: "targets:" + q.Sort + q.Order}, byNumber: order.number != nil}
 	p.descending = q.Order == "desc" || q.Order == "" && p.byNumber
 	if err := p.resume(q.Cursor); err != nil {
 		return list, err

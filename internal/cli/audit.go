@@ -56,7 +56,11 @@ func (c *Audit) Run(ctx context.Context, command *kong.Context) error {
 			if e.Version != 0 {
 				e.Subject += fmt.Sprint(" v", e.Version)
 			}
-			rows.add(e.Time.In(whole.zone()).Format("2006-01-02 15:04:05 -07:00"), e.Actor, e.Action, e.App, e.Subject, e.Machine, e.Reason)
+			const layout = "2006-01-02 15:04:05 -07:00"
+			if e.Count != 0 {
+				e.Reason += fmt.Sprintf(" (%d times, the last at %s)", e.Count, e.Last.In(whole.zone()).Format(layout))
+			}
+			rows.add(e.Time.In(whole.zone()).Format(layout), e.Actor, e.Action, e.App, e.Subject, e.Machine, e.Reason)
 		}
 		return rows
 	})

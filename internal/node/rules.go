@@ -30,6 +30,9 @@ import (
 // rulesInForce is published by nodes that keep token roles, bindings and trials in an app's key. An older node would erase them.
 const rulesInForce peer.Feature = "rules-in-force"
 
+// mergedAudit is published by nodes that keep the count of a merged audit entry. An older node would erase it.
+const mergedAudit peer.Feature = "merged-audit"
+
 // rules are the parts that keep rules and publish them.
 type rules struct {
 	// kept wraps the coordinator for rules and accounts. It gives no session while the coordinator may have lost data.
@@ -45,7 +48,8 @@ type rules struct {
 
 // wireRules builds the rules' parts. A worker publishes to the machines that the fetch job gives it.
 func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
-	n.network.Publish(rulesInForce)
+	n.network.Publish(rulesInForce, mergedAudit)
+	auditLog := audit.Log{Coordinator: n.Coordinator, Documents: n.Store, MayMerge: func() bool { return n.network.AllUnderstand(mergedAudit) }}
 	log, self, kept := n.Log.Named("rules"), n.Advertise.String(), n.rules.kept
 	sources := datasource.Sources{
 		"":            znode.New(n.Appname, n.OpenRuleZnodes),
@@ -55,11 +59,11 @@ func (n *node) wireRules(client *sentinel.Client, fetch *scheduler.Idempotent) {
 	n.rules = rules{
 		kept: kept,
 		book: rulebook.Book{
-			Coordinator: kept, Copy: kept, Audit: audit.Log{Coordinator: n.Coordinator, Documents: n.Store}, Sources: sources, Clock: n.clock,
+			Coordinator: kept, Copy: kept, Audit: auditLog, Sources: sources, Clock: n.clock,
 			HasOlderNodes: func() bool { return !n.network.AllUnderstand(rulesInForce) }, Announce: incident.Announce,
 		},
-		writer:    &publish.SourceWriter{Coordinator: kept, Sources: sources, Node: self, Log: log},
-		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Ping: client.PingTokenServer, Vouch: n.discovery.Vouch, Log: log}),
+		writer:    &publish.SourceWriter{Coordinator: kept, Sources: sources, Audit: auditLog, Node: self, Log: log},
+		publisher: publish.New(publish.Config{Coordinator: kept, Client: client, Ping: client.PingTokenServer, Audit: auditLog, Vouch: n.discovery.Vouch, Log: log}),
 	}
 	machines := relay.New(relay.Config{
 		Network: n.network, Self: self, Directory: n.discovery, Client: client, Owned: n.rules.publisher.Target, Assignment: n.fetchAssignment,

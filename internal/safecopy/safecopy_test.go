@@ -268,7 +268,7 @@ func TestDriftThatIsLeftStaysMarked(t *testing.T) {
 		_, err := n.book.Configure(w.ctx, shopsFlow, func(s *rulebook.Settings) { s.Drift = rulebook.Leave })
 		w.must(err)
 		holder := rulebook.Holder{App: "shop", Kind: shopsFlow.Kind, Version: w.version, Name: "127.0.0.1:8719"}
-		w.must(holder.RecordDrift(w.ctx, n.session(), "theirs", rule.Difference{}, rulebook.Left))
+		w.must(holder.RecordDrift(w.ctx, n.book.Audit, n.session(), "theirs", rule.Difference{}, rulebook.Left))
 		w.replace(nil)
 		mark, err := holder.ReadMark(w.ctx, n.session())
 		if app, _ := n.book.App(w.ctx, "shop"); mark.Drift != "theirs" || app.Drift != rulebook.Leave {

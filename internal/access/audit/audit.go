@@ -66,8 +66,10 @@ type Entry struct {
 	Subject string `json:"subject,omitempty" doc:"A kind of rules, a user, a token or a job"`
 	Machine string `json:"machine,omitempty"`
 	// Version is the subject's version after the change, if it has versions.
-	Version int64  `json:"version,omitempty"`
-	Reason  string `json:"reason,omitempty"`
+	Version int64     `json:"version,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+	Count   int       `json:"count,omitempty" doc:"How often it happened, if Muster merged its own repeats. Time is then the first"`
+	Last    time.Time `json:"last,omitzero" doc:"When it last happened, if it has a count"`
 	Bodies
 }
 
@@ -79,18 +81,27 @@ type Bodies struct {
 
 // Op returns the operation that records the entry, to be committed with the change.
 // It sets the ID, and the Time unless that is set. A nil state is left out.
-func Op[Before, After any](e Entry, before Before, after After) (op cluster.Op, err error) {
+func Op[Before, After any](e Entry, before Before, after After) (cluster.Op, error) {
+	e, err := complete(e, before, after)
+	if err != nil {
+		return cluster.Op{}, err
+	}
+	return createOp(e)
+}
+
+func complete[Before, After any](e Entry, before Before, after After) (_ Entry, err error) {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
 	e.Time = e.Time.UTC().Truncate(time.Microsecond)
 	e.ID = idAt(e.Time) + "-" + rand.Text()[:10]
-	if e.Before, err = body(before); err != nil {
-		return op, err
+	if e.Before, err = body(before); err == nil {
+		e.After, err = body(after)
 	}
-	if e.After, err = body(after); err != nil {
-		return op, err
-	}
+	return e, err
+}
+
+func createOp(e Entry) (cluster.Op, error) {
 	data, err := packed.Marshal(e)
 	return cluster.Create(outbox+"/"+e.ID, data), err
 }
@@ -110,6 +121,8 @@ func idAt(t time.Time) string { return fmt.Sprintf("%017d", t.UnixMicro()) }
 type Log struct {
 	Coordinator cluster.Coordinator
 	Documents   store.Documents
+	// MayMerge, if set, reports whether every node keeps the count of a merged entry.
+	MayMerge func() bool
 }
 
 // Record commits an entry for a change that is made outside the coordinator.
@@ -188,7 +201,9 @@ func (l Log) Run(ctx context.Context, log *zap.Logger) {
 			}
 			mu.Lock()
 			for _, key := range batch {
-				delete(unmoved, key.Name)
+				if unmoved[key.Name].Version == key.Version { // otherwise it has been repeated since
+					delete(unmoved, key.Name)
+				}
 			}
 			mu.Unlock()
 		}
@@ -222,14 +237,21 @@ func (l Log) move(ctx context.Context, batch []cluster.Entry) error {
 			return err
 		}
 	}
+	if err := l.raiseCounts(ctx, slices.DeleteFunc(slices.Clone(found), func(e Entry) bool { return e.Count == 0 })); err != nil {
+		return err
+	}
 	wait, stop := context.WithTimeout(ctx, moveRetry)
 	defer stop()
 	session, err := l.Coordinator.Session(wait)
 	if err != nil {
 		return nil //nolint:nilerr // the next session's watch shows the keys again, if they are still there
 	}
-	for _, e := range found {
-		if err := session.Commit(ctx, cluster.Delete(outbox+"/"+e.ID, cluster.AnyVersion)); err != nil && !errors.Is(err, cluster.ErrNotFound) {
+	for _, key := range batch {
+		if !slices.ContainsFunc(found, func(e Entry) bool { return e.ID == key.Name }) {
+			continue
+		}
+		// One that has been repeated since stays, and the watch shows it again.
+		if err := session.Commit(ctx, cluster.Delete(outbox+"/"+key.Name, key.Version)); err != nil && !cluster.IsConflict(err) {
 			return err
 		}
 	}

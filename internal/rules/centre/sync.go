@@ -160,7 +160,7 @@ func (f *follower) sync(ctx context.Context, d *document, name listName) (proble
 	switch {
 	case p.problem != "" && main.unusable != nil:
 		holder := rulebook.Holder{App: name.app, Kind: name.kind, Version: latest.Number, Name: d.location}
-		return p.problem, holder.RecordDrift(ctx, f.session, main.Revision, rule.Difference{Missing: latest.Main()}, rulebook.Unusable)
+		return p.problem, holder.RecordDrift(ctx, f.Book.Audit, f.session, main.Revision, rule.Difference{Missing: latest.Main()}, rulebook.Unusable)
 	case p.problem != "":
 		return p.problem, nil
 	case p.edit != nil:

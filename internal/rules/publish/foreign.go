@@ -76,7 +76,7 @@ func (r *reconciler) yields(ctx context.Context, holder rulebook.Holder, held ob
 	if 2*same <= all || all == 1 && known.foreign.overwritten.IsZero() {
 		return false, nil
 	}
-	return true, holder.RecordDrift(ctx, r.session, held.digest, held.Difference, rulebook.Yielded)
+	return true, holder.RecordDrift(ctx, r.config.Audit, r.session, held.digest, held.Difference, rulebook.Yielded)
 }
 
 // observeOnce reads one kind from all of an app's machines. Reconcilers that ask at the same time share the reads.

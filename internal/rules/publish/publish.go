@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
 	"github.com/muster-metrics/muster/internal/machines/relay"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -31,6 +32,7 @@ type Config struct {
 	Coordinator cluster.Coordinator
 	Client      relay.Client
 	Ping        tokenserver.Pinger
+	Audit       audit.Log
 	// Vouch reports whether a machine's app has announced its address after a time, as discovery.Discovery.Vouch does.
 	Vouch func(ctx context.Context, target discovery.Target, after time.Time) bool
 	Log   *zap.Logger

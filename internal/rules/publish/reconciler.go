@@ -222,7 +222,7 @@ func (r *reconciler) check(ctx context.Context, kind rule.Kind, k *kindState) de
 	for {
 		d := decide(want, held, k.known, time.Now())
 		if d.drift != "" {
-			if err := holder.RecordDrift(ctx, r.session, held.digest, held.Difference, d.drift); err != nil {
+			if err := holder.RecordDrift(ctx, r.config.Audit, r.session, held.digest, held.Difference, d.drift); err != nil {
 				return pending(k.known, "cannot record drift: %v", err)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-metrics/muster/cluster"
+	"github.com/muster-metrics/muster/internal/access/audit"
 	"github.com/muster-metrics/muster/internal/rules/datasource"
 	"github.com/muster-metrics/muster/internal/rules/rule"
 	"github.com/muster-metrics/muster/internal/rules/rulebook"
@@ -28,6 +29,7 @@ const (
 type SourceWriter struct {
 	Coordinator cluster.Coordinator
 	Sources     datasource.Sources
+	Audit       audit.Log
 	Node        string
 	Log         *zap.Logger
 
@@ -51,7 +53,7 @@ func (w *SourceWriter) Run(ctx context.Context) {
 				defer source.Disconnect()
 			}
 			defer w.problems.Store(nil)
-			t := writerTerm{session: session, sources: w.Sources, verified: map[string]verifiedDocument{}}
+			t := writerTerm{session: session, sources: w.Sources, audit: w.Audit, verified: map[string]verifiedDocument{}}
 			return rulebook.FollowAndRepeat(ctx, session, func(ctx context.Context, apps []rulebook.App) time.Duration {
 				w.problems.Store(new(t.checkAll(ctx, apps)))
 				return sourceInterval
@@ -64,6 +66,7 @@ func (w *SourceWriter) Run(ctx context.Context) {
 type writerTerm struct {
 	session  cluster.Session
 	sources  datasource.Sources
+	audit    audit.Log
 	verified map[string]verifiedDocument // by location
 }
 
@@ -134,7 +137,7 @@ func (t *writerTerm) check(ctx context.Context, source datasource.Source, holder
 	}
 	d := decide(goal{Stamp: version.Stamp, policy: app.Drift}, held, known, time.Now())
 	if d.drift != "" {
-		if err := holder.RecordDrift(ctx, t.session, held.digest, held.Difference, d.drift); err != nil {
+		if err := holder.RecordDrift(ctx, t.audit, t.session, held.digest, held.Difference, d.drift); err != nil {
 			return err
 		}
 	}

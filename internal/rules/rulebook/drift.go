@@ -31,6 +31,8 @@ type Mark struct {
 	Drift   string    `json:"drift,omitempty"`
 	Outcome string    `json:"outcome,omitempty"`
 	Time    time.Time `json:"time"`
+	// Entries are the holder's latest in the audit log, into which a repeat may be merged.
+	Entries audit.Recent `json:"entries,omitempty"`
 }
 
 func (h Holder) key() string {
@@ -62,20 +64,25 @@ const (
 const WholeApp = "*"
 
 // RecordDrift updates the holder's mark, and writes its missing and extra rules to the audit log.
-func (h Holder) RecordDrift(ctx context.Context, session cluster.Session, digest string, d rule.Difference, outcome string) error {
+func (h Holder) RecordDrift(ctx context.Context, log audit.Log, session cluster.Session, digest string, d rule.Difference, outcome string) error {
 	earlier, err := h.ReadMark(ctx, session)
 	if err != nil || earlier.Drift == digest && earlier.Outcome == outcome && time.Since(earlier.Time) < driftRepeatInterval {
 		return err
 	}
-	record, err := audit.Op(audit.Entry{Actor: audit.System, Action: "rules.drift", App: h.App, Subject: string(h.Kind), Machine: h.Name, Reason: outcome},
+	record, recent, err := audit.RepeatableOp(ctx, log, session, earlier.Entries,
+		audit.Entry{Actor: audit.System, Action: "rules.drift", App: h.App, Subject: string(h.Kind), Machine: h.Name, Reason: outcome},
 		List{Rules: append([]rule.Rule{}, d.Missing...)}, List{Rules: append([]rule.Rule{}, d.Extra...)})
 	if err == nil && record.Size() > cluster.MaxCommitBytes/2 {
-		return h.RecordDrift(ctx, session, digest, rule.Difference{Missing: d.Missing[:len(d.Missing)/2], Extra: d.Extra[:len(d.Extra)/2]}, outcome)
+		return h.RecordDrift(ctx, log, session, digest, rule.Difference{Missing: d.Missing[:len(d.Missing)/2], Extra: d.Extra[:len(d.Extra)/2]}, outcome)
 	}
 	if err != nil {
 		return err
 	}
-	return h.mark(ctx, session, earlier, Mark{Drift: digest, Outcome: outcome}, record)
+	err = h.mark(ctx, session, earlier, Mark{Drift: digest, Outcome: outcome, Entries: recent}, record)
+	if record.Action == cluster.ActionUpdate && cluster.IsConflict(err) { // the earlier entry has just reached the store
+		return h.RecordDrift(ctx, audit.Log{}, session, digest, d, outcome)
+	}
+	return err
 }
 
 // MarkDelivered gives a holder that has no mark its first one.
