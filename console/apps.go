@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/history/expr"
 	"github.com/muster-metrics/muster/internal/history/query"
@@ -33,8 +32,7 @@ func (c console) apps(ctx context.Context, q *appsQuery) (page api.AppPage, err 
 	if err != nil {
 		return page, err
 	}
-	// The coverage is that of the apps which the caller may see, so only viewers of all can share it.
-	sharing := api.Sharing{Shared: q.Shared && !access.Hides(ctx)("")}
+	sharing := amongViewersOfAll(ctx, q.Shared)
 	r, err := c.shared.apps.get(ctx, sharing, [2]int64{p.From, p.To}, func() (appsReading, error) { return c.readApps(ctx, p.scope()) })
 	if err != nil {
 		return page, err

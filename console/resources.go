@@ -10,16 +10,28 @@ import (
 
 type resourcesQuery struct {
 	api.Ranking
+	api.Sharing
 	App     string `query:"app" doc:"By default all"`
 	Machine string `query:"machine" doc:"One of the app's, as ip:port"`
 	Filter  string `query:"q" doc:"A search expression" example:"resource ~ \"GET:/order/*\" and block > 0"`
 }
 
-func (c console) resources(ctx context.Context, q *resourcesQuery) (page api.ResourcePage, err error) {
+// A firstPage names the start of one ranking of all resources.
+type firstPage struct {
+	cursor
+	limit int
+}
+
+func (c console) resources(ctx context.Context, q *resourcesQuery) (api.ResourcePage, error) {
 	p, err := newRanker(q.Ranking, "block")
 	if err != nil {
-		return page, err
+		return api.ResourcePage{}, err
 	}
+	sharing := amongViewersOfAll(ctx, q.Shared && q.App+q.Machine+q.Filter+q.Cursor == "")
+	return c.shared.resources.get(ctx, sharing, firstPage{p.cursor, p.limit}, func() (api.ResourcePage, error) { return c.readResources(ctx, q, p) })
+}
+
+func (c console) readResources(ctx context.Context, q *resourcesQuery, p pager) (page api.ResourcePage, err error) {
 	filter, err := parseFilter(q.Filter)
 	if err != nil {
 		return page, err

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-metrics/muster/internal/access"
 	"github.com/muster-metrics/muster/internal/api"
 	"github.com/muster-metrics/muster/internal/util/ctxlock"
 )
@@ -12,13 +13,19 @@ import (
 // sharedFor is just under the 5 s at which a page reloads, so that a lone console never gets one reading twice.
 const sharedFor = 4 * time.Second
 
-// sharedReadings are the readings whose cost grows with the fleet. None depends on who asks, so each handler must
-// leave out what its caller may not see.
+// sharedReadings are the readings whose cost grows with the fleet. Each has all apps, so a handler must leave out
+// what its caller may not see.
 type sharedReadings struct {
 	targets     shared[struct{}, *targetReading]
 	assignments shared[string, *assignment]      // by job
 	departures  shared[string, departureReading] // by app
 	apps        shared[[2]int64, appsReading]    // by range
+	resources   shared[firstPage, api.ResourcePage]
+}
+
+// amongViewersOfAll is the sharing for a query of metrics, which reads only the apps that its caller may see.
+func amongViewersOfAll(ctx context.Context, wanted bool) api.Sharing {
+	return api.Sharing{Shared: wanted && !access.Hides(ctx)("")}
 }
 
 // A shared lets the callers of the next few seconds use one reading, and then drops it. Its zero value is ready to

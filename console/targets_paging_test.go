@@ -141,13 +141,17 @@ func TestSharedQueriesReadTheStoreOnceAndKeepNoFailure(t *testing.T) {
 				s.t.Errorf("%s shows another app: %s", route, r.Body)
 			}
 		}
-		for _, route := range []string{"/api/v1/departures?", "/api/v1/apps?to=2000-01-01T00:00:00Z&"} {
+		for _, route := range []string{"/api/v1/departures?", "/api/v1/apps?to=2000-01-01T00:00:00Z&", "/api/v1/resources?to=2000-01-01T00:00:00Z&"} {
 			s.breakStore()
 			s.get(route+"shared=true", all).has(503, errDown.Error())
 			s.Store.SetFault(nil)
 			hidesSecret(route + "shared=true")
 			s.get(route+"shared=true", all).has(200, "secret")
 			hidesSecret(route + "shared=true")
+			if strings.Contains(route, "resources") {
+				s.get(route+"shared=true&q=nothing", all).has(200, `"total":0`)
+				s.get(route+"shared=true&limit=1", all).has(200, `"next":`)
+			}
 			s.breakStore()
 			s.get(route+"shared=true", all).has(200, "secret")
 			s.get(route+"shared=false", all).has(503, errDown.Error())

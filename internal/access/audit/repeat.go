@@ -12,11 +12,9 @@ import (
 	"github.com/muster-metrics/muster/store"
 )
 
-// maxRecent is how many different entries can take turns and still be merged.
-const maxRecent = 4
-
 // Recent has the IDs of the latest entries about one thing, the newest first. Whoever makes those entries keeps it.
-type Recent []string
+// That many different entries can take turns, and still be merged.
+type Recent [4]string
 
 // RepeatableOp is Op for what Muster may notice again and again. If one of the recent entries says just the same, and
 // still waits for the store, the operation counts this one in it. It then conflicts if that entry has moved on
@@ -24,19 +22,22 @@ type Recent []string
 func RepeatableOp[Before, After any](ctx context.Context, l Log, session cluster.Session, recent Recent, e Entry, before Before, after After) (cluster.Op, Recent, error) {
 	e, err := complete(e, before, after)
 	if err != nil {
-		return cluster.Op{}, nil, err
+		return cluster.Op{}, recent, err
 	}
 	if l.MayMerge == nil || !l.MayMerge() || e.Actor != System || e.Version != 0 {
 		op, err := createOp(e)
-		return op, nil, err
+		return op, Recent{}, err
 	}
-	var waiting Recent
+	waiting := []string{e.ID}
 	for _, id := range recent {
+		if id == "" {
+			break
+		}
 		key, err := session.Get(ctx, outbox+"/"+id)
 		if errors.Is(err, cluster.ErrNotFound) {
 			continue
 		} else if err != nil {
-			return cluster.Op{}, nil, err
+			return cluster.Op{}, recent, err
 		}
 		if first, err := packed.Unmarshal[Entry](key.Data); err == nil && e.repeats(first) {
 			first.Count, first.Last = max(first.Count, 1)+1, e.Time
@@ -46,7 +47,9 @@ func RepeatableOp[Before, After any](ctx context.Context, l Log, session cluster
 		waiting = append(waiting, id)
 	}
 	op, err := createOp(e)
-	return op, slices.Insert(waiting[:min(len(waiting), maxRecent-1)], 0, e.ID), err
+	var next Recent
+	copy(next[:], waiting)
+	return op, next, err
 }
 
 func (e Entry) repeats(first Entry) bool {

@@ -32,7 +32,7 @@ type Mark struct {
 	Outcome string    `json:"outcome,omitempty"`
 	Time    time.Time `json:"time"`
 	// Entries are the holder's latest in the audit log, into which a repeat may be merged.
-	Entries audit.Recent `json:"entries,omitempty"`
+	Entries audit.Recent `json:"entries,omitzero"`
 }
 
 func (h Holder) key() string {

@@ -93,7 +93,9 @@ function Entries({ entries, withApp }: { entries: Entry[]; withApp: boolean }) {
         {actionText(entry.action)}
       </a>{" "}
       {subjectText(entry)}
-      {entry.count && entry.last && <p class="muted">{t("{n} times, the last at {time}", { n: entry.count, time: dateTime(entry.last) })}</p>}
+      {entry.count && entry.last && (
+        <p class="muted">{t("{n} times, the last at {time}", { n: entry.count, time: dateTime(entry.last) })}</p>
+      )}
       <p class="phone muted">
         {[actorText(entry.actor), entry.app].filter(Boolean).join(" · ")}
         {entry.reason && " · "}

@@ -3,7 +3,7 @@ import type { Schemas } from "../api/client";
 import { appsWith, may, ROLES, type Role } from "../api/session";
 import { Input, Select } from "../components/fields";
 import { LoadProblem } from "../components/Loaded";
-import { useTargets } from "../machines/targets";
+import { useTargetApps } from "../machines/targets";
 import { t } from "../text/translate";
 
 export type Grant = Schemas["Grant"];
@@ -22,8 +22,8 @@ export const firstGrant = (): Grant => ({ role: "viewer", app: may("admin") ? un
 /** Offers only the roles that the logged-in user may grant. */
 export function GrantsInput({ value, onChange }: { value: Grant[]; onChange: (grants: Grant[]) => void }) {
   const id = useId();
-  const machines = useTargets("", Infinity);
-  const known = machines.data && new Set(machines.data.targets.map((target) => target.app));
+  const machines = useTargetApps(Infinity);
+  const known = machines.data && new Set(machines.data.apps.map(({ app }) => app));
   // A role may be given before its app exists, so an unknown name is no mistake.
   const hint = (app = "") => (app && known?.has(app.trim()) === false ? t("No machine has this app now. Check the spelling.") : undefined);
   const row = (grant: Grant, i: number) => {

@@ -33,9 +33,12 @@ function Nodes({ nodes, self, version }: Schemas["NodeList"]) {
 }
 
 export function ClusterPage() {
-  const cluster = useRemote((signal) => Promise.all([body(api.GET("/nodes", { signal })), body(api.GET("/jobs", { signal }))]), {
-    subject: [],
-  });
+  const cluster = useRemote(
+    (signal) => Promise.all([body(api.GET("/nodes", { signal })), body(api.GET("/jobs", { params: { query: { shared: true } }, signal }))]),
+    {
+      subject: [],
+    },
+  );
   return (
     <Page title={t("Cluster")} tabs={clusterTabs()}>
       <Loaded of={cluster}>

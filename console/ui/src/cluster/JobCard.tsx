@@ -106,7 +106,7 @@ function State({ job, failed }: { job: Job; failed: Remote<Schemas["ShardPage"]>
 }
 
 export function JobCard({ job }: { job: Job }) {
-  const params = { path: { job: job.name }, query: { failed: true } };
+  const params = { path: { job: job.name }, query: { failed: true, shared: true } };
   const failed = useRemote((signal) => body(api.GET("/jobs/{job}/shards", { params, signal })), {
     subject: [job.name],
     name: t("the jobs' last runs"),

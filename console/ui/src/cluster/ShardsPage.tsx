@@ -62,7 +62,7 @@ function ShardTable({ shards }: { shards: Shard[] }) {
 }
 
 export function ShardsPage({ job }: Subject) {
-  const query = { from: params.value.cursor, failed: Boolean(params.value.failed) };
+  const query = { from: params.value.cursor, failed: Boolean(params.value.failed), shared: true };
   const shards = useRemote((signal) => body(api.GET("/jobs/{job}/shards", { params: { path: { job }, query }, signal })), {
     subject: [job],
     variant: [query],

@@ -47,6 +47,12 @@ function useSorted<Row>(rows: readonly Row[], columns: Column<Row>[], sortedBy?:
   return { sorted, name: sort?.name, reversed, descending: highestFirst !== reversed };
 }
 
+/** The order that the headings have chosen among those that the node sorts by, as the node takes it. */
+export function givenOrder<Sort extends string>(firstOrders: Record<Sort, "asc" | "desc">, byDefault: NoInfer<Sort>) {
+  const sort = (Object.keys(firstOrders) as Sort[]).find((name) => name === params.value.sort) ?? byDefault;
+  return { sort, order: (firstOrders[sort] === "asc") === (params.value.order === "reversed") ? ("desc" as const) : ("asc" as const) };
+}
+
 export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detail, onVisibleRows, ...props }: TableProps<Row>) {
   const columns = props.columns.filter((column) => column !== false);
   const order = useSorted(rows, columns, sortedBy);
@@ -69,7 +75,7 @@ export function Table<Row>({ name, rows, rowKey, sortedBy, pageRows = 100, detai
 
   const heading = ({ title, sort, className }: Column<Row>) => {
     const sorted = sort && sort.name === order.name;
-    const choose = () => setParams({ sort: sort?.name, order: sorted && !order.reversed ? "reversed" : undefined });
+    const choose = () => setParams({ sort: sort?.name, order: sorted && !order.reversed ? "reversed" : undefined, cursor: undefined });
     return (
       <th scope="col" class={className} aria-sort={sorted ? (order.descending ? "descending" : "ascending") : undefined}>
         {sort ? (

@@ -16,7 +16,7 @@ const NOTICE_SECONDS = 3600;
 const MAX_NAMED = 3;
 
 export function useDepartures(app: string) {
-  return useRemote((signal) => body(api.GET("/departures", { params: { query: { app: app || undefined } }, signal })), {
+  return useRemote((signal) => body(api.GET("/departures", { params: { query: { app: app || undefined, shared: true } }, signal })), {
     subject: [app],
     every: 15,
     name: t("the machines that have left"),

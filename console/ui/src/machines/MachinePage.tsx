@@ -13,7 +13,7 @@ import { href, navigate, type Subject } from "../view/location";
 import { CallTree } from "./CallTree";
 import { leftText, useDepartures } from "./Departures";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
-import { addressOf, severity, type Target, useMachineNames, useTargets } from "./targets";
+import { addressOf, inTrouble, type Target, useMachineNames, useTargets } from "./targets";
 
 /** /api/v1 has no route to remove a machine, so this calls the stock dashboard's route. */
 async function remove({ app, ip, port }: Target) {
@@ -27,7 +27,7 @@ async function remove({ app, ip, port }: Target) {
 function Health({ of }: { of: Target }) {
   return (
     <>
-      {severity(of) > 0 && <Diagnosis of={of} />}
+      {inTrouble(of) && <Diagnosis of={of} />}
       <Figures
         plain
         of={[
@@ -61,7 +61,7 @@ export function MachinePage({ app, machine, resource }: Subject) {
   const targets = machines.data?.targets;
   const nameOf = useMachineNames(targets);
   const target = targets?.find((candidate) => addressOf(candidate) === machine);
-  const removeButton = target && severity(target) > 1 && may("admin", app) && (
+  const removeButton = target && (target.state === "failing" || !target.announcing) && may("admin", app) && (
     <ChangeButton title={t("Remove machine")} danger withoutReason change={() => remove(target)}>
       <p>{t("What is unread of its log becomes a gap. It comes back with its next heartbeat.")}</p>
     </ChangeButton>

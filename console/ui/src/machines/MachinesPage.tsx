@@ -1,8 +1,9 @@
-import { contains, Filter } from "../components/Filter";
+import type { Schemas } from "../api/client";
+import { Filter, Pager } from "../components/Filter";
 import { Loaded } from "../components/Loaded";
 import { Message } from "../components/Message";
 import { Empty, Notice } from "../components/Notice";
-import { Table } from "../components/Table";
+import { givenOrder, Table } from "../components/Table";
 import { Tabs } from "../components/Tabs";
 import { Page } from "../shell/Page";
 import { t } from "../text/translate";
@@ -10,14 +11,31 @@ import { href, hrefWith, params, type Subject } from "../view/location";
 import { Departures, useDepartures, VanishedNotice } from "./Departures";
 import { FirstService } from "./FirstService";
 import { Diagnosis, Heartbeat, lagText, Pull, skewText } from "./health";
-import { addressOf, nameOfTarget, severity, type Target, useTargets } from "./targets";
+import { addressOf, inTrouble, nameOfTarget, type Target, useTargets } from "./targets";
 
-function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolean }) {
+const PAGE_ROWS = 100;
+const FIRST_ORDERS = {
+  name: "asc",
+  app: "asc",
+  address: "asc",
+  heartbeat: "desc",
+  health: "desc",
+  lag: "desc",
+  skew: "desc",
+  worker: "asc",
+  version: "asc",
+} as const;
+
+const sortBy = (name: keyof typeof FIRST_ORDERS) => ({ name, given: FIRST_ORDERS[name] });
+
+interface TableProps {
+  rows: Target[];
+  counts: Schemas["TargetCounts"];
+  withApp: boolean;
+}
+
+function MachineTable({ rows, counts, withApp }: TableProps) {
   const { q, only } = params.value;
-  const unhealthy = targets.filter(severity);
-  const rows = (only ? unhealthy : targets)
-    .filter((row) => contains(`${row.app} ${row.hostname} ${addressOf(row)} ${row.worker} ${row.errorCode}`, q))
-    .sort((a, b) => a.app.localeCompare(b.app) || a.hostname.localeCompare(b.hostname, "en", { numeric: true }));
   return (
     <>
       <div class="row">
@@ -25,57 +43,67 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
           className="pills"
           name={t("Which machines")}
           tabs={[
-            { label: t("All {n}", { n: targets.length }), href: hrefWith({ only: undefined }), current: !only },
-            { label: t("In trouble {n}", { n: unhealthy.length }), href: hrefWith({ only: "trouble" }), current: Boolean(only) },
+            { label: t("All {n}", { n: counts.machines }), href: hrefWith({ only: undefined, cursor: undefined }), current: !only },
+            {
+              label: t("In trouble {n}", { n: counts.trouble }),
+              href: hrefWith({ only: "trouble", cursor: undefined }),
+              current: Boolean(only),
+            },
           ]}
         />
         <Filter label={t("Filter by name or address")} />
       </div>
       {rows.length === 0 ? (
-        <Empty title={q ? t("Nothing matches. Try a shorter text.") : t("Every machine that announces itself is healthy.")} />
+        <Empty
+          title={
+            q || counts.trouble > 0 || !only
+              ? t("Nothing matches. Try a shorter text.")
+              : t("Every machine that announces itself is healthy.")
+          }
+        />
       ) : (
         <Table
           name={t("Machines")}
           rows={rows}
           rowKey={(row) => `${row.app}@${addressOf(row)}`}
           sortedBy="health"
-          detail={(row) => severity(row) > 0 && <Diagnosis of={row} />}
+          detail={(row) => inTrouble(row) && <Diagnosis of={row} />}
           columns={[
             {
               title: t("Machine"),
               cell: (row) => <a href={href("machine", { app: row.app, machine: addressOf(row) })}>{nameOfTarget(row)}</a>,
-              sort: { name: "name", by: nameOfTarget },
+              sort: sortBy("name"),
             },
             withApp && {
               title: t("App"),
               cell: (row) => <a href={href("app", { app: row.app })}>{row.app}</a>,
-              sort: { name: "app", by: (row) => row.app },
+              sort: sortBy("app"),
               className: "minor",
             },
-            { title: t("Address"), cell: addressOf, sort: { name: "address", by: addressOf }, className: "minor" },
+            { title: t("Address"), cell: addressOf, sort: sortBy("address"), className: "minor" },
             {
               title: t("Heartbeat"),
               cell: (row) => <Heartbeat of={row} />,
-              sort: { name: "heartbeat", by: (row) => Number(!row.announcing) },
+              sort: sortBy("heartbeat"),
             },
-            { title: t("Pull"), cell: (row) => <Pull of={row} />, sort: { name: "health", by: severity } },
+            { title: t("Pull"), cell: (row) => <Pull of={row} />, sort: sortBy("health") },
             {
               title: t("Lag"),
               cell: lagText,
-              sort: { name: "lag", by: (row) => (row.lagUnknown ? -1 : row.lagSeconds) },
+              sort: sortBy("lag"),
               className: "number",
             },
             {
               title: t("Clock skew"),
               cell: skewText,
-              sort: { name: "skew", by: (row) => Math.abs(row.skewSeconds) },
+              sort: sortBy("skew"),
               className: "number minor",
             },
-            { title: t("Worker"), cell: (row) => row.worker || "–", sort: { name: "worker", by: (row) => row.worker }, className: "minor" },
+            { title: t("Worker"), cell: (row) => row.worker || "–", sort: sortBy("worker"), className: "minor" },
             {
               title: t("Sentinel version"),
               cell: (row) => row.version,
-              sort: { name: "version", by: (row) => row.version },
+              sort: sortBy("version"),
               className: "minor",
             },
           ]}
@@ -86,13 +114,15 @@ function MachineTable({ targets, withApp }: { targets: Target[]; withApp: boolea
 }
 
 export function MachinesPage({ app }: Subject) {
-  const machines = useTargets(app);
+  const { q, only, cursor } = params.value;
+  const filter = { q: q || undefined, trouble: Boolean(only), ...givenOrder(FIRST_ORDERS, "health"), limit: PAGE_ROWS, cursor };
+  const machines = useTargets(app, undefined, filter);
   const departures = useDepartures(app);
   return (
     <Page title={t("Machines")} app={app}>
       <VanishedNotice among={departures.data?.machines ?? []} />
       <Loaded of={machines}>
-        {({ targets, ignored, dashboardError }) => (
+        {({ targets, counts, total = 0, next, ignored, ignoredOmitted, dashboardError }) => (
           <>
             {dashboardError && (
               <Notice tone="warn" title={t("The stock dashboard cannot be read")}>
@@ -109,10 +139,13 @@ export function MachinesPage({ app }: Subject) {
                       {item}: <Message of={error} />
                     </li>
                   ))}
+                  {ignoredOmitted && <li>{t("{n} more are not listed.", { n: ignoredOmitted })}</li>}
                 </ul>
               </Notice>
             )}
-            {targets.length === 0 ? <FirstService app={app} /> : <MachineTable targets={targets} withApp={!app} />}
+            {counts?.machines ? <MachineTable rows={targets} counts={counts} withApp={!app} /> : <FirstService app={app} />}
+            {total > targets.length && <p class="muted">{t("{shown} of {n} are listed.", { shown: targets.length, n: total })}</p>}
+            <Pager next={next} />
           </>
         )}
       </Loaded>

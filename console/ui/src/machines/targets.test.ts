@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { addressOf, flowKind, severity, type Target } from "./targets";
+import { addressOf, flowKind, inTrouble, type Target } from "./targets";
 
 const target = (fields: Partial<Target>) => ({ port: 8719, state: "ok", announcing: true, ...fields }) as Target;
 
@@ -12,7 +12,19 @@ test("one gateway machine makes the app a gateway", () => {
   expect(kinds).toEqual(["flow", "gateway-flow", "flow", "gateway-flow", "gateway-flow"]);
 });
 
-test("failing is worse than silent and catching up together", () => {
-  expect(severity(target({}))).toBe(0);
-  expect(severity(target({ state: "failing" }))).toBeGreaterThan(severity(target({ announcing: false, state: "catching_up" })));
+test("a machine is in trouble if it is failing, silent or catching up, or has a warning", () => {
+  const troubles = [
+    { state: "failing" },
+    { announcing: false },
+    { state: "catching_up" },
+    { warnings: [{ code: "skew", message: "", fix: "" }] },
+  ];
+  expect([{}, { state: "starting" }, ...troubles].map((fields) => inTrouble(target(fields)))).toEqual([
+    false,
+    false,
+    true,
+    true,
+    true,
+    true,
+  ]);
 });

@@ -13,13 +13,13 @@ import { Badge, Empty } from "../components/Notice";
 import { Table } from "../components/Table";
 import { Tabs } from "../components/Tabs";
 import { FirstService } from "../machines/FirstService";
-import { isGateway, useTargets } from "../machines/targets";
+import { isGatewayType, useTargetApps } from "../machines/targets";
 import { Page } from "../shell/Page";
 import { amount, count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
 import { type AppHealth, healthOfApps } from "./appHealth";
-import { useFigures } from "./figures";
+import { useFleetFigures } from "./figures";
 import { atLeast, measureColumns } from "./measures";
 import { Resources } from "./Resources";
 import { loadSeries } from "./series";
@@ -50,7 +50,7 @@ function AppSpark({ app }: { app: string }) {
 
 function Issues({ of, answered }: { of: AppHealth; answered: boolean }) {
   if (of.issues.length === 0 && answered) {
-    if (!(of.machinesKnown && of.alertsKnown)) return <Badge tone="quiet">{t("Unknown")}</Badge>;
+    if (!(of.machines && of.alertsKnown)) return <Badge tone="quiet">{t("Unknown")}</Badge>;
     return of.measures ? <Badge tone="good">{t("OK")}</Badge> : <Badge tone="quiet">{t("No data")}</Badge>;
   }
   return (
@@ -66,16 +66,14 @@ function Issues({ of, answered }: { of: AppHealth; answered: boolean }) {
 
 function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) {
   if (rows.length === 0) return <Empty title={t("Nothing matches. Try a shorter text.")} />;
-  const name = ({ app, targets }: AppHealth) => (
+  const name = ({ app, machines }: AppHealth) => (
     <>
-      <a href={href("app", { app })}>{app}</a> {isGateway(targets) && <small class="tag">{t("gateway")}</small>}
+      <a href={href("app", { app })}>{app}</a> {machines?.appTypes.some(isGatewayType) && <small class="tag">{t("gateway")}</small>}
     </>
   );
-  const machines = ({ app, targets, machinesKnown }: AppHealth) => (
+  const pulled = ({ app, machines }: AppHealth) => (
     <a href={href("machines", { app })}>
-      {machinesKnown
-        ? t("{n} of {all}", { n: targets.filter((target) => target.state !== "failing").length, all: targets.length })
-        : t("Unknown")}
+      {machines ? t("{n} of {all}", { n: machines.machines - machines.failing, all: machines.machines }) : t("Unknown")}
     </a>
   );
   return (
@@ -91,8 +89,8 @@ function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) 
         ...measureColumns<AppHealth>("number minor"),
         {
           title: t("Machines pulled"),
-          cell: machines,
-          sort: { name: "machines", by: (row) => row.targets.length },
+          cell: pulled,
+          sort: { name: "machines", by: (row) => row.machines?.machines ?? 0 },
           className: "number minor",
         },
         { title: t("Data"), cell: (row) => row.tally && <Completeness {...row.tally} />, className: "minor" },
@@ -106,8 +104,8 @@ function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean 
     rows.some((row) => row.measures)
       ? atLeast(format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)), ...rows.flatMap((row) => row.tally ?? []))
       : "–";
-  const targets = rows.flatMap((row) => row.targets);
-  const known = rows.every((row) => row.machinesKnown);
+  const counted = (name: "machines" | "failing") => rows.reduce((total, row) => total + (row.machines?.[name] ?? 0), 0);
+  const known = rows.every((row) => row.machines);
   return (
     <Figures
       of={[
@@ -121,8 +119,8 @@ function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean 
         },
         {
           label: t("All machines"),
-          value: known ? count(targets.length) : "–",
-          note: known ? t("{n} failing", { n: targets.filter((target) => target.state === "failing").length }) : undefined,
+          value: known ? count(counted("machines")) : "–",
+          note: known ? t("{n} failing", { n: counted("failing") }) : undefined,
         },
         { label: t("Passed/s"), value: sum("qps", amount) },
         { label: t("Blocked"), value: sum("block", count) },
@@ -132,15 +130,13 @@ function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean 
 }
 
 function Apps({ firing }: { firing?: Incident[] }) {
-  const traffic = useFigures(
-    (range, signal) => body(api.GET("/apps", { params: { query: { ...rangeQuery(range), limit: 10000 } }, signal })),
-    {
-      subject: [],
-    },
+  const traffic = useFleetFigures(
+    (range, signal) => body(api.GET("/apps", { params: { query: { ...rangeQuery(range), limit: 10000, shared: true } }, signal })),
+    { subject: [] },
   );
-  const machines = useTargets("");
+  const machines = useTargetApps();
   const apps = traffic.data && coveredApps(traffic.data);
-  const rows = healthOfApps(apps, machines.data?.targets, firing);
+  const rows = healthOfApps(apps, machines.data, firing);
   const waiting = [traffic, machines].some((remote) => !remote.data && !remote.problem);
   return (
     <>

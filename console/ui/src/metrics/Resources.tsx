@@ -10,7 +10,7 @@ import { Table } from "../components/Table";
 import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params, range } from "../view/location";
-import { useFigures } from "./figures";
+import { useFleetFigures } from "./figures";
 import { measureColumns, OVERFLOW, resourceText } from "./measures";
 import { Search } from "./Search";
 import { loadSeries } from "./series";
@@ -151,8 +151,8 @@ export function Resources(scope: Scope) {
   const { q = "" } = params.value;
   const query = { app: scope.app ?? "", machine: scope.machine ?? "", q, limit: MAX_ROWS };
   // An app's page has its totals above this list, and they say which range was answered.
-  const list = (scope.app ? useRanged : useFigures)(
-    (range, signal) => body(api.GET("/resources", { params: { query: { ...query, ...rangeQuery(range) } }, signal })),
+  const list = (scope.app ? useRanged : useFleetFigures)(
+    (range, signal) => body(api.GET("/resources", { params: { query: { ...query, ...rangeQuery(range), shared: true } }, signal })),
     {
       subject: [scope],
       variant: [q],

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import type { Schemas } from "../api/client";
-import type { Target } from "../machines/targets";
 import { healthOfApps } from "./appHealth";
 
 const app = (name: string, measures: Record<string, number>, state = "complete") => ({ app: name, measures, state }) as Schemas["App"];
-const machine = (state: string) => ({ app: "shop", state, announcing: true }) as Target;
+const announced = (states: string[], paused = false): Schemas["TargetApps"] => {
+  const [failing, trouble] = [states.filter((state) => state === "failing").length, states.filter((state) => state !== "ok").length];
+  return { apps: states.length > 0 ? [{ app: "shop", machines: states.length, failing, trouble, appTypes: [0] }] : [], paused };
+};
 const issues = (traffic: Schemas["App"][], states: string[] = []) =>
-  healthOfApps(traffic, states.map(machine))[0].issues.map(({ tone, text }) => `${tone}: ${text}`);
+  healthOfApps(traffic, announced(states))[0].issues.map(({ tone, text }) => `${tone}: ${text}`);
 
 test.each([
   [{ exception_ratio: 0.009 }, []],
@@ -28,7 +30,7 @@ test("missing data is an issue of its own only if no machine explains it", () =>
 test("a bad app outranks one with many warnings, and the busiest app comes first", () => {
   const [healthy, warned, bad] = healthOfApps(
     [app("bad", { qps: 1, block_ratio: 0.01 }), app("shop", { qps: 2, block_ratio: 0.009, exception_ratio: 0.04 }), app("ok", { qps: 3 })],
-    [machine("catching_up")],
+    announced(["catching_up"]),
   );
   expect([healthy.app, healthy.rank]).toEqual(["ok", 0]);
   expect(warned.rank).toBeGreaterThan(0);
@@ -36,15 +38,16 @@ test("a bad app outranks one with many warnings, and the busiest app comes first
 });
 
 test("a pause and an app whose machines have all gone are not health", () => {
-  const texts = (targets?: Target[]) => healthOfApps([{ ...app("shop", {}), expected: 2 }], targets)[0].issues.map(({ text }) => text);
-  expect(texts([{ ...machine("failing"), errorCode: "paused" }])).toEqual(["Collection is paused"]);
-  expect(texts([])).toEqual(["No machine now"]);
+  const texts = (targets?: Schemas["TargetApps"]) =>
+    healthOfApps([{ ...app("shop", {}), expected: 2 }], targets)[0].issues.map(({ text }) => text);
+  expect(texts(announced(["failing"], true))).toEqual(["Collection is paused"]);
+  expect(texts(announced([]))).toEqual(["No machine now"]);
   expect(texts(undefined)).toEqual([]);
 });
 
 test("a firing alert puts its app in trouble, and first among those as bad", () => {
   const firing = [{ app: "calm", alert: "a", severity: "critical" }, { app: "gone", alert: "b", severity: "warning" }, { alert: "blind" }];
-  const rows = healthOfApps([app("calm", {}), app("blocked", { block_ratio: 0.9 })], [], firing as Schemas["Incident"][]);
+  const rows = healthOfApps([app("calm", {}), app("blocked", { block_ratio: 0.9 })], announced([]), firing as Schemas["Incident"][]);
   expect(rows.toSorted((a, b) => b.rank - a.rank).map(({ app, issues }) => `${app}, ${issues[0].tone}: ${issues[0].text}`)).toEqual([
     "calm, bad: 1 alert firing",
     "blocked, bad: 90% blocked",

@@ -1,6 +1,6 @@
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Input } from "../components/fields";
-import { useTargets } from "../machines/targets";
+import { useTargetApps } from "../machines/targets";
 import { kindText } from "../rules/describe";
 import { t } from "../text/translate";
 import { BLANK, isBlank, type Mistake, pastedRows, type Row } from "./rows";
@@ -13,7 +13,7 @@ interface Props {
 
 /** The rows of app, resource and count. Lines that are pasted into any of them become rows. */
 export function RowFields({ rows, mistake, onChange }: Props) {
-  const apps = [...new Set(useTargets("", Infinity).data?.targets.map(({ app }) => app))].sort();
+  const apps = useTargetApps(Infinity).data?.apps.map(({ app }) => app) ?? [];
   const [appList, list, added] = [useId(), useRef<HTMLOListElement>(null), useRef(false)];
   useLayoutEffect(() => list.current?.querySelector<HTMLElement>('[aria-invalid="true"]')?.focus(), [mistake?.row, mistake?.field]);
   useLayoutEffect(() => {

@@ -1,10 +1,10 @@
 import type { Schemas } from "../api/client";
 import type { MachineNames } from "../chart/coverage";
 import { ResourceName } from "../components/ResourceName";
-import { Table } from "../components/Table";
+import { givenOrder, Table } from "../components/Table";
 import { OVERFLOW, resourceText } from "../metrics/measures";
 import { t } from "../text/translate";
-import { href, hrefInRange, params } from "../view/location";
+import { href, hrefInRange } from "../view/location";
 import { FindingBadge } from "./Findings";
 import { changeText, demandText, shareText, whenText } from "./figures";
 
@@ -15,11 +15,7 @@ type Sort = keyof typeof FIRST_ORDERS;
 
 const sortBy = (name: Sort) => ({ name, given: FIRST_ORDERS[name] });
 
-/** The order that the table's headings have chosen, as the node takes it. */
-export function chosenOrder(): { sort: Sort; order: "asc" | "desc" } {
-  const sort = (Object.keys(FIRST_ORDERS) as Sort[]).find((name) => name === params.value.sort) ?? "headroom";
-  return { sort, order: (FIRST_ORDERS[sort] === "asc") === (params.value.order === "reversed") ? "desc" : "asc" };
-}
+export const chosenOrder = () => givenOrder(FIRST_ORDERS, "headroom");
 
 /** Each resource's demand beside its limit. */
 export function Demands({ of: { resources, apps }, withApp, nameOf }: { of: Schemas["Review"]; withApp: boolean; nameOf: MachineNames }) {
