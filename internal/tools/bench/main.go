@@ -15,6 +15,7 @@ func main() {
 		Collect   collect     `cmd:"" help:"CPU, memory and freshness of one node."`
 		Backfill  backfill    `cmd:"" help:"Time until a new fleet's backfill is stored."`
 		Query     query       `cmd:"" help:"Delays of queries while a fleet is collected."`
+		Consoles  consoles    `cmd:"" help:"Delays and cost of the Fleet and Machines pages on several open consoles."`
 		Rules     rules       `cmd:"" help:"Time until a change, and a restarted machine's rules, are in force."`
 		Review    reviewBench `cmd:"" help:"Time of a review of 30 days."`
 		Alerts    alerts      `cmd:"" help:"Delay, cost and number of alerts' messages."`
