@@ -33,6 +33,21 @@ test("the call tree warns of Sentinel's own limit", async ({ page }) => {
   await expect(rows(page, "Call tree")).toHaveText([/^GET:\/order\/5999/]);
 });
 
+test("machines come in pages, and are sorted and filtered across them", async ({ page }) => {
+  const machines = rows(page, "Machines");
+  await page.goto("#/machines?app=many&sort=name");
+  await expect(page.getByText("100 of 104 are listed.")).toBeVisible();
+  await expect(machines.nth(9)).toContainText(/^many-10127/);
+  await link(page, "Next page").click();
+  await expect(machines).toHaveText([/^many-101/, /^many-102/, /^many-103/, /^many-104/]);
+  await button(page, "Machine").click();
+  await expect(machines).toHaveCount(100);
+  await expect(machines.first()).toContainText(/^many-104/);
+  await field(page, "Filter by name or address").fill("MANY-2 ");
+  await expect(machines).toHaveCount(11);
+  await expect(link(page, "All 104")).toBeVisible();
+});
+
 // This comes last, since it turns the node's login on.
 test("whoever makes the first admin is logged in as that admin", async ({ page, expected }) => {
   expected.push(/401/); // of a refresh that is under way

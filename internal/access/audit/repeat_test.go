@@ -63,7 +63,7 @@ func duringOutage(t *testing.T, test func(*outage)) {
 
 // record makes an entry each minute, one for each letter, which is its state.
 func (o *outage) record(e audit.Entry, states string) {
-	for _, state := range strings.Split(states, "") {
+	for state := range strings.SplitSeq(states, "") {
 		op, recent, err := audit.RepeatableOp(o.Context(), o.log, o.session, o.recent, e, "<wanted>", state)
 		if err != nil {
 			o.Fatal(err)

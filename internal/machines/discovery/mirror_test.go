@@ -34,15 +34,15 @@ func TestSteadyHeartbeatsAndListingsTouchOnlyMemory(t *testing.T) {
 	})
 }
 
-func (w *world) deleteItem(name string) {
+func (w *world) deleteShopsItem() {
 	w.Helper()
-	w.must(w.session.Commit(w.Context(), cluster.Delete(transport.ItemsDir+"/"+name, cluster.AnyVersion)))
+	w.must(w.session.Commit(w.Context(), cluster.Delete(transport.ItemsDir+"/shop@127.0.0.1:1", cluster.AnyVersion)))
 	advance(time.Second)
 }
 
 func TestAHeartbeatBringsBackAnItemThatIsGone(t *testing.T) {
 	for name, lose := range map[string]func(*world, *node){
-		"deleted elsewhere": func(w *world, _ *node) { w.deleteItem("shop@127.0.0.1:1") },
+		"deleted elsewhere": func(w *world, _ *node) { w.deleteShopsItem() },
 		"removed by this node, whose mirror lags": func(w *world, n *node) {
 			n.lagging.Store(true)
 			_, err := n.Remove(w.Context(), "shop", netip.AddrPortFrom(loopback, 1))
@@ -50,7 +50,7 @@ func TestAHeartbeatBringsBackAnItemThatIsGone(t *testing.T) {
 		},
 		"wiped, and the next session's watch is slow": func(w *world, n *node) {
 			n.lagging.Store(true)
-			w.deleteItem("shop@127.0.0.1:1")
+			w.deleteShopsItem()
 			n.coordinator.Expire()
 		},
 	} {
@@ -77,7 +77,7 @@ func TestWithoutACoordinatorTheMirrorAnswersNothing(t *testing.T) {
 		if targets, err := n.Targets(w.Context(), ""); err == nil {
 			w.Errorf("got %v", targets)
 		}
-		w.deleteItem("shop@127.0.0.1:1")
+		w.deleteShopsItem()
 		n.cut.Store(false)
 		advance(slack)
 		w.wantItems("shop:1")
@@ -87,9 +87,9 @@ func TestWithoutACoordinatorTheMirrorAnswersNothing(t *testing.T) {
 func TestAMachineThatOnlyALaggingMirrorKnowsIsStillExpected(t *testing.T) {
 	for name, lose := range map[string]func(w *world, leader *node){
 		"silent":  func(*world, *node) { advance(timeout + slack) },
-		"deleted": func(w *world, _ *node) { w.deleteItem("shop@127.0.0.1:1") },
+		"deleted": func(w *world, _ *node) { w.deleteShopsItem() },
 		"deleted under the last leader": func(w *world, leader *node) {
-			w.deleteItem("shop@127.0.0.1:1")
+			w.deleteShopsItem()
 			leader.resign()
 		},
 	} {

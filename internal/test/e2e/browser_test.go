@@ -80,6 +80,9 @@ func TestConsoleWithSixThousandResources(t *testing.T) {
 	busy := time.Now().Unix() - 30
 	traffic := simulator.Named(1, names...).When(func(second int64) bool { return second == busy })
 	s.announce(s.prepare(spec, traffic, time.Minute))
+	for i := range 104 { // more than a page of machines
+		s.announce(s.prepare(simulator.Spec{App: "many", Hostname: fmt.Sprint("many-", i+1)}, simulator.Named(1), 0))
+	}
 	s.awaitTarget("crowded", func(t muster.Target) bool { return t.State == "ok" })
 	s.browse("/", "crowded")
 }
