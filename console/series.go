@@ -21,6 +21,7 @@ const (
 
 type seriesQuery struct {
 	api.Question
+	api.Sharing
 	App       string   `query:"app" required:"true"`
 	Machine   string   `query:"machine" doc:"One of the app's, as ip:port. By default their sum"`
 	Resources []string `query:"resource,explode" maxItems:"100" nullable:"false" doc:"May be repeated. By default, or if empty, the sum of all"`
@@ -87,7 +88,23 @@ func (q *seriesQuery) resources(ctx context.Context, reading *query.Reading) (na
 	return names, err
 }
 
-func (c console) series(ctx context.Context, q *seriesQuery) (_ api.Chart, err error) {
+// maxSharedPoints keeps the answers small that stay in memory.
+const maxSharedPoints = 100
+
+// A trend names one short series of all of an app's calls.
+type trend struct {
+	app, from, to, measures string
+	points                  int
+}
+
+func (c console) series(ctx context.Context, q *seriesQuery) (api.Chart, error) {
+	isTrend := q.Points > 0 && q.Points <= maxSharedPoints && q.Top == 0 && q.By != "machine" && len(q.Resources) <= 1 &&
+		q.Machine+q.Step+q.Sort+q.Filter+strings.Join(q.Resources, "") == ""
+	key := trend{q.App, q.From, q.To, strings.Join(q.Measures, ","), q.Points}
+	return c.shared.trends.get(ctx, amongViewersOfAll(ctx, q.Shared && isTrend), key, func() (api.Chart, error) { return c.readSeries(ctx, q) })
+}
+
+func (c console) readSeries(ctx context.Context, q *seriesQuery) (_ api.Chart, err error) {
 	p := plotter{chart: api.Chart{App: q.App, Series: []api.Series{}}}
 	scope, err := pastRangeOf(q.Question, defaultRange)
 	if err = cmp.Or(err, q.check()); err != nil {

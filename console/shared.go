@@ -13,14 +13,14 @@ import (
 // sharedFor is just under the 5 s at which a page reloads, so that a lone console never gets one reading twice.
 const sharedFor = 4 * time.Second
 
-// sharedReadings are the readings whose cost grows with the fleet. Each has all apps, so a handler must leave out
-// what its caller may not see.
+// sharedReadings are the readings that open consoles repeat. A handler must leave out what its caller may not see.
 type sharedReadings struct {
 	targets     shared[struct{}, *targetReading]
 	assignments shared[string, *assignment]      // by job
 	departures  shared[string, departureReading] // by app
 	apps        shared[[2]int64, appsReading]    // by range
 	resources   shared[firstPage, api.ResourcePage]
+	trends      shared[trend, api.Chart]
 }
 
 // amongViewersOfAll is the sharing for a query of metrics, which reads only the apps that its caller may see.

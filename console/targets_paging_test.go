@@ -160,3 +160,18 @@ func TestSharedQueriesReadTheStoreOnceAndKeepNoFailure(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAnAppsTrendIsShared(t *testing.T) {
+	withSite(t, withLogin, func(s *site) {
+		const trend = "/api/v1/series?shared=true&app=shop&points=60"
+		all, cart := s.token("viewer"), s.token("viewer:cart")
+		s.Log("shop", 1, began-60, "GET:/a", calls(1, 1))
+		first := s.get(trend, all).Body.String()
+		s.breakStore()
+		s.get(trend, all).has(200, first)
+		s.get(trend, cart).has(403, "viewer")
+		for _, other := range []string{"&resource=GET:/a", "&machine=127.0.0.1:1", "&by=machine", "&top=1", "&step=1s", "&measures=rt", "&from=1h", "0"} {
+			s.get(trend+other, all).has(503, errDown.Error())
+		}
+	})
+}

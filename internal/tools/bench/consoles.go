@@ -22,6 +22,7 @@ import (
 // These are as in console/ui.
 const (
 	pageTick          = 5 * time.Second
+	trendInterval     = 3 * pageTick
 	slowRequestFactor = 8
 	pageRange         = 15 * time.Minute
 	// sparklinesInView is for a window 1080 pixels high.
@@ -61,8 +62,8 @@ func (c *consoles) fleetPage() []poll {
 		{"apps", pageTick, func(now time.Time) string { return rangeTo(now.Truncate(pageTick)) + "&limit=10000&shared=true" }},
 	}
 	for i := 0; i < min(c.Machines, sparklinesInView*machinesPerApp); i += machinesPerApp {
-		polls = append(polls, poll{"series", 3 * pageTick, func(now time.Time) string {
-			return rangeTo(now) + "&app=" + appOf(i) + "&resource=&points=60&measures=pass,peak_pass,peak_block"
+		polls = append(polls, poll{"series", trendInterval, func(now time.Time) string {
+			return rangeTo(now.Truncate(pageTick)) + "&app=" + appOf(i) + "&resource=&points=60&measures=pass,peak_pass,peak_block&shared=true"
 		}})
 	}
 	return polls
@@ -119,12 +120,8 @@ func (c *consoles) compare(ctx context.Context, nodes []*muster.Node, zooKeeperR
 		if err := resetPeakMemory(pids); err != nil {
 			return err
 		}
-		requestRate, err := rateOf(zooKeeperRequests)
-		if err != nil {
-			return err
-		}
 		answers, closeAll := c.open(ctx, nodes, page.polls)
-		used, err := measure(ctx, nil, c.For, pids...)
+		used, requestRate, err := c.measureOpen(ctx, pids, zooKeeperRequests)
 		if err = errors.Join(err, closeAll()); err != nil {
 			return err
 		}
@@ -132,12 +129,8 @@ func (c *consoles) compare(ctx context.Context, nodes []*muster.Node, zooKeeperR
 			unwatched = used
 		}
 		report(page.name+": CPU and peak memory of the nodes", "%.3f cores (%+.3f), %.0f MB", used.allCores(), used.allCores()-unwatched.allCores(), used.megabytes)
-		if requestRate != nil {
-			perSecond, err := requestRate()
-			if err != nil {
-				return err
-			}
-			report(page.name+": ZooKeeper requests", "%.0f a second", perSecond)
+		if zooKeeperRequests != nil {
+			report(page.name+": ZooKeeper requests", "%.0f a second", requestRate)
 		}
 		answers.report(page.name)
 	}
@@ -151,26 +144,29 @@ func resetPeakMemory(pids []int) (err error) {
 	return err
 }
 
-// rateOf returns a function that gives a counter's growth a second from now on, or nil if there is no counter.
-func rateOf(counter func() (int64, error)) (func() (float64, error), error) {
+// measureOpen waits until all consoles are open. It then returns the processes' cost, and the counter's growth a second.
+func (c *consoles) measureOpen(ctx context.Context, pids []int, counter func() (int64, error)) (cost, float64, error) {
 	if counter == nil {
-		return nil, nil
+		counter = func() (int64, error) { return 0, nil }
+	}
+	if err := daemon.Pause(ctx, trendInterval); err != nil {
+		return cost{}, 0, err
 	}
 	began := time.Now()
-	before, err := counter()
-	return func() (float64, error) {
-		after, err := counter()
-		return float64(after-before) / time.Since(began).Seconds(), err
-	}, err
+	before, beforeErr := counter()
+	used, err := measure(ctx, nil, c.For, pids...)
+	after, afterErr := counter()
+	return used, float64(after-before) / time.Since(began).Seconds(), errors.Join(beforeErr, err, afterErr)
 }
 
-// open shows a page on every console, each with its own phase of the tick. closeAll returns the first failure.
+// open shows a page on every console, one after another, so that each has its own phase. closeAll returns the first failure.
 func (c *consoles) open(ctx context.Context, nodes []*muster.Node, polls []poll) (_ *answerLog, closeAll func() error) {
 	answers := &answerLog{byRoute: map[string][]pageAnswer{}}
 	showing, stop := context.WithCancel(ctx)
 	var browsers errgroup.Group
 	for i := range c.Consoles {
-		client, first := nodes[i%len(nodes)].Client, time.Now().Add(pageTick*time.Duration(i)/time.Duration(c.Consoles))
+		client := nodes[i%len(nodes)].Client
+		first := time.Now().Add(trendInterval * time.Duration(i) / time.Duration(c.Consoles))
 		client.HTTP = &http.Client{Transport: &http.Transport{MaxConnsPerHost: browserConnections, MaxIdleConnsPerHost: browserConnections}}
 		for _, p := range polls {
 			browsers.Go(func() error {

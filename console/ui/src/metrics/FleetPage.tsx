@@ -19,7 +19,7 @@ import { amount, count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params } from "../view/location";
 import { type AppHealth, healthOfApps } from "./appHealth";
-import { useFleetFigures } from "./figures";
+import { onTheTick, useFleetFigures } from "./figures";
 import { atLeast, measureColumns } from "./measures";
 import { Resources } from "./Resources";
 import { loadSeries } from "./series";
@@ -28,7 +28,7 @@ import { loadSeries } from "./series";
 const LONGEST_SECONDS = 31 * 86400;
 
 function LoadedSpark({ app }: { app: string }) {
-  const { data } = useRanged((range, signal) => loadSeries(range, { app, resource: [""], ...SPARK }, signal), {
+  const { data } = useRanged((range, signal) => loadSeries(onTheTick(range), { app, resource: [""], ...SPARK, shared: true }, signal), {
     subject: [app],
     every: 15,
     name: t("the trends"),

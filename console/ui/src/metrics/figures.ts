@@ -26,7 +26,7 @@ export function useFigures<T extends { from: string; to: string }>(
 }
 
 /** Moves a live range back to a multiple of the tick. All consoles then ask for the same one, which the node reads once. */
-function onTheTick({ from, to }: Range): Range {
+export function onTheTick({ from, to }: Range): Range {
   const past = liveSpan.peek() ? to % TICK_SECONDS : 0;
   return { from: from - past, to: to - past };
 }
