@@ -14,8 +14,8 @@ import (
 
 var sampleChunk = Chunk{Series: sampleBlock().Series, Start: 180}
 
-func unpackAll(chunk Chunk, only []Resource) ([]Block, error) {
-	return new(Unpacker).Unpack(chunk, chunk.Start, chunk.Start+ChunkSpan, only)
+func unpackAll(chunk Chunk) ([]Block, error) {
+	return new(Unpacker).Unpack(chunk, chunk.Start, chunk.Start+ChunkSpan, nil)
 }
 
 // drawColumn returns values of a shape that suits one of the forms of a column, with outliers of any size.
@@ -113,9 +113,9 @@ func TestDamagedRowsAreKeptAsTheyAre(t *testing.T) {
 		}
 		rows := want[1].Rows
 		rows[rapid.IntRange(0, len(rows)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
-		want[1].Rows = append(rows, rapid.SliceOfN(rapid.Byte(), 0, 9).Draw(t, "more")...)
+		want[1].Rows = slices.Concat(rows, rapid.SliceOfN(rapid.Byte(), 0, 9).Draw(t, "more"))
 		chunk, err := new(Packer).Add(sampleChunk, slices.Clone(want))
-		got, unpackErr := unpackAll(chunk, nil)
+		got, unpackErr := unpackAll(chunk)
 		if diff := cmp.Diff(want, got); errors.Join(err, unpackErr) != nil || diff != "" {
 			t.Fatal(err, unpackErr, diff)
 		}
@@ -141,14 +141,14 @@ const frozenChunk = "01440000000010000006f841a57352ec70f85a76682ad4ec911d7474f76
 func TestChunkFormatOneIsFrozen(t *testing.T) {
 	chunk := sampleChunk
 	chunk.Data, _ = hex.DecodeString(frozenChunk)
-	got, err := unpackAll(chunk, nil)
+	got, err := unpackAll(chunk)
 	if diff := cmp.Diff(frozenBlocks(), got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	whole := chunk.Data
 	for data, want := range map[string]error{"": ErrCorrupt, string(whole[:len(whole)-1]): ErrCorrupt, string(whole[:9]): ErrCorrupt, "\x02": ErrFormat} {
 		chunk.Data = []byte(data)
-		_, unpackErr := unpackAll(chunk, nil)
+		_, unpackErr := unpackAll(chunk)
 		if _, err := new(Packer).Add(chunk, frozenBlocks()); !errors.Is(unpackErr, want) || !errors.Is(err, want) {
 			t.Errorf("%x: got %v and %v, want %v", data, unpackErr, err, want)
 		}
@@ -160,12 +160,12 @@ func FuzzChunk(f *testing.F) {
 	frozen, _ := hex.DecodeString(frozenChunk)
 	f.Add(frozen)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		blocks, err := unpackAll(Chunk{Data: data}, nil)
+		blocks, err := unpackAll(Chunk{Data: data})
 		if err != nil || len(blocks) == 0 {
 			return
 		}
 		chunk, err := new(Packer).Add(Chunk{}, slices.Clone(blocks))
-		again, unpackErr := unpackAll(chunk, nil)
+		again, unpackErr := unpackAll(chunk)
 		same := func(a, b Block) bool { return bytes.Equal(a.Marshal(nil), b.Marshal(nil)) }
 		if err := errors.Join(err, unpackErr); err != nil || !slices.EqualFunc(blocks, again, same) {
 			t.Fatal(err, blocks, again)

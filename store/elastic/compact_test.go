@@ -56,11 +56,11 @@ func compactionCutOffAtEachWrite(f fixture) {
 	for last := range 2 * writes {
 		f.check(model.Put(30))
 		p.inject("/_bulk", func(e exchange) {
-			if int(e.number) <= last {
+			if e.number <= last {
 				e.pass()
 				return
 			}
-			if int(e.number) == last+1 { // its first two lines take effect, which are at least one item
+			if e.number == last+1 { // its first two lines take effect, which are at least one item
 				e.ask(bytes.Join(bytes.SplitAfterN(e.body, []byte("\n"), 3)[:2], nil))
 			}
 			e.answer(http.StatusBadRequest, nil)
@@ -84,7 +84,7 @@ func compactionInTheMiddleOfAScan(f fixture) {
 		}
 		f.check(errors.Join(s.Put(f.Context(), blocks), s.Sync(f.Context())))
 		scanning := p.inject("/_search", func(e exchange) {
-			if int(e.number) == search {
+			if e.number == search {
 				_, err := other.Compact(f.Context(), endOfTime)
 				f.check(errors.Join(err, other.Sync(f.Context())))
 			}
