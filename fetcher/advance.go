@@ -23,7 +23,7 @@ func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.T
 	if capped {
 		end = min(end, groups[len(groups)-1].window)
 	}
-	r.density = max(1, r.density/4, len(lines)/int(max(1, end-rd.from)))
+	r.density, r.measured = max(1, r.density/4, len(lines)/int(max(1, end-rd.from))), true
 
 	// idle is the first window that may need an empty block.
 	idle := before.Through

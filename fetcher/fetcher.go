@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +43,8 @@ const (
 	pullSpread = 2 * time.Second
 	// pullGroupSize machines are pulled at the same moment, since waking up for a few costs more than pulling them.
 	pullGroupSize = 150
+	// pullsAtOnce is more than a worker that keeps up has under way. Each holds a stack, and perhaps a reply.
+	pullsAtOnce = 800
 	// coordinatorGrace is how long pulls go on without a coordinator, such as while it restarts. It can be long,
 	// because two workers on one shard only double the load.
 	coordinatorGrace = 10 * time.Minute
@@ -84,9 +87,11 @@ type Fetcher struct {
 	gaps            *batch.Batcher[store.Gap, struct{}]
 	newest          *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
 	catchUp         *rate.Limiter
-	promoter        *names.Promoter
-	metrics         metrics
-	watched         *watched
+	// usualDensity is a moving mean of the lines in a window, over all machines.
+	usualDensity atomic.Int64
+	promoter     *names.Promoter
+	metrics      metrics
+	watched      *watched
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -100,6 +105,7 @@ func New(config Config) *Fetcher {
 		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{}, promoter: names.NewPromoter(config.Ruled),
 		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
 	}
+	f.usualDensity.Store(firstDensity)
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)
 	f.watched = newWatched(config.Metrics)
 	put := func(ctx context.Context, blocks []metric.Block) (struct{}, error) {
@@ -111,6 +117,11 @@ func New(config Config) *Fetcher {
 		return struct{}{}, store.AddGaps(ctx, config.Store, gaps)
 	})
 	return f
+}
+
+// noteDensity keeps the mean above a floor, so that idle machines do not let busy new ones past the limit on catching up.
+func (f *Fetcher) noteDensity(lines int) {
+	f.usualDensity.Store(max(firstDensity/8, (15*f.usualDensity.Load()+int64(lines))/16))
 }
 
 // newBatcher merges the machines' calls of one store method, and gives each merged call a deadline.
@@ -136,7 +147,7 @@ func (f *Fetcher) Run(ctx context.Context) {
 func (f *Fetcher) Job(shards shard.Source) scheduler.Job {
 	return scheduler.Job{
 		Name: JobName, Cron: cronExpression, Strategy: scheduler.Eager, Shards: shards, Run: f.pull,
-		Idempotent: &scheduler.Idempotent{Spread: pullSpread, Together: pullGroupSize, CarryOn: coordinatorGrace, Released: f.forget},
+		Idempotent: &scheduler.Idempotent{Spread: pullSpread, Together: pullGroupSize, AtOnce: pullsAtOnce, CarryOn: coordinatorGrace, Released: f.forget},
 	}
 }
 

@@ -139,7 +139,7 @@ func (m *machine) finishPull(ctx context.Context, failure error) error {
 
 // read makes one request and stores what comes of it.
 func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
-	if cost := m.reader.cost(rd); cost > 0 {
+	if cost := m.reader.cost(rd, int(m.fetcher.usualDensity.Load())); cost > 0 {
 		if !m.failing {
 			m.report(nil) // a long catch-up shows its progress
 		}
@@ -177,6 +177,7 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 	}
 	result := m.reader.replied(rd, reply, reply.Received)
 	if result.step != nil {
+		m.fetcher.noteDensity(len(reply.Lines) / int(max(1, rd.to-rd.from)))
 		err = m.pack(ctx, result.step, reply)
 	}
 	reply.Release()

@@ -41,6 +41,8 @@ type reader struct {
 	lineBefore metric.Window
 	// density estimates the lines in a window.
 	density int
+	// measured says that density comes from the machine's own lines.
+	measured bool
 
 	continuity continuity
 	overlap    overlapCheck
@@ -136,12 +138,15 @@ func (r *reader) next(edge metric.Window) (read, bool) {
 	return rd, rd.to > c.From
 }
 
-// cost estimates the lines of a catch-up read. It is 0 for a live one.
-func (r *reader) cost(rd read) int {
+// cost estimates the lines of a catch-up read. It is 0 for a live one. Usual is the density to assume before the first reply.
+func (r *reader) cost(rd read, usual int) int {
 	if rd.edge-r.cursor.Through <= liveLag || rd.purpose == toPeek {
 		return 0
 	}
-	return min(r.density*int(max(1, rd.to-max(rd.from, r.cursor.Through))), pageLines)
+	if r.measured {
+		usual = r.density
+	}
+	return min(usual*int(max(1, rd.to-max(rd.from, r.cursor.Through))), pageLines)
 }
 
 func (r *reader) replied(rd read, reply *sentinel.Reply, now time.Time) outcome {

@@ -35,7 +35,7 @@ func (m *machine) start(ctx context.Context) error {
 		return m.startWithoutCursor(ctx, arrived, newest.Window+1)
 	}
 	m.reader = newReader(newest.Cursor, m.began(), arrived)
-	m.reader.written, m.reader.density = newest.Window+1, max(int(newest.Lines), firstDensity/8)
+	m.reader.written, m.reader.density, m.reader.measured = newest.Window+1, max(int(newest.Lines), firstDensity/8), true
 	if m.clock == (clock{}) {
 		m.clock.skew = time.Duration(newest.Cursor.Offset) * metric.WindowLength
 	}

@@ -23,6 +23,7 @@ type directRunner struct {
 	Config
 	job   Job
 	plans latest.Value[plan]
+	pace  pace
 
 	mu       sync.Mutex
 	slots    map[string]*slot
@@ -41,7 +42,7 @@ type slot struct {
 }
 
 func newDirectRunner(config Config, job Job) *directRunner {
-	return &directRunner{Config: config, job: job, plans: latest.New[plan](), slots: map[string]*slot{}}
+	return &directRunner{Config: config, job: job, plans: latest.New[plan](), pace: pace{limit: job.Idempotent.AtOnce}, slots: map[string]*slot{}}
 }
 
 func (r *directRunner) setPlan(p plan) { r.plans.Set(p) }
@@ -153,11 +154,15 @@ func (r *directRunner) fire(ctx context.Context, due time.Time) {
 		if !sleep.For(ctx, time.Until(began.Add(r.job.Idempotent.Spread*time.Duration(step)/spreadSteps))) {
 			return
 		}
-		r.startSteps(ctx, step, step+stride, due)
+		g := r.pace.next(ctx)
+		if g == nil {
+			return
+		}
+		r.startSteps(ctx, g, step, step+stride, due)
 	}
 }
 
-func (r *directRunner) startSteps(ctx context.Context, from, to uint32, due time.Time) {
+func (r *directRunner) startSteps(ctx context.Context, g *group, from, to uint32, due time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.slots {
@@ -165,30 +170,34 @@ func (r *directRunner) startSteps(ctx context.Context, from, to uint32, due time
 		case s.step < from || s.step >= to:
 		case s.cancel != nil:
 			s.missed = due
+		case s.last.Error != "":
+			r.start(ctx, new(group), s, due)
 		default:
-			r.start(ctx, s, due)
+			r.start(ctx, g, s, due)
 		}
 	}
 }
 
 // start is called with the mutex held.
-func (r *directRunner) start(ctx context.Context, s *slot, due time.Time) {
+func (r *directRunner) start(ctx context.Context, g *group, s *slot, due time.Time) {
 	if r.finished || ctx.Err() != nil {
 		return
 	}
 	runCtx, cancel := context.WithCancel(ctx)
 	s.cancel, s.missed = cancel, time.Time{}
 	task := Task{Shard: s.shard, Due: due}
+	g.running.Add(1)
 	r.runs.Go(func() {
 		result := execute(runCtx, r.job, task, Result{Shard: task.Shard.Name, Worker: r.Worker.ID, Due: due, Started: time.Now()}, r.Log)
 		cancel()
+		g.running.Add(-1)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		s.cancel, s.last = nil, result
 		if !s.owned {
 			r.release(task.Shard.Name)
 		} else if !s.missed.IsZero() {
-			r.start(ctx, s, s.missed)
+			r.start(ctx, g, s, s.missed)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -154,6 +155,34 @@ func TestFewShardsStartTogether(t *testing.T) {
 			}
 			wantEqual(t, "runs", len(w.history()), 100)
 			wantEqual(t, "moments at which runs start", len(began), moments)
+		})
+	}
+}
+
+func TestRunsThatAreUnderWayHoldOthersBackForASecondAtMost(t *testing.T) {
+	failing := func(ctx context.Context, task Task) error {
+		return errors.Join(lasting(3*time.Second)(ctx, task), errors.New("no answer"))
+	}
+	for name, c := range map[string]struct {
+		run          func(context.Context, Task) error
+		lastStartsAt time.Duration
+	}{
+		"quick":   {lasting(90 * time.Millisecond), 300 * time.Millisecond},
+		"hanging": {lasting(3 * time.Second), 3 * time.Second},
+		"failing": {failing, 0},
+	} {
+		// They start in four groups.
+		simulate(t, Job{Cron: everyTen, Shards: numbered(100), Run: c.run, Idempotent: &Idempotent{Together: 25, AtOnce: 10}}, func(t *testing.T, w *world) {
+			w.join("a")
+			w.until(29)
+			var last time.Duration
+			for _, r := range w.history() {
+				if w.second(r.Due) == 20 {
+					last = max(last, r.began.Sub(r.Due))
+				}
+			}
+			wantEqual(t, name+" runs", len(w.history()), 200)
+			wantEqual(t, name+": the last start", last, c.lastStartsAt)
 		})
 	}
 }

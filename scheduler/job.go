@@ -59,6 +59,9 @@ type Idempotent struct {
 	// Together, if set, shortens those delays so that about this many shards start at
 	// once. A worker with few shards then wakes less often.
 	Together int
+	// AtOnce, if set, holds further shards back while so many runs are under way, which bounds the memory of an
+	// overloaded worker. A run counts only for its first second, and not at all if its shard's last one failed.
+	AtOnce int
 	// CarryOn is how long a worker keeps its shards after it loses the coordinator.
 	CarryOn time.Duration
 	// Owned, if set, is called when the worker gains a shard or its config changes,

@@ -104,6 +104,10 @@ func (s *site) add(app string, traffic simulator.Traffic, begin time.Time) error
 // awaitLive waits until every machine has been read up to the present.
 func (s *site) awaitLive(ctx context.Context) error {
 	return daemon.Poll(ctx, waitTimeout, func() error {
+		// A list of all machines costs much, so it is asked for only once the gauges look right.
+		if series, err := s.Metrics(ctx); int(series["muster_fetch_machines"]) < len(s.machines) || series["muster_fetch_max_lag_seconds"] > 10 {
+			return fmt.Errorf("%.0f machines are up to %.0f s behind (%w)", series["muster_fetch_machines"], series["muster_fetch_max_lag_seconds"], err)
+		}
 		targets, err := s.Targets(ctx, "")
 		live := 0
 		for _, target := range targets {
