@@ -44,12 +44,17 @@ func TestOnRealServers(t *testing.T) {
 			t.Run("Contract", func(t *testing.T) {
 				storetest.Run(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.open(f.config) })
 			})
-			t.Run("ContractOfFormat1", func(t *testing.T) {
-				storetest.RunBlocks(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.openAsItIs(f.config) })
-			})
-			t.Run("Compaction", func(t *testing.T) {
-				storetest.RunCompaction(t, func(t *testing.T) storetest.Compacting { f := newFixture(t, base); return f.open(f.config) })
-			})
+			// These two are slow, so the servers share them. Each runs the compactionCases.
+			if secured || flavour == "external" || searchserver.Default() == searchserver.OpenSearch {
+				t.Run("ContractOfFormat1", func(t *testing.T) {
+					storetest.RunBlocks(t, func(t *testing.T) store.Store { f := newFixture(t, base); return f.openAsItIs(f.config) })
+				})
+			}
+			if !secured {
+				t.Run("Compaction", func(t *testing.T) {
+					storetest.RunCompaction(t, func(t *testing.T) storetest.Compacting { f := newFixture(t, base); return f.open(f.config) })
+				})
+			}
 			cases := slices.Concat(indexCases, compactionCases, faultCases, connectionCases, diskCases)
 			if secured {
 				cases = append(cases, securityCases...)

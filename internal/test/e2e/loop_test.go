@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/robots"
 )
@@ -15,12 +16,17 @@ import (
 // awaitHeld returns when a service's flow rules have the text, or lack it.
 func (s *site) awaitHeld(port int, text string, has bool) time.Time {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); strings.Contains(s.held(port, "getRules?type=flow"), text) != has; time.Sleep(20 * time.Millisecond) {
+	service := muster.Client{Addr: daemon.Addr(port)}
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		// Sentinel fails a read that meets a change of its rules.
+		held, err := service.Get(s.ctx, "/getRules?type=flow")
+		if err == nil && strings.Contains(string(held), text) == has {
+			return time.Now()
+		}
 		if time.Now().After(deadline) {
-			s.t.Fatalf("the service holds %s", s.held(port, "getRules?type=flow"))
+			s.t.Fatalf("the service holds %s (%v)", held, err)
 		}
 	}
-	return time.Now()
 }
 
 // The log lines of these tests are the method behind the times in docs/plans.md.
