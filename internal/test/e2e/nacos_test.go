@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
 	"github.com/muster-metrics/muster/internal/test/testbed/nacosserver"
 	"github.com/muster-metrics/muster/internal/test/testbed/oracle"
+	"github.com/muster-metrics/muster/internal/util/sleep"
 )
 
 // relayFrom returns the address of a proxy through which a server sees its client at the IP.
@@ -45,6 +48,33 @@ func (s *site) wantAnswers(services []*javaservice.SpringCloudService, path stri
 	if slices.Sort(got); !slices.Equal(got, want) {
 		s.t.Fatalf("%s answers %v, want %v", path, got, want)
 	}
+}
+
+// keepCalling asks each service for the path up to 20 times a second, until stop is called.
+func (s *site) keepCalling(services []*javaservice.SpringCloudService, path string) (stop func()) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	var calling sync.WaitGroup
+	for _, service := range services {
+		calling.Go(func() {
+			for sleep.For(ctx, 50*time.Millisecond) {
+				_, _ = service.Status(ctx, path) // too few calls give no verdict, which fails the test
+			}
+		})
+	}
+	stop = func() { cancel(); calling.Wait() }
+	s.t.Cleanup(stop)
+	return stop
+}
+
+// startCanary makes a change on half of the machines. It tries again, since Nacos may miss a listener for a moment, and a canary is then refused.
+func (s *site) startCanary(change ...string) {
+	s.t.Helper()
+	s.eventually(func() error {
+		if saved := s.output(append(change, "--wait=0s", "--canary", "50")...); !strings.Contains(saved, "saved as version") {
+			return fmt.Errorf("the canary gives %s", saved)
+		}
+		return nil
+	})
 }
 
 func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
@@ -109,14 +139,7 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 	verified()
 	s.wantAnswers(shops, "/orders", blocked, blocked)
 
-	// Nacos may miss a listener for a moment, and the canary is then refused.
-	canary := s.save(closed("/orders", "/orders/{id}"))
-	s.eventually(func() error {
-		if saved := s.output("rules", "apply", "--wait=0s", "--canary", "50", canary); !strings.Contains(saved, "version 3") {
-			return fmt.Errorf("the canary gives %s", saved)
-		}
-		return nil
-	})
+	s.startCanary("rules", "apply", s.save(closed("/orders", "/orders/{id}")))
 	verified()
 	s.wantAnswers(shops, "/orders/7", ok, blocked)
 	s.run(0, "version 4", "rules", "promote", "shop", "--wait=0s")
@@ -147,6 +170,24 @@ func TestSpringCloudServicesGetTheirRulesThroughARealNacos(t *testing.T) {
 		})
 	}
 	verified()
+
+	stopCalls := s.keepCalling(shops, "/orders/7")
+	judged := func(count, period, verdict string) {
+		t.Helper()
+		s.startCanary("rules", "set", "shop", "/orders/{id}", count, "--judge", period)
+		s.eventually(func() error {
+			if history := s.output("rules", "history", "shop", "--kind", "flow"); !strings.Contains(history, verdict) {
+				return fmt.Errorf("the history is %s", history)
+			}
+			return nil
+		})
+		verified()
+	}
+	judged("0", "2m", "abort (failed)")
+	s.wantAnswers(shops, "/orders/7", ok, ok)
+	judged("900", "15s", "promote (passed)")
+	s.contains(received(), `"count":900`)
+	stopCalls()
 
 	s.must(s.Stop(s.ctx))
 	shops[0].Kill()
