@@ -90,6 +90,16 @@ test(`Fleet, App, Resource and Machine agree with the logs on random ranges, wit
   }
 });
 
+test("a table's counts are lower bounds for just the apps that lack data", async ({ page }) => {
+  const { from, to } = await collectedRange(page);
+  await page.goto(`#/?${between(from, to)}`);
+  await expect(rows(page, "Apps").filter({ hasText: /^payments/ })).toContainText(/≥ \d.*≥ 0/);
+  await expect(rows(page, "Apps").filter({ hasText: /^shop/ })).not.toContainText("≥");
+  await link(page, "Resources").click();
+  await expect(rows(page, "Resources").filter({ hasText: "POST:/charges" })).toContainText(/≥ \d.*≥ 0/);
+  await expect(rows(page, "Resources").filter({ hasText: "POST:/orders" })).not.toContainText("≥");
+});
+
 test("a click on a peak zooms to its second", async ({ page }) => {
   const { from, to, lines } = await collectedRange(page);
   const blocks = lines.filter(({ resource, host }) => resource === "POST:/orders" && host === "shop-3");

@@ -70,7 +70,7 @@ for (const [size, layout] of Object.entries(SIZES)) {
           await page.goto("#/rules?app=shop&edit=1");
           await page.getByRole("spinbutton").fill("100");
           await page.keyboard.press("Enter");
-          await shoot("review");
+          await shoot("preview");
           await saveSheets(browser, style, shots, layout);
         });
       });

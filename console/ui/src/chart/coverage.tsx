@@ -46,9 +46,19 @@ const reason = ({ machine, cause, knownCollected }: Missing, nameOf?: MachineNam
 /** How well an answer, or one app's row of it, is covered. */
 export type Covered = Schemas["Tally"] & Partial<Pick<Schemas["Coverage"], "missing" | "missingOmitted">>;
 
+const missingFrom = (missing: Missing[], name: string) => missing.filter(({ app }) => !app || app === name);
+
 /** A page's rows, each with the missing ranges that concern its app. */
 export const coveredApps = ({ apps, coverage: { missing, missingOmitted } }: Schemas["AppPage"]) =>
-  apps.map((row) => ({ ...row, missing: missing.filter(({ app }) => !app || app === row.app), missingOmitted }));
+  apps.map((row) => ({ ...row, missing: missingFrom(missing, row.app), missingOmitted }));
+
+/** The part of an answer's coverage that concerns one app, or undefined if nothing of that app is missing. */
+export function coverageOfApp(coverage: Schemas["Coverage"], app: string): Covered | undefined {
+  const missing = missingFrom(coverage.missing, app);
+  if (coverage.missingOmitted || missing.length === coverage.missing.length) return coverage;
+  if (missing.length === 0) return undefined;
+  return { ...coverage, missing, state: missing.every(({ knownCollected }) => knownCollected) ? "unknown" : coverage.state };
+}
 
 /** Whether all that can be missing is a machine that Muster never heard of. */
 export const exactForKnown = ({ state, missing = [], missingOmitted }: Covered) =>

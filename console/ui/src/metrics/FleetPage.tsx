@@ -86,7 +86,7 @@ function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) 
         { title: t("App"), cell: name, sort: { name: "name", by: (row) => row.app }, className: "name" },
         { title: t("State"), cell: (row) => <Issues of={row} answered={answered} />, sort: { name: "worst", by: (row) => row.rank } },
         { title: t("Trend"), cell: (row) => row.measures && <AppSpark app={row.app} />, className: "spark minor" },
-        ...measureColumns<AppHealth>("number minor"),
+        ...measureColumns<AppHealth>((row) => row.tally, "number minor"),
         {
           title: t("Machines pulled"),
           cell: pulled,
@@ -102,7 +102,7 @@ function AppTable({ rows, answered }: { rows: AppHealth[]; answered: boolean }) 
 function FleetTotals({ rows, answered }: { rows: AppHealth[]; answered: boolean }) {
   const sum = (name: string, format: (value: number) => string) =>
     rows.some((row) => row.measures)
-      ? atLeast(format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)), ...rows.flatMap((row) => row.tally ?? []))
+      ? atLeast(format(rows.reduce((total, row) => total + (row.measures?.[name] ?? 0), 0)), ...rows.map((row) => row.tally))
       : "–";
   const counted = (name: "machines" | "failing") => rows.reduce((total, row) => total + (row.machines?.[name] ?? 0), 0);
   const known = rows.every((row) => row.machines);

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { api, body, rangeQuery, type Schemas } from "../api/client";
 import { useRanged } from "../api/remote";
-import { Completeness } from "../chart/coverage";
+import { Completeness, coverageOfApp } from "../chart/coverage";
 import { SPARK, Sparkline } from "../chart/Sparkline";
 import { Loaded } from "../components/Loaded";
 import { Empty, Notice } from "../components/Notice";
@@ -11,7 +11,7 @@ import { count } from "../text/format";
 import { t } from "../text/translate";
 import { href, params, range } from "../view/location";
 import { useFleetFigures } from "./figures";
-import { measureColumns, OVERFLOW, resourceText } from "./measures";
+import { atLeast, measureColumns, OVERFLOW, resourceText } from "./measures";
 import { Search } from "./Search";
 import { loadSeries } from "./series";
 
@@ -58,7 +58,7 @@ function useSparklines({ app, machine }: Scope, inView: readonly Row[]) {
   return (row: Row) => <Sparkline answer={data} series={data?.series.find((series) => series.resource === row.resource)} />;
 }
 
-function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
+function ResourceTable({ app, machine, page: { resources: rows, coverage } }: Scope & { page: Schemas["ResourcePage"] }) {
   const [inView, setInView] = useState<readonly Row[]>([]);
   const sparkline = useSparklines({ app, machine }, inView);
   const name = (row: Row) => (
@@ -73,6 +73,7 @@ function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
       </a>
     </>
   );
+  const coverageOf = (row: Row) => coverageOfApp(coverage, row.app);
   const peak = (row: Row) => row.measures.peak_pass ?? 0;
   return (
     <Table
@@ -95,8 +96,13 @@ function ResourceTable({ app, machine, rows }: Scope & { rows: Row[] }) {
               sort: { name: "app", by: (row) => row.app },
               className: "minor",
             },
-        ...measureColumns<Row>(),
-        { title: t("Peak/s"), cell: (row) => count(peak(row)), sort: { name: "peak_pass", by: peak }, className: "number minor" },
+        ...measureColumns<Row>(coverageOf),
+        {
+          title: t("Peak/s"),
+          cell: (row) => atLeast(count(peak(row)), coverageOf(row)),
+          sort: { name: "peak_pass", by: peak },
+          className: "number minor",
+        },
       ]}
     />
   );
@@ -131,7 +137,7 @@ function ResourceList({ page, csv, ...scope }: Scope & { page: Schemas["Resource
           <p>{t("The others are summed in one row. Keep ids out of the names, or raise --max-resources.")}</p>
         </Notice>
       )}
-      <ResourceTable {...scope} rows={page.resources} />
+      <ResourceTable {...scope} page={page} />
       <div class="row muted">
         {page.total > page.resources.length
           ? t("The {shown} most blocked of {n} resources. Search for the others.", { shown: page.resources.length, n: page.total })

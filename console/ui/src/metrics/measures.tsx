@@ -18,8 +18,8 @@ export function collected(measures: Measures | undefined, { state, collected: ma
 }
 
 /** Marks a count as a lower bound if known machines may lack data. */
-export const atLeast = (text: string, ...coverages: Covered[]) =>
-  coverages.some((coverage) => isIncomplete(coverage.state) && !exactForKnown(coverage)) ? `≥ ${text}` : text;
+export const atLeast = (text: string, ...coverages: (Covered | undefined)[]) =>
+  coverages.some((coverage) => coverage && isIncomplete(coverage.state) && !exactForKnown(coverage)) ? `≥ ${text}` : text;
 
 export function Totals({ of: { series, coverage } }: { of: Answer }) {
   const measures = collected(series[0]?.total, coverage);
@@ -43,18 +43,23 @@ export function Totals({ of: { series, coverage } }: { of: Answer }) {
 }
 
 /** The columns that all traffic tables share. A row has no measures if nothing was collected for it. */
-export function measureColumns<Row extends { measures?: Measures }>(blockedClass = "number"): Column<Row>[] {
+export function measureColumns<Row extends { measures?: Measures }>(
+  coverageOf: (row: Row) => Covered | undefined,
+  blockedClass = "number",
+): Column<Row>[] {
   const column = (title: string, name: string, format: (value: number) => string, className: string, ratio?: string): Column<Row> => ({
     title,
     className,
     sort: { name, by: (row) => row.measures?.[name] ?? -1 },
-    cell: ({ measures }) => {
+    cell: (row) => {
+      const { measures } = row;
       const value = name === "rt" && !measures?.success ? undefined : measures?.[name];
-      if (!value) return <span class="muted">{value === undefined ? "–" : "0"}</span>;
+      const bounded = (text: string) => (name === "rt" ? text : atLeast(text, coverageOf(row)));
+      if (!value) return <span class="muted">{value === undefined ? "–" : bounded("0")}</span>;
       return (
         <>
           {ratio && <small class="muted minor">{percent(measures?.[ratio] ?? 0)} </small>}
-          <span class={name}>{format(value)}</span>
+          <span class={name}>{bounded(format(value))}</span>
         </>
       );
     },
