@@ -2,7 +2,6 @@ package fetcher
 
 import (
 	"cmp"
-	"hash/crc32"
 	"sort"
 	"time"
 
@@ -51,7 +50,7 @@ func (r *reader) advance(rd read, lines []sentinel.Line, capped bool, now time.T
 
 	if count := len(groups); count > 0 {
 		last := groups[count-1]
-		s.cursor.From, s.cursor.Anchor = last.window, anchorOf(last.lines)
+		s.cursor.From, s.cursor.Anchor = last.window, sentinel.AnchorOf(last.lines)
 		if count > 1 {
 			s.cursor.Earlier = groups[count-2].window
 		} else if before.Anchor.Lines == 0 {
@@ -96,13 +95,3 @@ func linesFrom(lines []sentinel.Line, second int64) []sentinel.Line {
 func linesBefore(lines []sentinel.Line, second int64) []sentinel.Line {
 	return lines[:len(lines)-len(linesFrom(lines, second))]
 }
-
-func anchorOf(lines []sentinel.Line) metric.Anchor {
-	anchor := metric.Anchor{Lines: uint32(len(lines))}
-	for i := range lines {
-		anchor.Digest = crc32.Update(anchor.Digest, castagnoli, lines[i].Raw)
-	}
-	return anchor
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)

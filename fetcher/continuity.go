@@ -53,7 +53,7 @@ func (r *reader) continues(lines []sentinel.Line, now time.Time) bool {
 	if anchor.Lines == 0 {
 		return !r.continuity.interrupted && r.continuity.pending == nil && metric.WindowAt(now)-r.cursor.Seen <= liveLag
 	}
-	return len(lines) >= int(anchor.Lines) && anchorOf(lines[:anchor.Lines]) == anchor
+	return len(lines) >= int(anchor.Lines) && sentinel.AnchorOf(lines[:anchor.Lines]) == anchor
 }
 
 // handleMismatch decides what to do with a reply that does not continue the log. It first tries other reads that
@@ -95,7 +95,7 @@ func (r *reader) startOver(rd read, lines []sentinel.Line, now time.Time) *step 
 		return gapStep(c, gap, gap.to, now)
 	}
 	s := gapStep(c, gap, first.window, now)
-	s.cursor.Anchor, s.cursor.Earlier = anchorOf(first.lines), cmp.Or(r.lineBefore, s.cursor.Earlier)
+	s.cursor.Anchor, s.cursor.Earlier = sentinel.AnchorOf(first.lines), cmp.Or(r.lineBefore, s.cursor.Earlier)
 	return s
 }
 

@@ -36,7 +36,7 @@ func Examine(ctx context.Context, client *sentinel.Client, target discovery.Targ
 				copy(d.Prints[1:], d.Prints[:])
 				d.Prints[0] = Print{Window: window}
 			}
-			d.Prints[0].Digest = crc32.Update(d.Prints[0].Digest, castagnoli, line.Raw)
+			d.Prints[0].Digest = crc32.Update(d.Prints[0].Digest, crc32.IEEETable, line.Raw)
 			visit(line)
 		}
 		return nil

@@ -122,14 +122,14 @@ func (k logMark) isIn(lines []sentinel.Line) bool {
 	if k.anchor.Lines == 0 {
 		return len(lines) == 0
 	}
-	return len(lines) >= int(k.anchor.Lines) && anchorOf(lines[:k.anchor.Lines]) == k.anchor
+	return len(lines) >= int(k.anchor.Lines) && sentinel.AnchorOf(lines[:k.anchor.Lines]) == k.anchor
 }
 
 // markAtEnd marks the last second of lines that hold the mark before. The next read has that second again, and
 // so corrects a flush that was caught halfway.
 func markAtEnd(lines []sentinel.Line, before logMark) logMark {
 	second := lines[len(lines)-1].Second
-	mark := logMark{second, second, anchorOf(linesFrom(lines, second))}
+	mark := logMark{second, second, sentinel.AnchorOf(linesFrom(lines, second))}
 	if second == linesFrom(lines, before.second)[0].Second { // it may be a first second, which only an earlier start is served
 		mark.readFrom = before.readFrom
 	}

@@ -3,7 +3,6 @@ package fetcher
 import (
 	"context"
 	"errors"
-	"hash/crc32"
 	"strings"
 	"time"
 
@@ -81,8 +80,8 @@ type logSample struct {
 }
 
 func sampleOf(lines []sentinel.Line) (s logSample) {
-	for i := range lines {
-		s.second, s.digest = lines[0].Second, crc32.Update(s.digest, castagnoli, lines[i].Raw)
+	if len(lines) > 0 {
+		s = logSample{lines[0].Second, sentinel.AnchorOf(lines).Digest}
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/muster-metrics/muster/internal/demo/seed"
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/history/rollup"
+	"github.com/muster-metrics/muster/internal/sentinel"
 	"github.com/muster-metrics/muster/metric"
 	"github.com/muster-metrics/muster/registry"
 	"github.com/muster-metrics/muster/store"
@@ -77,7 +79,21 @@ func (p past) seedApp(ctx context.Context, names *registry.Registry, app app) er
 	for w := p.blocksFrom; w < p.end; w++ {
 		blocks = append(blocks, blocksOf(w)...)
 	}
+	for i, m := range machines {
+		blocks[len(blocks)-len(machines)+i].Cursor = p.lastCursor(m)
+	}
 	return errors.Join(p.store.Put(ctx, blocks), p.putHours(ctx, ids, blocksOf), p.putStays(ctx, machines))
+}
+
+// lastCursor is where the past left off in a machine's log. Without it the node would wait for a further heartbeat.
+func (p past) lastCursor(m *simulator.Machine) metric.Cursor {
+	last := p.end - 1
+	text, _ := m.Log.Read(nil, last.Start(), p.end.Start()-1, p.started)
+	var lines []sentinel.Line
+	for raw := range bytes.Lines(text) {
+		lines = append(lines, sentinel.ParseLine(bytes.TrimSuffix(raw, []byte("\n"))))
+	}
+	return metric.Cursor{From: last, Anchor: sentinel.AnchorOf(lines), Earlier: last, Through: p.end, Seen: p.end}
 }
 
 func (p past) restart() (from, to metric.Window) {

@@ -4,6 +4,7 @@ package sentinel
 
 import (
 	"bytes"
+	"hash/crc32"
 	"math"
 
 	"github.com/muster-metrics/muster/metric"
@@ -87,3 +88,14 @@ func cutNumber(src []byte) (number int64, rest []byte, ok bool) {
 	}
 	return number, nil, len(src) > 0
 }
+
+// AnchorOf returns the digest by which a later reply shows that it has the same lines.
+func AnchorOf(lines []Line) metric.Anchor {
+	anchor := metric.Anchor{Lines: uint32(len(lines))}
+	for i := range lines {
+		anchor.Digest = crc32.Update(anchor.Digest, castagnoli, lines[i].Raw)
+	}
+	return anchor
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -59,8 +59,13 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
 	s, process := startDemo(t, scratch)
-	s.awaitTarget("payments", failing("hung_up", ""))
 	s.eventually(func() error {
+		targets, _ := s.Targets(s.ctx, "shop")
+		for _, target := range targets {
+			if target.Error != "" {
+				t.Fatalf("a healthy machine starts with %q", target.Error)
+			}
+		}
 		samples, err := s.Samples(s.ctx, "shop", lastHour())
 		seconds, blocked := map[int64]bool{}, int64(0)
 		for key, sum := range samples {
@@ -71,6 +76,7 @@ func TestDemo(t *testing.T) {
 		}
 		return err
 	})
+	s.awaitTarget("payments", failing("hung_up", ""))
 	s.browse("/", "demo/", "MUSTER_GREETING="+process.Output())
 
 	s.must(process.Signal(os.Interrupt))
