@@ -18,6 +18,18 @@ type Chunk struct {
 	Data   []byte
 }
 
+// A ChunkID names a chunk.
+type ChunkID struct {
+	Series Series
+	Start  Window
+}
+
+// ID returns the chunk's name.
+func (c Chunk) ID() ChunkID { return ChunkID{c.Series, c.Start} }
+
+// ChunkID names the chunk that the block belongs in.
+func (b Block) ChunkID() ChunkID { return ChunkID{b.Series, b.Window.Floor(ChunkSpan)} }
+
 // Compare orders series by epoch, app and machine.
 func (s Series) Compare(other Series) int {
 	return cmp.Or(cmp.Compare(s.Epoch, other.Epoch), cmp.Compare(s.App, other.App), cmp.Compare(s.Machine, other.Machine))

@@ -113,18 +113,12 @@ func (l looseSource) appendTo(blocks []looseBlock) ([]looseBlock, error) {
 	return blocks, nil
 }
 
-type chunkID struct {
-	series metric.Series
-	start  metric.Window
-}
-
 // byChunk groups loose blocks by the chunk that they belong in, and keeps the first written of each highest version.
-func byChunk(loose []looseBlock) map[chunkID][]metric.Block {
+func byChunk(loose []looseBlock) map[metric.ChunkID][]metric.Block {
 	slices.SortFunc(loose, func(a, b looseBlock) int { return cmp.Compare(a.written, b.written) })
-	groups := map[chunkID][]metric.Block{}
+	groups := map[metric.ChunkID][]metric.Block{}
 	for _, b := range loose {
-		id := chunkID{b.Series, b.Window.Floor(metric.ChunkSpan)}
-		groups[id] = append(groups[id], b.Block)
+		groups[b.ChunkID()] = append(groups[b.ChunkID()], b.Block)
 	}
 	for id, blocks := range groups {
 		groups[id] = metric.BestBlocks(blocks)

@@ -120,31 +120,31 @@ func (c *compaction) pack(ctx context.Context, ready func(metric.Series) bool) e
 
 // addToChunks adds blocks to their chunks by compare-and-swap, and removes from the map those that met no conflict.
 // It also writes a chunk that gains nothing, since a read can show a write that is not durable yet.
-func (c *compaction) addToChunks(ctx context.Context, day string, blocks map[chunkID][]metric.Block) error {
+func (c *compaction) addToChunks(ctx context.Context, day string, blocks map[metric.ChunkID][]metric.Block) error {
 	chunks, alias := slices.Collect(maps.Keys(blocks)), c.names.alias(chunksKind, day)
 	ids, stored := make([]string, len(chunks)), make([]hit[chunkSource], len(chunks))
 	for i, id := range chunks {
-		ids[i] = blockID(id.series, id.start)
+		ids[i] = blockID(id.Series, id.Start)
 	}
 	if err := getAll(ctx, c.client, alias, ids, chunkPageSize, func(i int, h hit[chunkSource]) { stored[i] = h }); err != nil {
 		return err
 	}
 	var unpacker metric.Unpacker
-	changes := map[*change]chunkID{}
+	changes := map[*change]metric.ChunkID{}
 	for i, id := range chunks {
-		chunk, err := c.packer.Add(metric.Chunk{Series: id.series, Start: id.start, Data: stored[i].Source.Data}, blocks[id])
+		chunk, err := c.packer.Add(metric.Chunk{Series: id.Series, Start: id.Start, Data: stored[i].Source.Data}, blocks[id])
 		if err != nil {
 			return err
 		}
-		heads, err := unpacker.Unpack(chunk, id.start, id.start+metric.ChunkSpan, []metric.Resource{})
+		heads, err := unpacker.Unpack(chunk, id.Start, id.Start+metric.ChunkSpan, []metric.Resource{})
 		if err != nil {
 			return err
 		}
 		var w [metric.ChunkSpan / metric.Minute]int64
 		for _, b := range heads {
-			w[(b.Window-id.start)/metric.Minute] += b.Weight()
+			w[(b.Window-id.Start)/metric.Minute] += b.Weight()
 		}
-		write := &change{indexSuffix: day, source: encode(chunkSource{id.start.Start(), appOf(id.series).String(), seriesKey(id.series), chunk.Data, w[0], w[1], w[2], w[3], w[4]})}
+		write := &change{indexSuffix: day, source: encode(chunkSource{id.Start.Start(), appOf(id.Series).String(), seriesKey(id.Series), chunk.Data, w[0], w[1], w[2], w[3], w[4]})}
 		if write.action.Create = (&target{Alias: alias, ID: ids[i]}); stored[i].Source.Data != nil {
 			write.action = action{Index: &target{Alias: alias, ID: ids[i], IfSeqNo: &stored[i].SeqNo, IfPrimaryTerm: &stored[i].PrimaryTerm}}
 		}

@@ -68,8 +68,8 @@ func (s *Store) scanChunks(ctx context.Context, filter store.BlockFilter, loose 
 		if unpacker == nil {
 			unpacker = new(metric.Unpacker)
 		}
-		defer delete(late, chunkID{chunk.Series, chunk.Start})
-		return store.VisitChunk(unpacker, chunk, late[chunkID{chunk.Series, chunk.Start}], filter, visit)
+		defer delete(late, chunk.ID())
+		return store.VisitChunk(unpacker, chunk, late[chunk.ID()], filter, visit)
 	})
 	for _, blocks := range late {
 		for i := 0; err == nil && i < len(blocks); i++ {

@@ -106,10 +106,8 @@ type chunkWriter struct {
 	bytes, count int
 }
 
-func chunkOf(b metric.Block) chunkID { return chunkID{b.Series, b.Window.Floor(metric.ChunkSpan)} }
-
 func (w *chunkWriter) add(ctx context.Context, block metric.Block) (err error) {
-	if len(w.blocks) > 0 && chunkOf(block) != chunkOf(w.blocks[0]) {
+	if len(w.blocks) > 0 && block.ChunkID() != w.blocks[0].ChunkID() {
 		if err = w.endChunk(); err == nil && w.bytes >= chunkBytesPerWrite {
 			err = w.flush(ctx)
 		}
@@ -122,12 +120,12 @@ func (w *chunkWriter) endChunk() error {
 	if len(w.blocks) == 0 {
 		return nil
 	}
-	id := chunkOf(w.blocks[0])
-	stored, err := get(w.store.db, chunkLayout.key(id.series, id.start))
+	id := w.blocks[0].ChunkID()
+	stored, err := get(w.store.db, chunkLayout.key(id.Series, id.Start))
 	if err != nil && !errors.Is(err, pebble.ErrNotFound) {
 		return err
 	}
-	chunk, err := w.packer.Add(metric.Chunk{Series: id.series, Start: id.start, Data: stored}, w.blocks)
+	chunk, err := w.packer.Add(metric.Chunk{Series: id.Series, Start: id.Start, Data: stored}, w.blocks)
 	if w.blocks = w.blocks[:0]; err == nil && !bytes.Equal(chunk.Data, stored) {
 		w.chunks, w.bytes = append(w.chunks, chunk), w.bytes+len(chunk.Data)
 	}

@@ -25,7 +25,7 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 			return err
 		}
 		return s.scanLoose(ctx, loose, filter, func(b metric.Block) error {
-			if len(merged) > 0 && merged[chunkOf(b)] {
+			if len(merged) > 0 && merged[b.ChunkID()] {
 				return nil
 			}
 			return visit(b)
@@ -33,20 +33,15 @@ func (s *Store) Scan(ctx context.Context, filter store.BlockFilter, visit func(m
 	}))
 }
 
-type chunkID struct {
-	series metric.Series
-	start  metric.Window
-}
-
 // scanChunks visits the blocks of each matching chunk's span, and returns the chunks that had loose blocks beside them.
-func (s *Store) scanChunks(ctx context.Context, loose *pebble.Iterator, filter store.BlockFilter, visit func(metric.Block) error) (merged map[chunkID]bool, err error) {
+func (s *Store) scanChunks(ctx context.Context, loose *pebble.Iterator, filter store.BlockFilter, visit func(metric.Block) error) (merged map[metric.ChunkID]bool, err error) {
 	chunks, err := loose.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{}})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, chunks.Close()) }()
 	var unpacker *metric.Unpacker
-	merged, starts := map[chunkID]bool{}, filter
+	merged, starts := map[metric.ChunkID]bool{}, filter
 	if filter.From < filter.To {
 		starts.From = filter.From.Floor(metric.ChunkSpan)
 	}
@@ -55,7 +50,7 @@ func (s *Store) scanChunks(ctx context.Context, loose *pebble.Iterator, filter s
 		var late []metric.Block
 		err := s.scanLoose(ctx, loose, own, func(b metric.Block) error {
 			if b.Rows = bytes.Clone(b.Rows); b.Series == series {
-				late, merged[chunkID{series, start}] = append(late, b), true
+				late, merged[b.ChunkID()] = append(late, b), true
 			}
 			return nil
 		})
