@@ -152,6 +152,9 @@ func (q *queue) finish(b *pendingBatch) {
 			delete(q.tickets, scoped)
 		}
 	}
+	if len(q.tickets) == 0 { // a map keeps the memory of its largest burst
+		q.tickets = map[scopedKey]ticket{}
+	}
 	q.metrics.waiting.Sub(float64(len(b.Keys)))
 	close(b.done)
 }

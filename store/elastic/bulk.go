@@ -66,13 +66,22 @@ type bulkItem struct {
 	Error  *serverError `json:"error"`
 }
 
+// An outcome has the item under the name of its action.
+type outcome struct {
+	Index  *bulkItem `json:"index"`
+	Create *bulkItem `json:"create"`
+	Delete *bulkItem `json:"delete"`
+}
+
+func (o outcome) item() *bulkItem { return cmp.Or(o.Index, o.Create, o.Delete) }
+
 type bulkReply struct {
-	Items []map[string]bulkItem `json:"items"` // each keyed by its action
+	Items []outcome `json:"items"`
 }
 
 func (r bulkReply) check() error {
-	for _, item := range r.Items {
-		if len(item) != 1 {
+	for _, o := range r.Items {
+		if o.item() == nil {
 			return errUnexpectedReply
 		}
 	}
@@ -111,13 +120,14 @@ func (c *client) bulk(ctx context.Context, all []*change, create func(indexSuffi
 
 // encodeBulk encodes as many of the first changes as make one request.
 func encodeBulk(changes []*change) (body []byte, count int) {
-	for ; count < min(len(changes), maxBulkItems) && len(body) < maxBulkBytes; count++ {
-		body = append(append(body, encode(changes[count].action)...), '\n')
-		if source := changes[count].source; source != nil {
-			body = append(append(body, source...), '\n')
+	var lines [][]byte
+	for size := 0; count < min(len(changes), maxBulkItems) && size < maxBulkBytes; count++ {
+		action, source := encode(changes[count].action), changes[count].source
+		if lines, size = append(lines, action), size+len(action)+len(source); source != nil {
+			lines = append(lines, source)
 		}
 	}
-	return body, count
+	return bytes.Join(append(lines, nil), []byte("\n")), count
 }
 
 func (c *client) sendBulk(ctx context.Context, body []byte, count int) ([]bulkItem, error) {
@@ -129,10 +139,8 @@ func (c *client) sendBulk(ctx context.Context, body []byte, count int) ([]bulkIt
 		return nil, errUnexpectedReply
 	}
 	items := make([]bulkItem, 0, count)
-	for _, byAction := range answer.Items {
-		for _, item := range byAction {
-			items = append(items, item)
-		}
+	for _, o := range answer.Items {
+		items = append(items, *o.item())
 	}
 	return items, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/muster-metrics/muster/metric"
@@ -19,6 +20,9 @@ type rollupSource struct {
 	Version int64           `json:"version"`
 	Data    []byte          `json:"data"`
 }
+
+// totalsPageSize keeps a page of a large fleet small, since a row of totals has every resource of its app.
+const totalsPageSize = 400
 
 var tierIndices = map[store.Tier]datedIndices{store.Minutes: minuteIndices, store.Hours: hourIndices}
 
@@ -87,6 +91,9 @@ func (s *Store) ScanRollups(ctx context.Context, filter store.RollupFilter, visi
 			clauses = append(clauses, oneOf(fieldRow, rows...))
 		}
 		request := searchRequest{Query: allOf(clauses...), Sort: []map[string]string{{fieldTime: "asc"}, {fieldOwner: "asc"}, {fieldRow: "asc"}}}
+		if filter.App == 0 && slices.Contains(filter.Rows, store.TotalsRow) {
+			request.Size = totalsPageSize
+		}
 		return searchAll(ctx, s.client, s.indices(tierIndices[filter.Tier], from, to), request, func(h hit[rollupSource]) error {
 			r := h.Source
 			if r.Owner.epoch != filter.Epoch {
