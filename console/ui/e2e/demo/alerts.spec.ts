@@ -53,8 +53,9 @@ test("an alert, from Fleet to its receiver and its silence", async ({ page, expe
     await link(card(page, "Firing now"), "shop / POST:/orders").click();
     await expect(field(page, "Time range").locator(":checked")).toHaveText("Paused");
     await page.goto(ORDERS);
-    await expect(card(page, "Blocked").locator(".mark.alert").first()).toBeAttached();
-    await pointAt(card(page, "Blocked").getByRole("slider"), 0.995);
+    const mark = card(page, "Blocked").locator(".mark.alert").first();
+    const share = await mark.evaluate(({ style }) => Number.parseFloat(style.left) / 100);
+    await pointAt(card(page, "Blocked").getByRole("slider"), Math.min(share, 0.995));
     await expect(page.getByRole("tooltip")).toContainText("orders-blocked fired: POST:/orders");
   });
 
