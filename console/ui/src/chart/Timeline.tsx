@@ -47,6 +47,21 @@ export function Shading({ grid, from }: { grid: Range; from?: number }) {
   return from === undefined ? null : <div class="provisional" style={band(grid, { from, to: grid.to })} />;
 }
 
+const LISTED_MARKS = 5;
+
+/** Alerts come first, so that a deployment's many marks cannot push them out. */
+function MarkTexts({ of }: { of: Mark[] }) {
+  const listed = of.toSorted((a, b) => Number(b.kind === "alert") - Number(a.kind === "alert")).slice(0, LISTED_MARKS);
+  return (
+    <>
+      {listed.map((mark) => (
+        <p>{`${GLYPHS[mark.kind]} ${shortTime(mark.time)} ${mark.text}`}</p>
+      ))}
+      {of.length > LISTED_MARKS && <p class="muted">{t("and {n} more", { n: of.length - LISTED_MARKS })}</p>}
+    </>
+  );
+}
+
 interface TimelineProps {
   name: string;
   grid: Grid;
@@ -171,12 +186,9 @@ export function Timeline({ name, grid, marks = [], describe, peaksAt }: Timeline
               <b>{point.to - point.from > 1 ? period(point.from, point.to) : dateTime(point.from)}</b>
               {describe(index, height)}
               {peaks.some((one) => one.values[index]) && <small class="muted">{t("Click to zoom to the peak")}</small>}
-              {inRange
-                .filter((mark) => Math.max(mark.time - time, time - (mark.until ?? mark.time)) < span * MARK_HOVER_SHARE)
-                .slice(0, 5)
-                .map((mark) => (
-                  <p>{`${GLYPHS[mark.kind]} ${shortTime(mark.time)} ${mark.text}`}</p>
-                ))}
+              <MarkTexts
+                of={inRange.filter((mark) => Math.max(mark.time - time, time - (mark.until ?? mark.time)) < span * MARK_HOVER_SHARE)}
+              />
             </div>
           )}
         </>
