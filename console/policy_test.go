@@ -146,6 +146,9 @@ func (v routeCase) admits(grant string) bool {
 }
 
 func TestEveryRouteAdmitsExactlyItsRoles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it visits every route with every role")
+	}
 	policies := console.Policies(withEveryRoute())
 	for pattern := range routeCases {
 		if _, served := policies[pattern]; !served {

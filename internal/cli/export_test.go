@@ -14,6 +14,9 @@ import (
 )
 
 func TestAnExportFollowsPaging(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it exports many pages")
+	}
 	s := newSite(t)
 	s.machine("shop", 1, noon, noon+180)
 	// Many apps' resources, since one app's names are capped.
@@ -34,6 +37,9 @@ func TestAnExportFollowsPaging(t *testing.T) {
 }
 
 func TestALongSeriesIsSplit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it asks for more points than one answer has")
+	}
 	s := newSite(t)
 	s.Stay("shop", 1, noon, noon+12000)
 	s.Idle("shop", 1, noon, noon+11000)

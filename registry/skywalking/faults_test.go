@@ -178,6 +178,9 @@ func TestHeartbeatsAreClampedToServerTime(t *testing.T) {
 }
 
 func TestHeartbeatsAreMergedAndAFullQueueShedsLoad(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills the queue")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		documents, gate := memstore.New(), make(chan struct{})
 		inCharge, batches := registry.New(registry.Config{Documents: documents}), make(chan int, 100)

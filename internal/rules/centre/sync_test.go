@@ -375,6 +375,9 @@ func TestTwoHundredMachinesAreVerifiedWithinTwoSeconds(t *testing.T) {
 }
 
 func TestAThousandQuietConfigsCostAFewRequestsASecond(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it watches a thousand configs")
+	}
 	for _, version := range []fakenacos.Version{fakenacos.V2, fakenacos.V32} {
 		inWorld(t, version, func(w *world) {
 			const configs, seconds = 1000, 5

@@ -100,6 +100,9 @@ func (s shop) restartAll(down time.Duration) {
 }
 
 func TestACanaryIsJudgedThroughFaults(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs a cluster for many simulated minutes")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
 		s.try(666)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"testing"
 
 	"golang.org/x/sync/errgroup"
 
@@ -158,6 +159,9 @@ func scanStops(f fixture) {
 
 // manyBlocks puts more blocks in one window than fit in a page of results.
 func manyBlocks(f fixture) {
+	if testing.Short() {
+		f.Skip("it fills several pages")
+	}
 	var series []metric.Series
 	var blocks []metric.Block
 	for id := range uint32(many) {

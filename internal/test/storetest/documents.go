@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
 	"github.com/muster-metrics/muster/store"
 )
@@ -101,6 +102,9 @@ func listFilters(f fixture) {
 
 // manyDocuments has runs of equal numbers, which any page boundary will split.
 func manyDocuments(f fixture) {
+	if testing.Short() {
+		f.Skip("it fills several pages")
+	}
 	var documents []store.Document
 	for i := range many {
 		documents = append(documents, document(fmt.Sprintf("%06d", i), "g", int64(i%3)))

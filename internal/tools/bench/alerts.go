@@ -30,10 +30,10 @@ type alerts struct {
 	Storm alertStorm `cmd:"" help:"Messages to one robot when many apps block at once."`
 }
 
-func (s *site) changeAlerts(ctx context.Context, change alertbook.Change) error {
+func changeAlerts(ctx context.Context, node muster.Client, change alertbook.Change) error {
 	body, err := json.Marshal(change)
 	if err == nil {
-		_, err = s.Do(ctx, http.MethodPut, "/api/v1/alerts", string(body))
+		_, err = node.Do(ctx, http.MethodPut, "/api/v1/alerts", string(body))
 	}
 	return err
 }
@@ -95,7 +95,7 @@ func (c *alertDelay) prepare(ctx context.Context, s *site, url string) error {
 	if err == nil {
 		_, err = s.Do(ctx, http.MethodPut, "/api/v1/rules?app=shop&kind=flow", `{"ifVersion":1,"rules":[`+strings.Join(rules, ",")+`]}`)
 	}
-	if err = errors.Join(err, s.changeAlerts(ctx, change)); err != nil {
+	if err = errors.Join(err, changeAlerts(ctx, s.Client, change)); err != nil {
 		return err
 	}
 	return daemon.Poll(ctx, waitTimeout, func() error {
@@ -158,7 +158,7 @@ func (c *alertStorm) Run(ctx context.Context, binary muster.Binary, dir tool.Dir
 		beating, stop := context.WithCancel(ctx)
 		defer stop()
 		go s.machines.Beat(beating, simulator.HeartbeatInterval, s.Addr)
-		err := s.changeAlerts(ctx, alertbook.Change{Receivers: []receiver.Receiver{
+		err := changeAlerts(ctx, s.Client, alertbook.Change{Receivers: []receiver.Receiver{
 			{Name: "dingtalk", DingTalk: &receiver.DingTalk{URL: dingtalk.URL, Secret: "SEC1"}}, {Name: "wecom", Language: "zh", WeCom: &receiver.WeCom{URL: wecom.URL}},
 		}})
 		if err = errors.Join(err, s.awaitLive(ctx)); err != nil {

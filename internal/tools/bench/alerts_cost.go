@@ -69,11 +69,11 @@ func (c *alertCost) Run(ctx context.Context, binary muster.Binary, dir tool.Dir)
 			without, err = measureBesideFleet(ctx, s, c.For)
 		}
 		// The pause leaves out the first reading of each alert's range, and the first messages.
-		if err = errors.Join(err, s.changeAlerts(ctx, change), daemon.Pause(ctx, 20*time.Second)); err != nil {
+		if err = errors.Join(err, changeAlerts(ctx, s.Client, change), daemon.Pause(ctx, 20*time.Second)); err != nil {
 			return err
 		}
 		if c.Profile != "" {
-			return s.saveProfile(ctx, c.For, c.Profile)
+			return saveProfile(ctx, s.Client, c.For, c.Profile)
 		}
 		with, err := measureBesideFleet(ctx, s, c.For)
 		if err != nil {
@@ -84,7 +84,7 @@ func (c *alertCost) Run(ctx context.Context, binary muster.Binary, dir tool.Dir)
 			return fmt.Errorf("the alerts do not work: %d calls of the webhook, blindness %v (%w)", len(hook.Taken()), list.Blind, err)
 		}
 		// A young store's compactions grow from minute to minute, so the time with alerts lies between two without.
-		if err = errors.Join(s.changeAlerts(ctx, alertbook.Change{Prune: true}), daemon.Pause(ctx, 20*time.Second)); err != nil {
+		if err = errors.Join(changeAlerts(ctx, s.Client, alertbook.Change{Prune: true}), daemon.Pause(ctx, 20*time.Second)); err != nil {
 			return err
 		}
 		after, err := measureBesideFleet(ctx, s, c.For)

@@ -27,9 +27,9 @@ func (c cluster) run(ctx context.Context, binary muster.Binary, dir tool.Dir, us
 }
 
 // runCluster calls use once the fleet is spread over the nodes, and then checks all that they stored.
-func runCluster(ctx context.Context, binary muster.Binary, dir tool.Dir, traffic []simulator.Traffic, use func(*rig.Rig) error) error {
+func runCluster(ctx context.Context, binary muster.Binary, dir tool.Dir, traffic []simulator.Traffic, use func(*rig.Rig) error, flags ...string) error {
 	options := rig.Options{
-		Binary: binary, Dir: string(dir), SessionTimeout: 10 * time.Second, HeartbeatTimeout: time.Minute,
+		Binary: binary, Dir: string(dir), SessionTimeout: 10 * time.Second, HeartbeatTimeout: time.Minute, Nodes: [][]string{flags, flags, flags},
 	}
 	return tool.WithRig(ctx, options, 1, func(r *rig.Rig) error {
 		for i, machine := range traffic {

@@ -19,7 +19,7 @@ import (
 type collect struct {
 	Machines []int         `default:"500,5000" help:"Sizes of fleet to run, one after the other."`
 	For      time.Duration `default:"2m" help:"How long to measure CPU. Freshness then takes a quarter as long again."`
-	Profile  string        `type:"path" placeholder:"FILE" help:"Only save a CPU profile, and a heap profile in FILE.heap."`
+	Profile  string        `type:"path" placeholder:"FILE" help:"Only save profiles, as FILE.cpu* and FILE.heap."`
 	Cores    int           `help:"Most cores that the node may use (default: all)."`
 }
 
@@ -33,7 +33,7 @@ func (c *collect) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) e
 		err := withSite(ctx, binary, dir, shape.traffic(size), 0, func(s *site, beat func()) error {
 			beat()
 			if c.Profile != "" {
-				return errors.Join(s.awaitLive(ctx), s.saveProfile(ctx, c.For, c.Profile))
+				return errors.Join(s.awaitLive(ctx), saveProfile(ctx, s.Client, c.For, c.Profile), peakMemory(s))
 			}
 			cost, err := s.measure(ctx, c.For)
 			if err != nil {

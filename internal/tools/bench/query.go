@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -116,7 +115,7 @@ func (q *query) measure(ctx context.Context, s *site) (err error) {
 		var profiling sync.WaitGroup
 		var profileErr error
 		defer func() { profiling.Wait(); err = errors.Join(err, profileErr) }()
-		profiling.Go(func() { profileErr = s.saveProfile(ctx, q.For, q.Profile) })
+		profiling.Go(func() { profileErr = saveProfile(ctx, s.Client, q.For, q.Profile) })
 	}
 	delays := make([][]time.Duration, len(questions))
 	for end := time.Now().Add(q.For); time.Now().Before(end); {
@@ -180,13 +179,4 @@ func (s *site) worstLag(ctx context.Context, span time.Duration) (worst float64,
 		}
 	}
 	return worst, err
-}
-
-func (s *site) saveProfile(ctx context.Context, span time.Duration, path string) error {
-	profile, cpuErr := s.Get(ctx, fmt.Sprint("/debug/pprof/profile?seconds=", int(min(span, 50*time.Second).Seconds())))
-	heap, err := s.Get(ctx, "/debug/pprof/heap?gc=1")
-	if err := errors.Join(cpuErr, err); err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(path, profile, 0o600), os.WriteFile(path+".heap", heap, 0o600), peakMemory(s))
 }

@@ -143,7 +143,7 @@ func (b *reviewBench) Run(ctx context.Context, binary muster.Binary, dir tool.Di
 		}
 		if b.Profile != "" {
 			profiled := make(chan error)
-			go func() { profiled <- s.saveProfile(ctx, 20*time.Second, b.Profile) }()
+			go func() { profiled <- saveProfile(ctx, s.Client, 20*time.Second, b.Profile) }()
 			defer func() { report("Profile", "%v", <-profiled) }()
 		}
 		return errors.Join(

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-metrics/muster/internal/alerts/alertbook"
+	"github.com/muster-metrics/muster/internal/api"
+	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
+	"github.com/muster-metrics/muster/internal/test/testbed/muster"
+	"github.com/muster-metrics/muster/internal/test/testbed/robots"
+	"github.com/muster-metrics/muster/metric"
+)
+
+// compactAtOnce is the flag that underFullLoad needs on each node.
+const compactAtOnce = "--compact-after=0s"
+
+// underFullLoad calls measure, which must take the span, while the nodes do all that they do after an hour. The default
+// alerts are on, and one compaction packs as many blocks as the span brings.
+func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, span time.Duration, measure func() error) error {
+	server := httptest.NewServer(new(robots.Webhook))
+	defer server.Close()
+	control := func(action string) error {
+		_, err := nodes[0].Do(ctx, http.MethodPost, "/api/v1/jobs/compact/"+action, "")
+		return err
+	}
+	// The pause leaves out the alerts' first readings, and the packing of all earlier blocks.
+	const settling = 25 * time.Second
+	err := changeAlerts(ctx, nodes[0], alertbook.Change{Receivers: webhookAt(server.URL, true)})
+	if err = errors.Join(err, control("pause"), control("trigger"), daemon.Pause(ctx, settling)); err != nil {
+		return err
+	}
+	before, err := compactedBlocks(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	var both errgroup.Group
+	both.Go(func() error { return errors.Join(daemon.Pause(ctx, span-settling), control("trigger")) })
+	both.Go(measure)
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	after, err := compactedBlocks(ctx, nodes)
+	if want := machines * int(span/metric.WindowLength-2); err != nil || after-before < want {
+		return cmp.Or(err, fmt.Errorf("compaction packed %d blocks of %d", after-before, want))
+	}
+	incidents, err := muster.JSON[api.IncidentList](ctx, nodes[0], "/api/v1/alerts/incidents?open=true")
+	if err != nil || !incidents.Watching || incidents.Blind != nil {
+		return cmp.Or(err, fmt.Errorf("the alerts do not work: blindness %v", incidents.Blind))
+	}
+	return nil
+}
+
+func compactedBlocks(ctx context.Context, nodes []muster.Client) (sum int, err error) {
+	for _, node := range nodes {
+		series, err := node.Metrics(ctx)
+		if err != nil {
+			return 0, err
+		}
+		sum += int(series["muster_compacted_blocks_total"])
+	}
+	return sum, nil
+}
