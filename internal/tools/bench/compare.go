@@ -19,13 +19,12 @@ import (
 	"github.com/muster-metrics/muster/internal/test/testbed/rig"
 	"github.com/muster-metrics/muster/internal/test/testbed/searchserver"
 	"github.com/muster-metrics/muster/internal/tools/tool"
-	"github.com/muster-metrics/muster/metric"
 )
 
 type compare struct {
 	Machines        int           `default:"300" help:"The fleet that every system collects, with 50 busy resources a machine."`
 	ClusterMachines int           `default:"2000" help:"The fleet of Muster's cluster."`
-	For             time.Duration `default:"2m" help:"How long to measure each, except one node, which takes five minutes."`
+	For             time.Duration `default:"2m" help:"How long to measure the bare loop and each peer. Muster takes five minutes."`
 	Parts           []string      `default:"bare,node,peers,cluster,disk" enum:"bare,node,peers,cluster,disk" help:"What to run."`
 	Profile         string        `type:"path" placeholder:"FILE" help:"Save each node's profiles under names that start with FILE. That adds to its cost."`
 }
@@ -128,25 +127,23 @@ func (c *compare) bare(ctx context.Context, dir tool.Dir, row *resultRow) error 
 }
 
 func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, row *resultRow) error {
-	// The embedded store packs only whole spans. So this takes one, and backfills the one that is under way.
-	span, backfill := time.Duration(metric.ChunkSpan)*metric.WindowLength, time.Since(metric.WindowAt(time.Now()).Floor(metric.ChunkSpan).Time())
-	return withSite(ctx, binary, dir, busy.traffic(c.Machines), backfill+metric.WindowLength, func(s *site, beat func()) (err error) {
+	return withSite(ctx, binary, dir, busy.traffic(c.Machines), 0, func(s *site, beat func()) (err error) {
 		beat()
 		if err := s.awaitLive(ctx); err != nil {
 			return err
 		}
-		return c.underFullLoad(ctx, "node", []muster.Client{s.Client}, c.Machines, span, func() error {
-			row.cost, err = s.measure(ctx, span)
+		return c.underFullLoad(ctx, "node", []muster.Client{s.Client}, c.Machines, 0, func() error {
+			row.cost, err = s.measure(ctx, fullSpan)
 			return err
 		})
 	}, compactAtOnce)
 }
 
-func (c *compare) underFullLoad(ctx context.Context, part string, nodes []muster.Client, machines int, span time.Duration, measure func() error) error {
-	return underFullLoad(ctx, nodes, machines, span, func() error {
+func (c *compare) underFullLoad(ctx context.Context, part string, nodes []muster.Client, machines int, warmUp time.Duration, measure func() error) error {
+	return underFullLoad(ctx, nodes, machines, warmUp, func() error {
 		var all errgroup.Group
 		for i := 0; c.Profile != "" && i < len(nodes); i++ {
-			all.Go(func() error { return saveProfile(ctx, nodes[i], span, fmt.Sprint(c.Profile, ".", part, i)) })
+			all.Go(func() error { return saveProfile(ctx, nodes[i], fullSpan, fmt.Sprint(c.Profile, ".", part, i)) })
 		}
 		all.Go(measure)
 		return all.Wait()
@@ -178,15 +175,12 @@ const jvmWarmUp = 2 * time.Minute
 func (c *compare) cluster(ctx context.Context, binary muster.Binary, dir tool.Dir, row *resultRow) error {
 	traffic := busy.traffic(c.ClusterMachines)
 	return runCluster(ctx, binary, dir, traffic, func(r *rig.Rig) (err error) {
-		if err := daemon.Pause(ctx, jvmWarmUp); err != nil {
-			return err
-		}
 		pids, nodes := []int{r.SearchPid, r.ZooKeeper.Servers[0].Pid()}, []muster.Client{}
 		for _, node := range r.Nodes {
 			pids, nodes = append(pids, node.Pid()), append(nodes, node.Client)
 		}
-		return c.underFullLoad(ctx, "cluster", nodes, c.ClusterMachines, c.For, func() error {
-			row.cost, err = measure(ctx, traffic, c.For, pids...)
+		return c.underFullLoad(ctx, "cluster", nodes, c.ClusterMachines, jvmWarmUp, func() error {
+			row.cost, err = measure(ctx, traffic, fullSpan, pids...)
 			report("Cores of the search server, ZooKeeper and each node", "%.3f", row.cost.cores)
 			return err
 		})

@@ -22,19 +22,26 @@ import (
 // compactAtOnce is the flag that underFullLoad needs on each node.
 const compactAtOnce = "--compact-after=0s"
 
-// underFullLoad calls measure, which must take the span, while the nodes do all that they do after an hour. The default
-// alerts are on, and one compaction packs as many blocks as the span brings.
-func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, span time.Duration, measure func() error) error {
+// fullSpan is how long Muster is measured. It holds one compaction, as any five minutes do.
+const fullSpan = time.Duration(metric.ChunkSpan) * metric.WindowLength
+
+// underFullLoad calls measure, which must take fullSpan, while the nodes do all that they do after an hour. The default
+// alerts are on, and the blocks of one whole span are packed. It first waits for the warm-up, and for a span to begin.
+func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, warmUp time.Duration, measure func() error) error {
 	server := httptest.NewServer(new(robots.Webhook))
 	defer server.Close()
 	control := func(action string) error {
 		_, err := nodes[0].Do(ctx, http.MethodPost, "/api/v1/jobs/compact/"+action, "")
 		return err
 	}
-	// The pause leaves out the alerts' first readings, and the packing of all earlier blocks.
-	const settling = 25 * time.Second
+	// Each span is packed once its last window is stored. The pause leaves out the packing of the earlier one.
+	const stored, settling = 6 * time.Second, 25 * time.Second
+	start := (metric.WindowAt(time.Now().Add(warmUp)).Floor(metric.ChunkSpan) + metric.ChunkSpan).Time().Add(stored)
 	err := changeAlerts(ctx, nodes[0], alertbook.Change{Receivers: webhookAt(server.URL, true)})
-	if err = errors.Join(err, control("pause"), control("trigger"), daemon.Pause(ctx, settling)); err != nil {
+	if err == nil {
+		err = errors.Join(daemon.Pause(ctx, time.Until(start)), control("pause"), control("trigger"), daemon.Pause(ctx, settling))
+	}
+	if err != nil {
 		return err
 	}
 	before, err := compactedBlocks(ctx, nodes)
@@ -42,13 +49,13 @@ func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, spa
 		return err
 	}
 	var both errgroup.Group
-	both.Go(func() error { return errors.Join(daemon.Pause(ctx, span-settling), control("trigger")) })
+	both.Go(func() error { return errors.Join(daemon.Pause(ctx, time.Until(start.Add(fullSpan))), control("trigger")) })
 	both.Go(measure)
 	if err := both.Wait(); err != nil {
 		return err
 	}
 	after, err := compactedBlocks(ctx, nodes)
-	if want := machines * int(span/metric.WindowLength-2); err != nil || after-before < want {
+	if want := machines * int(metric.ChunkSpan-1); err != nil || after-before < want {
 		return cmp.Or(err, fmt.Errorf("compaction packed %d blocks of %d", after-before, want))
 	}
 	incidents, err := muster.JSON[api.IncidentList](ctx, nodes[0], "/api/v1/alerts/incidents?open=true")
