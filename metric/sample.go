@@ -43,11 +43,13 @@ func (v *Values) Add(other Values) {
 
 // RT returns the mean response time in milliseconds, weighted by Success, or
 // 0 if no call finished.
-func (v Values) RT() float64 {
-	if v.Success == 0 {
+func (v Values) RT() float64 { return rtOf(v.TotalRT, v.Success) }
+
+func rtOf(total, success int64) float64 {
+	if success == 0 {
 		return 0
 	}
-	return float64(v.TotalRT) / float64(v.Success)
+	return float64(total) / float64(success)
 }
 
 // A Row holds one resource's samples in one window.

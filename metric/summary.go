@@ -13,11 +13,17 @@ type Peaks struct {
 	RTMicros int64
 }
 
-func peaksOf(v *Values) Peaks {
-	return Peaks{v.Pass, v.Block, v.Success, v.Exception, v.Concurrency, int64(min(math.Round(v.RT()*1000), 1<<62))}
+// set makes the peaks those of one second. Writing them in place is much faster than copying a result.
+func (p *Peaks) set(v *Values) {
+	p.Pass, p.Block, p.Success, p.Exception, p.Concurrency, p.RTMicros = v.Pass, v.Block, v.Success, v.Exception, v.Concurrency, v.rtMicros()
 }
 
-func (p *Peaks) raise(other Peaks) {
+// rtMicros is RT, rounded. Stored summaries are differences from it, so it must never change.
+func (v *Values) rtMicros() int64 {
+	return int64(min(math.Round(rtOf(v.TotalRT, v.Success)*1000), 1<<62))
+}
+
+func (p *Peaks) raise(other *Peaks) {
 	p.Pass = max(p.Pass, other.Pass)
 	p.Block = max(p.Block, other.Block)
 	p.Success = max(p.Success, other.Success)
@@ -46,15 +52,16 @@ func (s *Summary) AddMachine(machine uint32, sample *Values) {
 	peaks := Peaks{sample.Pass, sample.Block, sample.Success, sample.Exception, sample.Concurrency, 0}
 	// Few samples raise the peak, and the others need no division. The margin allows for rounding.
 	if float64(sample.TotalRT)*1001 >= float64(s.MachinePeak.RTMicros)*float64(sample.Success) {
-		peaks = peaksOf(sample)
+		peaks.RTMicros = sample.rtMicros()
 	}
-	s.MachinePeak.raise(peaks)
+	s.MachinePeak.raise(&peaks)
 	s.Add(*sample)
 }
 
 // Seal sets what is of the whole app, once all machines have been added to the summary of a single second.
 func (s *Summary) Seal() {
-	s.Peak, s.Demand.App = peaksOf(&s.Values), Bounds{s.Pass + s.Block, s.Pass + s.Block}
+	s.Peak.set(&s.Values)
+	s.Demand.App = Bounds{s.Pass + s.Block, s.Pass + s.Block}
 	s.Demand.At, s.Demand.Seconds = 0, 1
 }
 
@@ -64,8 +71,8 @@ func (s *Summary) Merge(other *Summary) {
 		return
 	}
 	s.updateBusiest(other.Busiest, other.MachinePeak.Pass)
-	s.MachinePeak.raise(other.MachinePeak)
-	s.Peak.raise(other.Peak)
+	s.MachinePeak.raise(&other.MachinePeak)
+	s.Peak.raise(&other.Peak)
 	s.Demand.Raise(&other.Demand)
 	s.Add(other.Values)
 }

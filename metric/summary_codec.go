@@ -44,7 +44,8 @@ func (p *SummaryPacker) AddWithDemand(key uint32, s *Summary, start, seconds int
 }
 
 func (p *SummaryPacker) add(key uint32, s *Summary, demand []int64) {
-	own, app, machine := peaksOf(&s.Values), s.Peak, s.MachinePeak
+	own, app, machine := Peaks{}, &s.Peak, &s.MachinePeak
+	own.set(&s.Values)
 	columns := [summaryColumns]int64{
 		s.Pass, s.TotalRT, int64(s.Busiest), s.Success - s.Pass, s.Block, s.Exception, s.Concurrency, s.Lines - 1, s.OccupiedPass,
 		app.Pass - machine.Pass, app.Success - machine.Success, app.RTMicros - machine.RTMicros,
@@ -80,12 +81,12 @@ func ReadSummaries(src []byte, visit func(key uint32, s *Summary)) error {
 		if in.failed || used >= 1<<summaryColumns {
 			return fmt.Errorf("%w: bad summary", ErrCorrupt)
 		}
-		s.Values = Values{
-			Pass: c[0], TotalRT: c[1], Success: c[3] + c[0], Block: c[4], Exception: c[5], Concurrency: c[6], Lines: c[7] + 1, OccupiedPass: c[8],
-		}
-		s.Busiest = uint32(c[2])
-		s.Peak = peaksOf(&s.Values).less(c[15:])
-		s.MachinePeak = s.Peak.less(c[9:])
+		// The fields are set in place, since copying whole structs is much slower.
+		s.Pass, s.TotalRT, s.Success, s.Block = c[0], c[1], c[3]+c[0], c[4]
+		s.Exception, s.Concurrency, s.Lines, s.OccupiedPass, s.Busiest = c[5], c[6], c[7]+1, c[8], uint32(c[2])
+		s.Peak.set(&s.Values)
+		s.Peak.setLess(&s.Peak, c[15:])
+		s.MachinePeak.setLess(&s.Peak, c[9:])
 		if d := c[firstDemandColumn:]; d[0] == 0 {
 			s.Demand = s.impliedDemand()
 		} else {
@@ -97,9 +98,7 @@ func ReadSummaries(src []byte, visit func(key uint32, s *Summary)) error {
 	return nil
 }
 
-func (p Peaks) less(c []int64) Peaks {
-	return Peaks{
-		Pass: p.Pass - c[0], Success: p.Success - c[1], RTMicros: p.RTMicros - c[2],
-		Block: p.Block - c[3], Exception: p.Exception - c[4], Concurrency: p.Concurrency - c[5],
-	}
+func (p *Peaks) setLess(of *Peaks, c []int64) {
+	p.Pass, p.Success, p.RTMicros = of.Pass-c[0], of.Success-c[1], of.RTMicros-c[2]
+	p.Block, p.Exception, p.Concurrency = of.Block-c[3], of.Exception-c[4], of.Concurrency-c[5]
 }

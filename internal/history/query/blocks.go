@@ -104,7 +104,9 @@ func (r *Reading) load(ctx context.Context, filter store.BlockFilter, wanted []m
 		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+overhead+len(b.Rows)
 		return r.permit.charge(ctx, len(b.Rows))
 	})
-	if err == nil && filter.Only == nil && r.blocksBytes <= blockCacheBytes {
+	if r.blocksBytes > blockCacheBytes { // a heavy reading may wait long for its turn, and should hold little
+		clear(r.blocks)
+	} else if err == nil && filter.Only == nil {
 		r.blocks[filter] = blocks
 	}
 	return blocks, err

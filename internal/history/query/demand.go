@@ -29,6 +29,7 @@ type Load struct {
 // Loads is Totals for one app, with each resource's demand on a grid that Days or Hours has made.
 func (r *Reading) Loads(ctx context.Context, grid Grid) ([]Load, error) {
 	own, point, pointOf := sums{app: r.filter.App}, 0, int64(-1)
+	var points [][]metric.Demand // like own.summaries
 	err := walk{Reading: r, unit: grid.Step, visit: func(_ uint32, resource metric.Resource, second int64, s *metric.Summary) {
 		if resource == metric.InboundTotal || resource == metric.AllResources {
 			return
@@ -36,12 +37,12 @@ func (r *Reading) Loads(ctx context.Context, grid Grid) ([]Load, error) {
 		if second != pointOf {
 			point, pointOf = grid.index(second), second
 		}
-		own.of(resource).Merge(s)
-		e := &own.entries[own.last]
-		if e.points == nil {
-			e.points = make([]metric.Demand, grid.Len())
+		place := own.place(resource)
+		if int(place) == len(points) {
+			points = append(points, make([]metric.Demand, grid.Len()))
 		}
-		e.points[point].Raise(&s.Demand)
+		own.summaries[place].Merge(s)
+		points[place][point].Raise(&s.Demand)
 	}}.run(ctx)
 	if err != nil {
 		return nil, err
@@ -49,7 +50,7 @@ func (r *Reading) Loads(ctx context.Context, grid Grid) ([]Load, error) {
 	totals, err := own.appendTotals(ctx, nil, r.names, r.dictionary, r.App)
 	loads := make([]Load, len(totals))
 	for i, total := range totals {
-		loads[i] = Load{total, own.entries[i].points}
+		loads[i] = Load{total, points[own.entries[i].place]}
 	}
 	return loads, err
 }

@@ -251,7 +251,7 @@ func (t *Tail) sum(w *Window, blocks []metric.Block) error {
 	}
 	var packer metric.SummaryPacker
 	for _, e := range all.entries {
-		packer.Add(uint32(e.resource), e.sum)
+		packer.Add(uint32(e.resource), all.summaries[e.place])
 	}
 	w.Blocks, w.Changed, w.weight, w.packed = len(blocks), true, weight, packer.Packed
 	return nil

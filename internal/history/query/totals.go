@@ -72,21 +72,26 @@ type sums struct {
 	app     uint32
 	entries []entry // ascending
 	last    int
-	spare   []metric.Summary
+	// summaries are in the order in which their resources came.
+	summaries []*metric.Summary
+	spare     []metric.Summary
 }
 
+// An entry has no pointer, so that inserting one is a plain copy.
 type entry struct {
 	resource metric.Resource
-	sum      *metric.Summary
-	points   []metric.Demand // only for Loads
+	place    int32 // in summaries
 }
 
-func (s *sums) of(resource metric.Resource) *metric.Summary {
-	const near = 8
+func (s *sums) of(resource metric.Resource) *metric.Summary { return s.summaries[s.place(resource)] }
+
+// place returns the index of the resource's summary, which it adds if it is new.
+func (s *sums) place(resource metric.Resource) int32 {
+	const near = 16
 	for at := s.last; at < min(len(s.entries), s.last+near) && s.entries[at].resource <= resource; at++ {
 		if s.entries[at].resource == resource {
 			s.last = at
-			return s.entries[at].sum
+			return s.entries[at].place
 		}
 	}
 	at, found := len(s.entries), false
@@ -98,9 +103,10 @@ func (s *sums) of(resource metric.Resource) *metric.Summary {
 		if len(s.spare) == 0 {
 			s.spare = make([]metric.Summary, 1+min(len(s.entries), 127))
 		}
-		s.entries, s.spare = slices.Insert(s.entries, at, entry{resource: resource, sum: &s.spare[0]}), s.spare[1:]
+		s.entries = slices.Insert(s.entries, at, entry{resource, int32(len(s.summaries))})
+		s.summaries, s.spare = append(s.summaries, &s.spare[0]), s.spare[1:]
 	}
-	return s.entries[at].sum
+	return s.entries[at].place
 }
 
 // appendTotals appends the sums with their resources' names.
@@ -115,7 +121,7 @@ func (s *sums) appendTotals(ctx context.Context, totals []Total, cache *names.Ca
 	}
 	totals = slices.Grow(totals, len(s.entries))
 	for i, entry := range s.entries {
-		totals = append(totals, Total{app, texts[i], entry.sum})
+		totals = append(totals, Total{app, texts[i], s.summaries[entry.place]})
 	}
 	return totals, nil
 }
