@@ -14,6 +14,9 @@ type Adder struct {
 	only     []Resource // ascending, if no other row need be read
 	rowIndex map[Resource]int
 	rows     []summedRow
+	// These are what visitors see. As local variables they would be allocated for each block.
+	row, all Row
+	summary  Summary
 }
 
 type summedRow struct {
@@ -51,14 +54,15 @@ func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error
 // sumOne handles a window with one block. It needs no table, since that machine's samples are already the sums.
 func (a *Adder) sumOne(blocks []Block, visit func(Resource, int64, *Summary)) error {
 	machine, start := blocks[0].Series.Machine, blocks[0].Window.Start()
-	summary := Summary{Busiest: machine, Demand: Demand{Busiest: machine}}
+	summary := &a.summary
+	summary.Busiest, summary.Demand.Busiest = machine, machine
 	return a.read(&blocks[0], func(row *Row) {
 		for second := range row.Seconds {
 			if sample := &row.Seconds[second]; sample.Lines != 0 {
 				summary.Values = *sample
 				summary.Seal()
 				summary.MachinePeak, summary.Demand.Machine, summary.Demand.At = summary.Peak, summary.Demand.App, start+int64(second)
-				visit(row.Resource, start+int64(second), &summary)
+				visit(row.Resource, start+int64(second), summary)
 			}
 		}
 	})
@@ -87,10 +91,11 @@ func (a *Adder) sumMany(blocks []Block, visit func(Resource, int64, *Summary)) e
 // read visits the block's wanted rows, and then their sum if that is wanted.
 func (a *Adder) read(block *Block, visit func(*Row)) error {
 	if a.only != nil {
-		return readRows(block.Rows, a.only, visit)
+		return readRows(block.Rows, a.only, &a.row, visit)
 	}
-	all := Row{Resource: AllResources}
-	err := ReadRows(block.Rows, func(row *Row) {
+	all := &a.all
+	*all = Row{Resource: AllResources}
+	err := readRows(block.Rows, nil, &a.row, func(row *Row) {
 		if a.Only == nil || slices.Contains(a.Only, row.Resource) {
 			visit(row)
 		}
@@ -100,7 +105,7 @@ func (a *Adder) read(block *Block, visit func(*Row)) error {
 			}
 		}
 	})
-	visit(&all)
+	visit(all)
 	return err
 }
 

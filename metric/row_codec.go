@@ -112,21 +112,21 @@ func appendRowHead(dst []byte, class, seconds byte, used uint64) []byte {
 
 // ReadRows calls visit for each row packed in src. The row is valid only
 // during the call. It returns ErrCorrupt, possibly after some calls.
-func ReadRows(src []byte, visit func(*Row)) error { return readRows(src, nil, visit) }
+func ReadRows(src []byte, visit func(*Row)) error { return readRows(src, nil, new(Row), visit) }
 
-// readRows skips all but the wanted resources, unless that is nil. They must ascend.
-func readRows(src []byte, wanted []Resource, visit func(*Row)) error {
+// readRows skips all but the wanted resources, unless that is nil. They must ascend. It decodes each into row.
+func readRows(src []byte, wanted []Resource, row *Row, visit func(*Row)) error {
 	in := decoder{rest: src}
-	var row Row
+	row.Resource = 0
 	for all := wanted == nil; len(in.rest) > 0 && (all || len(wanted) > 0); {
 		row.Resource = Resource(in.narrow(uint64(row.Resource) + uint64(in.narrow(in.uvarint()))))
 		for len(wanted) > 0 && wanted[0] < row.Resource {
 			wanted = wanted[1:]
 		}
-		seconds, used := in.rowHead(&row)
+		seconds, used := in.rowHead(row)
 		read := all || len(wanted) > 0 && wanted[0] == row.Resource
 		if read {
-			in.rowSamples(&row, seconds, used)
+			in.rowSamples(row, seconds, used)
 		} else {
 			in.skip(bits.OnesCount8(seconds) * bits.OnesCount64(used))
 		}
@@ -134,7 +134,7 @@ func readRows(src []byte, wanted []Resource, visit func(*Row)) error {
 			return fmt.Errorf("%w: bad row", ErrCorrupt)
 		}
 		if read {
-			visit(&row)
+			visit(row)
 		}
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 
 const (
 	// Batches and chunks are larger than other documents, so their pages are shorter.
-	loosePageSize = 1000
+	loosePageSize = 300
 	chunkPageSize = 100
 	// heldBlocks is about how many loose blocks a scan or a compaction keeps in memory.
 	heldBlocks = 30_000

@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,8 +14,8 @@ import (
 // blockCacheBytes bounds the blocks that a reading keeps for its next walk.
 const blockCacheBytes = 16 << 20
 
-// readBlocks visits a range from blocks. It loads all machines' blocks for a step of time at once, since a peak
-// is computed over all machines in one second.
+// readBlocks visits a range from blocks. Unless machines are kept apart, it loads all their blocks for a step of time
+// at once, since a peak is computed over all machines in one second.
 func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error {
 	if from >= to {
 		return nil
@@ -58,35 +59,47 @@ func (w walk) spansWithBlocks(ctx context.Context, filter store.BlockFilter, lon
 }
 
 func (w walk) sumStep(ctx context.Context, filter store.BlockFilter, adder *metric.Adder, from, to int64) error {
-	blocks, err := w.load(ctx, filter, w.rows)
-	if err != nil {
-		return err
-	}
-	byOwner := map[uint32][]metric.Block{}
-	for _, b := range blocks {
-		owner := b.Series.App
-		if w.byMachine {
-			owner = b.Series.Machine
+	sum := func(owner uint32, blocks []metric.Block) error {
+		for i := 0; w.found != nil && i < len(blocks); i++ {
+			w.found.add(blocks[i].Series.App, metric.RunOf(blocks[i]))
 		}
-		byOwner[owner] = append(byOwner[owner], b)
-		if w.found != nil {
-			w.found.add(b.Series.App, metric.RunOf(b))
-		}
-	}
-	for owner, blocks := range byOwner {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		err := adder.Sum(blocks, func(resource metric.Resource, second int64, s *metric.Summary) {
+		return adder.Sum(blocks, func(resource metric.Resource, second int64, s *metric.Summary) {
 			if from <= second && second < to {
 				w.visit(owner, resource, second, s)
 			}
 		})
-		if err != nil {
-			return err
+	}
+	if w.byMachine {
+		return w.scanBlocks(ctx, only(filter, w.rows), func(b metric.Block) error { return sum(b.Series.Machine, []metric.Block{b}) })
+	}
+	blocks, err := w.load(ctx, filter, w.rows)
+	byApp := map[uint32][]metric.Block{}
+	for _, b := range blocks {
+		byApp[b.Series.App] = append(byApp[b.Series.App], b)
+	}
+	for app, blocks := range byApp {
+		if err = cmp.Or(err, ctx.Err()); err == nil {
+			err = sum(app, blocks)
 		}
 	}
-	return nil
+	return err
+}
+
+// only lets the store leave out the resources that are not wanted. If wanted is nil, all are.
+func only(filter store.BlockFilter, wanted []metric.Resource) store.BlockFilter {
+	if wanted != nil && !slices.Contains(wanted, metric.AllResources) {
+		filter.Only = new(store.ResourceSet(wanted))
+	}
+	return filter
+}
+
+func (r *Reading) scanBlocks(ctx context.Context, filter store.BlockFilter, visit func(metric.Block) error) error {
+	return r.store.Scan(ctx, filter, func(b metric.Block) error {
+		if err := r.permit.charge(ctx, len(b.Rows)); err != nil {
+			return err
+		}
+		return visit(b)
+	})
 }
 
 // load returns blocks that have at least the wanted resources, or all if that is nil.
@@ -95,14 +108,12 @@ func (r *Reading) load(ctx context.Context, filter store.BlockFilter, wanted []m
 	if cached {
 		return blocks, nil
 	}
-	if wanted != nil && !slices.Contains(wanted, metric.AllResources) {
-		filter.Only = new(store.ResourceSet(wanted))
-	}
 	const overhead = 128
-	err := r.store.Scan(ctx, filter, func(b metric.Block) error {
+	filter = only(filter, wanted)
+	err := r.scanBlocks(ctx, filter, func(b metric.Block) error {
 		b.Rows = bytes.Clone(b.Rows)
 		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+overhead+len(b.Rows)
-		return r.permit.charge(ctx, len(b.Rows))
+		return nil
 	})
 	if r.blocksBytes > blockCacheBytes { // a heavy reading may wait long for its turn, and should hold little
 		clear(r.blocks)

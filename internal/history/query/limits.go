@@ -55,14 +55,15 @@ const (
 
 // lanes limit how many readings run at once. Each starts in the light lane, and moves to the heavy one once it
 // has read much. Heavy readings get a quarter of the cores, so they delay neither light ones nor collection.
+// A wide reading holds a summary for each resource in the fleet, so its lane is narrow to save memory.
 type lanes struct {
-	light, heavy chan struct{}
-	waiting      atomic.Int32
+	light, wide, heavy chan struct{}
+	waiting            atomic.Int32
 }
 
 func newLanes() *lanes {
 	cores := runtime.GOMAXPROCS(0)
-	return &lanes{light: make(chan struct{}, 2*cores), heavy: make(chan struct{}, max(1, cores/4))}
+	return &lanes{light: make(chan struct{}, 2*cores), wide: make(chan struct{}, max(1, cores/2)), heavy: make(chan struct{}, max(1, cores/4))}
 }
 
 // A permit is a reading's place in a lane.
@@ -92,6 +93,15 @@ func (p *permit) leave() {
 		<-p.lane
 		p.lane = nil
 	}
+}
+
+// widen moves a light reading to the wide lane.
+func (p *permit) widen(ctx context.Context) error {
+	if p.lane != p.lanes.light {
+		return nil
+	}
+	p.leave()
+	return p.take(ctx, p.lanes.wide)
 }
 
 // charge counts one document that was read. If that makes the reading heavy, it waits for a place in the heavy lane.

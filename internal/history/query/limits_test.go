@@ -31,3 +31,32 @@ func TestHeavyReadingsQueueAndLeaveTheLightLaneFree(t *testing.T) {
 		}
 	})
 }
+
+func TestWideReadingsTakeTurnsAndLeaveTheLightLaneFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &lanes{light: make(chan struct{}, 1), wide: make(chan struct{}, 1), heavy: make(chan struct{}, 1)}
+		widened := make(chan *permit, 2)
+		for range cap(widened) {
+			p, err := l.enter(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			go func() {
+				if p.widen(t.Context()) == nil {
+					widened <- p
+				}
+			}()
+			synctest.Wait()
+		}
+		first := <-widened
+		if len(widened) > 0 || len(l.light) > 0 {
+			t.Fatalf("%d more run, and %d are in the light lane", len(widened), len(l.light))
+		}
+		if err := errors.Join(first.charge(t.Context(), heavyBytes+1), first.widen(t.Context())); err != nil || first.lane != l.heavy {
+			t.Errorf("a heavy reading left its lane (%v)", err)
+		}
+		if second := <-widened; second.lane != l.wide {
+			t.Error("the second did not get the first one's place")
+		}
+	})
+}

@@ -20,7 +20,14 @@ type Total struct {
 
 // Totals returns each resource that has a sample, in no set order. Sentinel's
 // total-inbound row is no resource.
-func (r *Reading) Totals(ctx context.Context) ([]Total, error) { return r.totals(ctx, nil) }
+func (r *Reading) Totals(ctx context.Context) ([]Total, error) {
+	if r.App == "" {
+		if err := r.permit.widen(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return r.totals(ctx, nil)
+}
 
 // AppTotals returns the sum of all resources, for each app that has a sample.
 func (r *Reading) AppTotals(ctx context.Context) ([]Total, error) {
