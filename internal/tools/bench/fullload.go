@@ -49,7 +49,9 @@ func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, war
 		return err
 	}
 	var both errgroup.Group
-	both.Go(func() error { return errors.Join(daemon.Pause(ctx, time.Until(start.Add(fullSpan))), control("trigger")) })
+	both.Go(func() error {
+		return errors.Join(daemon.Pause(ctx, time.Until(start.Add(fullSpan))), control("trigger"))
+	})
 	both.Go(measure)
 	if err := both.Wait(); err != nil {
 		return err
