@@ -27,8 +27,11 @@ var (
 
 var lastRelease = flag.Bool("last-release", false, "run the tests on the last release, to see which faults it has")
 
+// turns are for all but the demo's test, which is the longest. The tests mostly wait for windows to pass.
+var turns = make(daemon.Turns, 13)
+
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "16") // the tests mostly wait for windows to pass
+	_ = flag.Set("test.parallel", "200")
 	flag.Parse()
 	err := muster.With(context.Background(), func(b muster.Binary, dir string) (err error) {
 		binary, workDir = b, dir
@@ -62,7 +65,7 @@ func serve(t *testing.T, flags ...string) *site {
 
 func prepareNode(t *testing.T, flags ...string) *site {
 	t.Helper()
-	t.Parallel()
+	turns.Take(t)
 	return prepareNodeAlone(t, flags...)
 }
 

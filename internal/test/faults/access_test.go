@@ -39,7 +39,7 @@ func certificateFile(t *testing.T) (string, *x509.CertPool) {
 }
 
 func TestALoginHoldsOnEveryNodeOverTLS(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	file, pool := certificateFile(t)
 	plain, err := daemon.FreePorts(len(r.Nodes))

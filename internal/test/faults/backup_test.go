@@ -148,7 +148,7 @@ func (p past) verify(t *testing.T, node *muster.Node) {
 }
 
 func TestABackupMovesANodeIntoAClusterAndBack(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	ctx, dir, cluster := t.Context(), t.TempDir(), clusterFlags(t, "moved")
 	first, second := filepath.Join(dir, "first"), filepath.Join(dir, "second")
 	single := runNode(t, t.TempDir(), "--backfill=2h", "--heartbeat-timeout=5m")

@@ -15,7 +15,7 @@ import (
 )
 
 func TestTheRigSeesLeaks(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 1)})
 	must(t, r.Populate(2))
 	must(t, r.Verify(t.Context()))

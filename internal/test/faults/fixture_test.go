@@ -115,7 +115,7 @@ func (d dump) load(t *testing.T, appname string) {
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	fixtures, err := os.ReadDir("testdata")
 	if err != nil || len(fixtures) == 0 {
 		t.Fatal("there is no fixture:", err)

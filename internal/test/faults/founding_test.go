@@ -23,7 +23,7 @@ import (
 )
 
 func TestFoundingScenario(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	s := site{start(t, rig.Options{
 		Nodes: [][]string{{"--roles=console,registry"}, {"--roles=fetcher"}, {"--roles=fetcher"}}, HeartbeatTimeout: 20 * time.Second,
 	}), t}
@@ -111,7 +111,7 @@ func (s site) awaitShards(apps []string, nodes ...*rig.Node) {
 }
 
 func TestJavaServicesThatStartWhileZooKeeperIsDown(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	s := site{start(t, rig.Options{ZooKeeper: zkserver.New(t, zkserver.Options{}), Nodes: make([][]string, 1), HeartbeatTimeout: time.Minute}), t}
 	node, wire := s.Nodes[0], link.New(t, s.ZooKeeper.Addrs()[0])
 	s.ZooKeeper.Kill()

@@ -35,7 +35,7 @@ func since(first time.Time) oracle.Range {
 }
 
 func TestHeartbeatsDiscoveryAndRulesGoOnWhileTheStoreIsDown(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	must(t, r.Populate(4))
 	must(t, r.Exact(t.Context(), r.Nodes...))
@@ -85,7 +85,7 @@ func TestHeartbeatsDiscoveryAndRulesGoOnWhileTheStoreIsDown(t *testing.T) {
 }
 
 func TestAHeartbeatWithoutACoordinatorIsAnsweredAndRecordedLater(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2), ZooKeeper: zkserver.New(t, zkserver.Options{}), HeartbeatTimeout: time.Minute})
 	must(t, r.Populate(3))
 	must(t, r.Exact(t.Context(), r.Nodes...))
@@ -121,7 +121,7 @@ func TestAHeartbeatWithoutACoordinatorIsAnsweredAndRecordedLater(t *testing.T) {
 }
 
 func TestANodeThatAloneLacksABackEndIsNotReady(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	for _, link := range r.Nodes[0].Links {
 		link.Cut()

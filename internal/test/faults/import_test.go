@@ -17,7 +17,7 @@ import (
 )
 
 func TestMovingIntoACluster(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	dashboard := mockdashboard.Start(t, mockdashboard.Config{})
 	follow := []string{"--import-dashboard", dashboard.URL}
 	r := start(t, rig.Options{Nodes: [][]string{follow, follow}})

@@ -21,7 +21,7 @@ import (
 )
 
 func TestClientsRaceForNamesWhileTheNodeInChargeAndTheLockGo(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	ctx, r := t.Context(), start(t, rig.Options{})
 	var names []muster.Endpoint
 	for i := range 4 {
@@ -131,7 +131,7 @@ func deleteLocks(t *testing.T, r *rig.Rig) {
 }
 
 func TestTheIDCounterIsReplicatedLikeTheNames(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 1)})
 	_, err := r.Nodes[0].AwaitService(t.Context(), "shop")
 	must(t, err)

@@ -138,7 +138,7 @@ func (h *populatedCluster) wantWhole() {
 }
 
 func TestWhatUsersStoredOutlastsZooKeepersData(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	ensemble := zkserver.New(t, zkserver.Options{})
 	h := storeUserData(t, start(t, rig.Options{ZooKeeper: ensemble, Nodes: make([][]string, 2)}))
 	putBack, err := ensemble.Snapshot()
@@ -189,7 +189,7 @@ func TestWhatUsersStoredOutlastsZooKeepersData(t *testing.T) {
 }
 
 func TestARedisThatForgetsIsHealedForward(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	server := redisserver.NewStock(t)
 	h := storeUserData(t, start(t, rig.Options{Redis: server, Nodes: make([][]string, 2)}))
 	h.await(h.Nodes[1], "users", h.token, "200") // so that this node remembers both callers
@@ -235,7 +235,7 @@ func wantOutput(t *testing.T, want string, args ...string) {
 }
 
 func TestASingleNodeGetsItsUsersBackUnlessToldToTrustItsCoordinator(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	node, err := binary.Node(t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, node.Close()) })
@@ -261,7 +261,7 @@ func TestASingleNodeGetsItsUsersBackUnlessToldToTrustItsCoordinator(t *testing.T
 }
 
 func TestChangesThroughTheLastReleaseAreCopiedToo(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	last, err := muster.LastRelease(t.Context())
 	daemon.Require(t, err)
 	server := redisserver.NewStock(t)
@@ -287,7 +287,7 @@ func TestChangesThroughTheLastReleaseAreCopiedToo(t *testing.T) {
 }
 
 func TestWrongPasswordsAreCountedAcrossNodes(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	must(t, r.Await(t.Context(), func() error { return r.Balanced(t.Context(), r.Nodes...) }))
 	change(t, r, r.Nodes[0], "POST", "/api/v1/users", `{"name":"ada","password":"pa55word","roles":[{"role":"admin"}]}`)

@@ -34,9 +34,12 @@ var (
 	long        = flag.Bool("long", false, "also stop, kill and isolate each node in turn")
 )
 
+// turns are for the tests of two minutes or less. All tests mostly wait for time-outs to pass.
+var turns = make(daemon.Turns, 4)
+
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "8") // the tests mostly wait for time-outs to pass
-	logging.Disable()                  // the rig's own client would report each failed dial
+	_ = flag.Set("test.parallel", "100")
+	logging.Disable() // the rig's own client would report each failed dial
 	flag.Parse()
 	err := muster.With(context.Background(), func(b muster.Binary, _ string) (err error) {
 		binary = b

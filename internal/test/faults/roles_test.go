@@ -10,7 +10,7 @@ import (
 )
 
 func TestRolesInSeparateProcesses(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: [][]string{{"--roles=console"}, {"--roles=fetcher"}, {"--roles=registry"}}})
 	console, fetcher, registry := r.Nodes[0], r.Nodes[1], r.Nodes[2]
 	add(t, r, "shop", "")
@@ -33,7 +33,7 @@ func TestRolesInSeparateProcesses(t *testing.T) {
 }
 
 func TestAnEmbeddedStoreIsNotShared(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	coordinator := "--zookeeper=" + strings.Join(zkserver.Addrs(t), ",")
 	var nodes [2]*muster.Node
 	for i := range nodes {

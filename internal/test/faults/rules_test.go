@@ -37,7 +37,7 @@ func awaitHolders(t *testing.T, r *rig.Rig, node *rig.Node, resource string, wan
 }
 
 func TestRulesGoThroughTheWorkerThatMayReachTheMachine(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: [][]string{{"--allow-targets=127.0.1.0/24"}, {"--allow-targets=127.0.2.0/24"}}})
 	east, west := r.Nodes[0], r.Nodes[1]
 	add(t, r, "shop", "127.0.1.1:0")
@@ -66,7 +66,7 @@ func TestRulesGoThroughTheWorkerThatMayReachTheMachine(t *testing.T) {
 }
 
 func TestGuardedChangesOutliveTheirNodeWhileTheStoreIsDown(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	taker, survivor := r.Nodes[0], r.Nodes[1]
 	for range 4 {

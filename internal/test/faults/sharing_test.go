@@ -37,7 +37,7 @@ func awaitTarget(t *testing.T, r *rig.Rig, node *rig.Node, app string, wanted fu
 func pulled(target muster.Target) bool { return target.State == "ok" && target.Announcing }
 
 func TestAWorkerPullsOnlyWhatItMayReach(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: [][]string{{"--allow-targets=127.0.1.0/24"}, {"--allow-targets=127.0.2.0/24"}}})
 	east, west := r.Nodes[0], r.Nodes[1]
 	add(t, r, "east", "127.0.1.1:0")
@@ -66,7 +66,7 @@ func TestAWorkerPullsOnlyWhatItMayReach(t *testing.T) {
 }
 
 func TestReplicasShareThePullsAndOneDiesMidPull(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2)})
 	shop := add(t, r, "shop", "")
 	add(t, r, "search", "")
@@ -92,7 +92,7 @@ func TestReplicasShareThePullsAndOneDiesMidPull(t *testing.T) {
 }
 
 func TestAnyNodeTakesAnyHeartbeat(t *testing.T) {
-	t.Parallel()
+	turns.Take(t)
 	r := start(t, rig.Options{Nodes: make([][]string, 2), HeartbeatTimeout: 12 * time.Second})
 	first, second := r.Nodes[0], r.Nodes[1]
 	add(t, r, "shop", "")
