@@ -22,6 +22,8 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - {path: _test\.go, linters: [modernize], text: stringsbuilder} # a test's short texts are clearer with +=
 formatters:
   enable:
     - gofmt

@@ -108,7 +108,7 @@ func (s *session) End() {
 func (s *session) Abandon() {
 	s.socket.Close()
 	s.conn.Close()
-	for range s.events { // it closes when the library's goroutines end
+	for range s.events { //nolint:revive // The channel closes when the library's goroutines end.
 	}
 	s.Wait()
 }

@@ -107,9 +107,9 @@ func withAccounts(t *testing.T, test func(context.Context, *testing.T, *Accounts
 
 func TestALoginEndsWithItsLifetimeALogoutOrANewPassword(t *testing.T) {
 	for name, end := range map[string]func(context.Context, *Accounts, Login) error{
-		"lifetime": func(context.Context, *Accounts, Login) error {
+		"lifetime": func(ctx context.Context, _ *Accounts, _ Login) error {
 			time.Sleep(DefaultLoginLifetime + time.Second)
-			return nil
+			return ctx.Err()
 		},
 		"logout": func(ctx context.Context, a *Accounts, l Login) error { return a.LogOut(ctx, l.Secret) },
 		"password": func(ctx context.Context, a *Accounts, _ Login) error {

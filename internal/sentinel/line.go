@@ -48,11 +48,10 @@ func ParseLine(raw []byte) Line {
 // parseMeasures reads the rest of a line, from its resource on.
 func parseMeasures(raw []byte, second int64, rest []byte) Line {
 	broken := Line{Second: second, Broken: true, Raw: raw}
-	nameEnd := bytes.IndexByte(rest, '|')
-	if nameEnd < 0 {
+	resource, rest, named := bytes.Cut(rest, []byte("|"))
+	if !named {
 		return broken
 	}
-	resource, rest := rest[:nameEnd], rest[nameEnd+1:]
 
 	const required = 5
 	var fields [8]int64

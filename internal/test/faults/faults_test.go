@@ -82,7 +82,12 @@ func TestZooKeeperFaults(t *testing.T) {
 
 func TestStoreFaults(t *testing.T) {
 	t.Parallel()
-	surviveWithAlerts(t, rig.CutStoreAndLeader(time.Minute), rig.SlowStore, rig.RejectHalfOfBulks)
+	surviveWithAlerts(t, rig.SlowStore, rig.RejectHalfOfBulks)
+}
+
+func TestAMinuteWithoutTheStore(t *testing.T) {
+	t.Parallel()
+	surviveWithAlerts(t, rig.CutStoreAndLeader(time.Minute))
 }
 
 func TestKillsOnRedis(t *testing.T) {

@@ -128,12 +128,12 @@ func (c *Client) send(ctx context.Context, address string, r Request) (Reply, er
 	reply := Reply{From: c.server + " at " + address, secrets: r.Secrets}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	noAnswer := func(err error) (Reply, error) {
-		return Reply{}, fmt.Errorf("%s does not answer: %w", reply.From, cmp.Or(ctx.Err(), errors.New(reply.Hide(err.Error()))))
+	noAnswer := func(err error) error {
+		return fmt.Errorf("%s does not answer: %w", reply.From, cmp.Or(ctx.Err(), errors.New(reply.Hide(err.Error()))))
 	}
 	request, err := http.NewRequestWithContext(ctx, r.Method, address+r.Path, bytes.NewReader(r.Body))
 	if err != nil {
-		return noAnswer(err)
+		return Reply{}, noAnswer(err)
 	}
 	request.URL.RawQuery = r.Query.Encode()
 	if r.Header != nil {
@@ -141,14 +141,14 @@ func (c *Client) send(ctx context.Context, address string, r Request) (Reply, er
 	}
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return noAnswer(err)
+		return Reply{}, noAnswer(err)
 	}
 	defer response.Body.Close()
 	reply.Status, reply.Header = response.StatusCode, response.Header
 	reply.Body, err = io.ReadAll(io.LimitReader(response.Body, int64(c.maxReplyMiB)<<20+1))
 	switch {
 	case err != nil:
-		return noAnswer(err)
+		return Reply{}, noAnswer(err)
 	case len(reply.Body) > c.maxReplyMiB<<20:
 		return Reply{}, fmt.Errorf("%s sent a reply of over %d MiB", reply.From, c.maxReplyMiB)
 	case reply.Status/100 == 3:
