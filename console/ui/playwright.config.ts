@@ -22,7 +22,7 @@ export default defineConfig({
     actionTimeout: 40_000,
     screenshot: "only-on-failure",
     launchOptions: {
-      executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+      executablePath: execFileSync("sh", ["-c", "command -v chromium-headless-shell"], { encoding: "utf8" }).trim(),
       // With the last, the browser's own services reach nothing but loopback.
       args: ["--disable-gpu", "--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     },

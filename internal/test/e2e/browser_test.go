@@ -29,7 +29,7 @@ var oneBrowser sync.Mutex
 func (s *site) browse(path, specs string, env ...string) {
 	s.t.Helper()
 	const playwright = "node_modules/.bin/playwright"
-	_, noBrowser := exec.LookPath("chromium")
+	_, noBrowser := exec.LookPath("chromium-headless-shell")
 	if _, err := os.Stat(filepath.Join(uiDir, playwright)); err != nil || noBrowser != nil {
 		daemon.Require(s.t, fmt.Errorf("the browser or Playwright is %w", daemon.ErrNotInstalled))
 	}

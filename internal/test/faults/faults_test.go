@@ -23,9 +23,9 @@ func survive(t *testing.T, options rig.Options, faults ...rig.Fault) {
 }
 
 // surviveWithAlerts is survive, while one incident lasts through the faults, and another begins with a receiver that is down.
-func surviveWithAlerts(t *testing.T, faults ...rig.Fault) {
+func surviveWithAlerts(t *testing.T, options rig.Options, faults ...rig.Fault) {
 	t.Helper()
-	r, incidents := start(t, rig.Options{}), new(workload.Incidents)
+	r, incidents := start(t, options), new(workload.Incidents)
 	server := httptest.NewServer(&incidents.Webhook)
 	t.Cleanup(server.Close)
 	must(t, r.Populate(13))
@@ -70,7 +70,7 @@ func withLong(always []rig.Fault, further ...rig.Fault) []rig.Fault {
 
 func TestKilledAndFrozenNodes(t *testing.T) {
 	t.Parallel()
-	surviveWithAlerts(t, withLong([]rig.Fault{rig.Kill(rig.TransportLeader), rig.Freeze(rig.FetchLeader)},
+	surviveWithAlerts(t, rig.Options{}, withLong([]rig.Fault{rig.Kill(rig.TransportLeader), rig.Freeze(rig.FetchLeader)},
 		rig.Kill(rig.FetchLeader), rig.Kill(rig.NodeAt(0)), rig.Kill(rig.NodeAt(1)), rig.Kill(rig.NodeAt(2)),
 		rig.RollingRestart, rig.Isolate(rig.TransportLeader), rig.Blackout)...)
 }
@@ -82,12 +82,12 @@ func TestZooKeeperFaults(t *testing.T) {
 
 func TestStoreFaults(t *testing.T) {
 	t.Parallel()
-	surviveWithAlerts(t, rig.SlowStore, rig.RejectHalfOfBulks)
+	surviveWithAlerts(t, rig.Options{RejectBulks: true}, rig.SlowStore, rig.RejectHalfOfBulks)
 }
 
 func TestAMinuteWithoutTheStore(t *testing.T) {
 	t.Parallel()
-	surviveWithAlerts(t, rig.CutStoreAndLeader(time.Minute))
+	surviveWithAlerts(t, rig.Options{}, rig.CutStoreAndLeader(time.Minute))
 }
 
 func TestKillsOnRedis(t *testing.T) {

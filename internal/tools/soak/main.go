@@ -46,7 +46,7 @@ func (s *soak) Run(ctx context.Context, binary muster.Binary) error {
 	defer file.Close()
 	journal := log.New(io.MultiWriter(os.Stdout, file), "", log.LstdFlags|log.LUTC)
 	journal.Printf("replay with: go run ./internal/tools/soak --seed %d --for %s --machines %d --store-outage %s --churn=%t", s.Seed, s.For, s.Machines, s.StoreOutage, s.Churn)
-	options := rig.Options{Binary: binary, Dir: dir, Logf: journal.Printf, CompactAtOnce: true}
+	options := rig.Options{Binary: binary, Dir: dir, Logf: journal.Printf, CompactAtOnce: true, RejectBulks: true}
 	if err := tool.WithRig(ctx, options, 3, func(r *rig.Rig) error { return s.run(ctx, r) }); err != nil {
 		journal.Print(err)
 		return fmt.Errorf("the soak failed; its journal and the nodes' logs are in %s", dir)

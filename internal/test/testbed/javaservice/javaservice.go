@@ -59,7 +59,7 @@ func (j Jar) Start(dir, app string, properties ...string) (*Service, error) {
 		"project.name=" + app, "file.encoding=UTF-8", "csp.sentinel.log.dir=" + s.LogDir, "csp.sentinel.api.port=" + strconv.Itoa(s.Port),
 		"csp.sentinel.heartbeat.client.ip=127.0.0.1", "csp.sentinel.heartbeat.interval.ms=2000",
 	}, properties...))
-	cmd := exec.Command("java", append(args, "-Xms16m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", string(j), "example.Shop")...)
+	cmd := daemon.Java(append(args, "-Xms16m", "-Xmx768m", "-cp", string(j), "example.Shop")...)
 	cmd.Env = daemon.Environ()
 	if s.calls, err = cmd.StdinPipe(); err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -52,10 +51,8 @@ func Start(ctx context.Context, home string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Addr: daemon.Addr(ports[0]), URL: "http://" + daemon.Addr(ports[0]) + "/nacos"}
-	cmd := exec.Command("java",
-		"-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
-		"--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dfile.encoding=UTF-8", "-Dderby.system.durability=test",
+	cmd := daemon.Java(
+		"-Xms128m", "-Xmx512m", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dfile.encoding=UTF-8", "-Dderby.system.durability=test",
 		"-Dnacos.standalone=true", "-Dnacos.home="+home, "-Duser.home="+home,
 		// Without these two, the server calls addresses that are not loopback.
 		"-Dnacos.server.ip=127.0.0.1", "-Daddress.server.domain=127.0.0.1",

@@ -17,40 +17,49 @@ import (
 // A StoreProxy stands between all nodes and the search server.
 type StoreProxy struct {
 	*link.Link
+	// server is nil without Options.RejectBulks.
 	server *httptest.Server
 	// While rejecting is set, half of each bulk is refused, and counted in rejected.
 	rejecting atomic.Bool
 	rejected  atomic.Int64
 }
 
-func startStoreProxy(searchURL string) (*StoreProxy, error) {
+func startStoreProxy(searchURL string, rejectBulks bool) (*StoreProxy, error) {
 	target, err := url.Parse(searchURL)
 	if err != nil {
 		return nil, err
 	}
+	p, next := &StoreProxy{}, target.Host
+	if rejectBulks {
+		p.server = httptest.NewServer(p.handler(target))
+		next = p.server.Listener.Addr().String()
+	}
+	if p.Link, err = link.Start(next); err != nil && rejectBulks {
+		p.server.Close()
+	}
+	return p, err
+}
+
+func (p *StoreProxy) handler(target *url.URL) http.Handler {
 	upstream := httputil.NewSingleHostReverseProxy(target)
 	upstream.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}
-	p := &StoreProxy{}
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !p.rejecting.Load() || !strings.HasSuffix(r.URL.Path, "/_bulk") {
 			upstream.ServeHTTP(w, r)
 		} else if body, err := io.ReadAll(r.Body); err == nil {
 			p.rejected.Add(int64(bytes.Count(body, []byte("\n")) / 4))
 			searchserver.RejectHalf(w, r, body, upstream)
 		}
-	}))
-	if p.Link, err = link.Start(p.server.Listener.Addr().String()); err != nil {
-		p.server.Close()
-	}
-	return p, err
+	})
 }
 
 func (p *StoreProxy) url() string { return "http://" + p.Addr() }
 
 func (p *StoreProxy) close() error {
-	p.Close()
-	p.server.Close()
+	if p.Close(); p.server != nil {
+		p.server.Close()
+	}
 	return nil
 }

@@ -45,6 +45,8 @@ type Options struct {
 	SessionTimeout, HeartbeatTimeout time.Duration
 	// CompactAtOnce makes each run of the compaction job pack every block, so that a short test meets it.
 	CompactAtOnce bool
+	// RejectBulks allows the faults that reject bulks. Each request to the store is then parsed on its way, which is costly.
+	RejectBulks bool
 	// Logf, if set, is told of each step.
 	Logf func(format string, args ...any)
 }
@@ -104,7 +106,7 @@ func (r *Rig) start(ctx context.Context) (err error) {
 		return err
 	}
 	r.closers = append(r.closers, r.observer.Close)
-	if r.Store, err = startStoreProxy(r.SearchURL); err != nil {
+	if r.Store, err = startStoreProxy(r.SearchURL, r.RejectBulks); err != nil {
 		return err
 	}
 	r.closers = append(r.closers, r.Store.close)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
@@ -73,7 +74,6 @@ appender.console.layout.pattern = %d %p %c{1} %m%n
 rootLogger.level = info
 rootLogger.appenderRef.console.ref = console
 `
-	quickJVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 )
 
 // command writes the server's configuration under dir, and returns what starts it.
@@ -117,7 +117,8 @@ func (f Flavour) command(dir string, jvmOptions []string) (*exec.Cmd, error) {
 		variablePrefix + "JAVA_HOME=" + filepath.Join(tools, "search-jdk"),
 		variablePrefix + "PATH_CONF=" + filepath.Join(dir, "config"),
 		variablePrefix + "TMPDIR=" + filepath.Join(dir, "tmp"),
-		variablePrefix + "JAVA_OPTS=" + quickJVM + " " + strings.Join(jvmOptions, " "),
+		variablePrefix + "JAVA_OPTS=" + strings.Join(slices.Concat(daemon.QuickJVM, jvmOptions), " "),
+		"CLI_JAVA_OPTS=" + strings.Join(daemon.QuickJVM, " "), // for Elasticsearch's launcher
 	}
 	return cmd, nil
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -43,9 +42,8 @@ func (s *Server) start() (err error) {
 	for part := range strings.FieldsSeq("buffer codec common handler resolver transport transport-native-epoll transport-native-unix-common") {
 		classPath = append(classPath, jarDir+"netty-"+part+".jar")
 	}
-	s.process, err = daemon.Start(filepath.Join(s.dir, "output.log"), exec.Command("java",
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
+	s.process, err = daemon.Start(filepath.Join(s.dir, "output.log"), daemon.Java(
+		"-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
 		"-cp", strings.Join(classPath, ":"), "org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(s.dir, "zoo.cfg")))
 	s.killed = err != nil
 	return err
