@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster-metrics/muster/internal/demo/simulator"
 	"github.com/muster-metrics/muster/internal/test/testbed/daemon"
 	"github.com/muster-metrics/muster/internal/test/testbed/muster"
@@ -137,17 +135,6 @@ func (c *compare) node(ctx context.Context, binary muster.Binary, dir tool.Dir, 
 			return err
 		})
 	}, compactAtOnce)
-}
-
-func (c *compare) underFullLoad(ctx context.Context, part string, nodes []muster.Client, machines int, warmUp time.Duration, measure func() error) error {
-	return underFullLoad(ctx, nodes, machines, warmUp, func() error {
-		var all errgroup.Group
-		for i := 0; c.Profile != "" && i < len(nodes); i++ {
-			all.Go(func() error { return saveProfile(ctx, nodes[i], fullSpan, fmt.Sprint(c.Profile, ".", part, i)) })
-		}
-		all.Go(measure)
-		return all.Wait()
-	})
 }
 
 // scraperWarmUp lets a peer find its targets and make its series.

@@ -27,7 +27,7 @@ const fullSpan = time.Duration(metric.ChunkSpan) * metric.WindowLength
 
 // underFullLoad calls measure, which must take fullSpan, while the nodes do all that they do after an hour. The default
 // alerts are on, and the blocks of one whole span are packed. It first waits for the warm-up, and for a span to begin.
-func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, warmUp time.Duration, measure func() error) error {
+func (c *compare) underFullLoad(ctx context.Context, part string, nodes []muster.Client, machines int, warmUp time.Duration, measure func() error) error {
 	server := httptest.NewServer(new(robots.Webhook))
 	defer server.Close()
 	control := func(action string) error {
@@ -48,12 +48,15 @@ func underFullLoad(ctx context.Context, nodes []muster.Client, machines int, war
 	if err != nil {
 		return err
 	}
-	var both errgroup.Group
-	both.Go(func() error {
+	var all errgroup.Group
+	for i := 0; c.Profile != "" && i < len(nodes); i++ {
+		all.Go(func() error { return saveProfile(ctx, nodes[i], fullSpan, fmt.Sprint(c.Profile, ".", part, i)) })
+	}
+	all.Go(func() error {
 		return errors.Join(daemon.Pause(ctx, time.Until(start.Add(fullSpan))), control("trigger"))
 	})
-	both.Go(measure)
-	if err := both.Wait(); err != nil {
+	all.Go(measure)
+	if err := all.Wait(); err != nil {
 		return err
 	}
 	after, err := compactedBlocks(ctx, nodes)
