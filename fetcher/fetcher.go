@@ -17,7 +17,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/muster-metrics/muster/internal/history/names"
 	"github.com/muster-metrics/muster/internal/machines/discovery"
@@ -49,11 +48,9 @@ const (
 	// because two workers on one shard only double the load.
 	coordinatorGrace = 10 * time.Minute
 
-	// catchUpLinesPerCore leaves more than half of a core to live pulls.
-	catchUpLinesPerCore = 400_000
-	storeTimeout        = 30 * time.Second
-	batchBlocks         = 4000
-	batchLinger         = 100 * time.Millisecond
+	storeTimeout = 30 * time.Second
+	batchBlocks  = 4000
+	batchLinger  = 100 * time.Millisecond
 )
 
 // A Client reads a machine's log and its live counters, as *sentinel.Client does.
@@ -86,7 +83,7 @@ type Fetcher struct {
 	writes, retries *batch.Batcher[metric.Block, struct{}]
 	gaps            *batch.Batcher[store.Gap, struct{}]
 	newest          *batch.Batcher[metric.Series, map[metric.Series]metric.Block]
-	catchUp         *rate.Limiter
+	catchUp         catchUpLimit
 	// usualDensity is a moving mean of the lines in a window, over all machines.
 	usualDensity atomic.Int64
 	promoter     *names.Promoter
@@ -103,7 +100,7 @@ func New(config Config) *Fetcher {
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	f := &Fetcher{
 		config: config, machines: map[string]*machine{}, names: map[metric.Series]*appNames{}, promoter: names.NewPromoter(config.Ruled),
-		catchUp: rate.NewLimiter(rate.Limit(catchUpLinesPerCore*runtime.GOMAXPROCS(0)), 10*pageLines),
+		catchUp: newCatchUpLimit(runtime.GOMAXPROCS(0)),
 	}
 	f.usualDensity.Store(firstDensity)
 	f.metrics = newMetrics(config.Metrics, f.Diagnoses)

@@ -139,13 +139,15 @@ func (m *machine) finishPull(ctx context.Context, failure error) error {
 
 // read makes one request and stores what comes of it.
 func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
+	var permit pagePermit
 	if cost := m.reader.cost(rd, int(m.fetcher.usualDensity.Load())); cost > 0 {
 		if !m.failing {
 			m.report(nil) // a long catch-up shows its progress
 		}
-		if err := m.fetcher.catchUp.WaitN(ctx, cost); err != nil {
+		if permit, err = m.fetcher.catchUp.admit(ctx, cost); err != nil {
 			return false, err
 		}
+		defer permit.release()
 	}
 	first, last := rd.seconds(m.reader.cursor.Offset)
 	reply, err := m.request(ctx, first, last)
@@ -165,6 +167,7 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 		return result.again, err
 	}
 
+	permit.keep()
 	if m.clock.unusable() { // this reply shows that the read was planned with a wrong skew
 		reply.Release()
 		return false, nil
@@ -172,6 +175,7 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 	if m.needsStartCheck(reply.Lines) {
 		visible := reply.Lines[0].Second
 		reply.Release()
+		permit.release()
 		err := m.checkFirstLines(ctx, visible)
 		return err == nil, err
 	}
@@ -181,6 +185,7 @@ func (m *machine) read(ctx context.Context, rd read) (again bool, err error) {
 		err = m.pack(ctx, result.step, reply)
 	}
 	reply.Release()
+	permit.release()
 	if err == nil {
 		err = m.flush(ctx)
 	}
