@@ -70,9 +70,9 @@ var serveDefaults = kong.Vars{
 	"top_resources":     strconv.Itoa(exporter.DefaultResources),
 }
 
-// gcPercent is below Go's 100, since much of the heap is the embedded store's cache, which has no pointers and so is
-// cheap to collect, and which would otherwise count twice.
-const gcPercent = 50
+// embeddedGCPercent is below Go's 100, since much of the heap is the embedded store's cache, which has no pointers and
+// so is cheap to collect, and which would otherwise count twice.
+const embeddedGCPercent = 50
 
 // maxBackfill is the most that a Sentinel log holds: a file for each of six days.
 const maxBackfill = 7 * 24 * time.Hour
@@ -90,8 +90,8 @@ func (c *serveCommand) serve(ctx context.Context, listening func(net.Addr)) (err
 		return err
 	}
 	config.Log = c.logger()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+	if os.Getenv("GOGC") == "" && len(c.Elasticsearch) == 0 {
+		debug.SetGCPercent(embeddedGCPercent)
 	}
 	if c.TLSCert != "" {
 		if config.Access.Certificate, err = (tlsfile.Files{Cert: c.TLSCert, Key: c.TLSKey}).Server(config.Log); err != nil {

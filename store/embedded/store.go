@@ -25,7 +25,7 @@ const (
 	// format 2 demand in roll-ups, and format 3 chunks and the layout's cut.
 	format = "3"
 	// Pebble counts its memtables against the cache, so this bounds both.
-	cacheBytes      = 32 << 20
+	cacheBytes      = 20 << 20
 	memtableBytes   = 4 << 20
 	tableBlockBytes = 16 << 10
 )
