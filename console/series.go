@@ -211,7 +211,7 @@ func (p *plotter) fillAxes(ctx context.Context) (coverage *query.Coverage, err e
 // traffic, and null otherwise.
 func (p *plotter) plot(resource, machine string, series query.Series, tallies []query.Tally) api.Series {
 	plotted := api.Series{
-		Resource: resource, Machine: machine, Total: api.MeasuresOf(new(series.Total()), p.reading.Seconds()), Values: map[string][]*float64{},
+		Resource: resource, Machine: machine, Total: api.MeasuresOf(new(series.Total()), p.reading.Seconds()), Values: map[string]api.Points{},
 	}
 	for _, measure := range p.measures {
 		values, numbers := make([]*float64, len(series)), make([]float64, len(series))

@@ -8,10 +8,9 @@ import (
 // An Adder sums one app's blocks over its machines. The zero value is ready to
 // use. It is not safe for concurrent use.
 type Adder struct {
-	// Only, if not nil, are the resources to sum.
+	// Only, if not nil, are the resources to sum, ascending.
 	Only []Resource
 
-	only     []Resource // ascending, if no other row need be read
 	rowIndex map[Resource]int
 	rows     []summedRow
 	// These are what visitors see. As local variables they would be allocated for each block.
@@ -28,22 +27,50 @@ type summedRow struct {
 // that has a sample, AllResources included. A resource's seconds ascend. The
 // summary is valid only during the call.
 func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error {
+	withAll := a.Only == nil || slices.Contains(a.Only, AllResources)
+	return a.eachWindow(blocks, func(blocks []Block) error {
+		if len(blocks) == 1 {
+			return a.sumOne(&blocks[0], withAll, visit)
+		}
+		return a.sumMany(blocks, withAll, visit)
+	})
+}
+
+// Total sorts the blocks, and merges their seconds from <= s < to into each resource's total. It is much faster than
+// merging what Sum visits. It leaves out InboundTotal and AllResources, and asks only for totals that get a sample.
+func (a *Adder) Total(blocks []Block, from, to int64, totalOf func(Resource) *Summary) error {
+	return a.eachWindow(blocks, func(blocks []Block) error {
+		if len(blocks) > 1 {
+			return a.sumMany(blocks, false, func(resource Resource, second int64, s *Summary) {
+				if resource != InboundTotal && from <= second && second < to {
+					totalOf(resource).Merge(s)
+				}
+			})
+		}
+		machine, start := blocks[0].Series.Machine, blocks[0].Window.Start()
+		return readRows(blocks[0].Rows, a.Only, &a.row, func(row *Row) {
+			var total *Summary
+			for second := max(from, start); second < min(to, start+WindowSeconds) && row.Resource != InboundTotal; second++ {
+				if sample := &row.Seconds[second-start]; sample.Lines != 0 {
+					if total == nil {
+						total = totalOf(row.Resource)
+					}
+					total.mergeAlone(machine, second, sample)
+				}
+			}
+		})
+	})
+}
+
+func (a *Adder) eachWindow(blocks []Block, sum func([]Block) error) error {
 	slices.SortFunc(blocks, func(x, y Block) int { return cmp.Compare(x.Window, y.Window) })
-	a.rowIndex, a.rows, a.only = nil, a.rows[:0], nil
-	if a.Only != nil && !slices.Contains(a.Only, AllResources) {
-		a.only = append([]Resource{}, a.Only...)
-		slices.Sort(a.only)
-	}
+	a.rowIndex, a.rows = nil, a.rows[:0]
 	for len(blocks) > 0 {
 		count := 1
 		for count < len(blocks) && blocks[count].Window == blocks[0].Window {
 			count++
 		}
-		sum := a.sumMany
-		if count == 1 {
-			sum = a.sumOne
-		}
-		if err := sum(blocks[:count], visit); err != nil {
+		if err := sum(blocks[:count]); err != nil {
 			return err
 		}
 		blocks = blocks[count:]
@@ -52,11 +79,11 @@ func (a *Adder) Sum(blocks []Block, visit func(Resource, int64, *Summary)) error
 }
 
 // sumOne handles a window with one block. It needs no table, since that machine's samples are already the sums.
-func (a *Adder) sumOne(blocks []Block, visit func(Resource, int64, *Summary)) error {
-	machine, start := blocks[0].Series.Machine, blocks[0].Window.Start()
+func (a *Adder) sumOne(block *Block, withAll bool, visit func(Resource, int64, *Summary)) error {
+	machine, start := block.Series.Machine, block.Window.Start()
 	summary := &a.summary
 	summary.Busiest, summary.Demand.Busiest = machine, machine
-	return a.read(&blocks[0], func(row *Row) {
+	return a.read(block, withAll, func(row *Row) {
 		for second := range row.Seconds {
 			if sample := &row.Seconds[second]; sample.Lines != 0 {
 				summary.Values = *sample
@@ -68,9 +95,9 @@ func (a *Adder) sumOne(blocks []Block, visit func(Resource, int64, *Summary)) er
 	})
 }
 
-func (a *Adder) sumMany(blocks []Block, visit func(Resource, int64, *Summary)) error {
+func (a *Adder) sumMany(blocks []Block, withAll bool, visit func(Resource, int64, *Summary)) error {
 	for i := range blocks {
-		if err := a.read(&blocks[i], func(row *Row) { a.add(blocks[i].Series.Machine, row) }); err != nil {
+		if err := a.read(&blocks[i], withAll, func(row *Row) { a.add(blocks[i].Series.Machine, row) }); err != nil {
 			return err
 		}
 	}
@@ -88,10 +115,10 @@ func (a *Adder) sumMany(blocks []Block, visit func(Resource, int64, *Summary)) e
 	return nil
 }
 
-// read visits the block's wanted rows, and then their sum if that is wanted.
-func (a *Adder) read(block *Block, visit func(*Row)) error {
-	if a.only != nil {
-		return readRows(block.Rows, a.only, &a.row, visit)
+// read visits the block's wanted rows, and then, if withAll is set, the sum of all its resources.
+func (a *Adder) read(block *Block, withAll bool, visit func(*Row)) error {
+	if !withAll {
+		return readRows(block.Rows, a.Only, &a.row, visit)
 	}
 	all := &a.all
 	*all = Row{Resource: AllResources}

@@ -154,15 +154,29 @@ func (d *decoder) rowHead(row *Row) (seconds byte, used uint64) {
 }
 
 func (d *decoder) rowSamples(row *Row, seconds byte, used uint64) {
-	var samples [WindowSeconds]columns
+	var all [WindowSeconds]columns
+	samples, rest := all[:bits.OnesCount8(seconds)], d.rest
 	for ; used != 0; used &= used - 1 {
-		for rest := seconds; rest != 0; rest &= rest - 1 {
-			samples[bits.TrailingZeros8(rest)][bits.TrailingZeros64(used)] = d.uvarint()
+		column := bits.TrailingZeros64(used)
+		for i := range samples {
+			// Most values take one byte or two, and a call for each would double the time.
+			switch {
+			case len(rest) > 0 && rest[0] < 0x80:
+				samples[i][column], rest = uint64(rest[0]), rest[1:]
+			case len(rest) > 1 && rest[1] < 0x80:
+				samples[i][column], rest = uint64(rest[0]&0x7f)|uint64(rest[1])<<7, rest[2:]
+			default:
+				d.rest = rest
+				samples[i][column] = d.uvarint()
+				rest = d.rest
+			}
 		}
 	}
+	d.rest = rest
 	for second := range row.Seconds {
 		if sample := &row.Seconds[second]; seconds&(1<<second) != 0 {
-			samples[second].join(sample)
+			samples[0].join(sample)
+			samples = samples[1:]
 		} else {
 			*sample = Values{}
 		}

@@ -32,6 +32,19 @@ func (p *Peaks) raise(other *Peaks) {
 	p.RTMicros = max(p.RTMicros, other.RTMicros)
 }
 
+// raiseTo raises the peaks to one second's values.
+func (p *Peaks) raiseTo(v *Values) {
+	p.Pass = max(p.Pass, v.Pass)
+	p.Block = max(p.Block, v.Block)
+	p.Success = max(p.Success, v.Success)
+	p.Exception = max(p.Exception, v.Exception)
+	p.Concurrency = max(p.Concurrency, v.Concurrency)
+	// Few seconds raise the peak, and the others need no division. The margin allows for rounding.
+	if float64(v.TotalRT)*1001 >= float64(p.RTMicros)*float64(v.Success) {
+		p.RTMicros = max(p.RTMicros, v.rtMicros())
+	}
+}
+
 // A Summary stands for one resource's samples in some seconds. It is empty if Lines is 0.
 type Summary struct {
 	Values
@@ -49,12 +62,17 @@ func (s *Summary) AddMachine(machine uint32, sample *Values) {
 	if calls, d := sample.Pass+sample.Block, &s.Demand; s.Lines == 0 || calls > d.Machine.Least || calls == d.Machine.Least && machine < d.Busiest {
 		d.Machine, d.Busiest = Bounds{calls, calls}, machine
 	}
-	peaks := Peaks{sample.Pass, sample.Block, sample.Success, sample.Exception, sample.Concurrency, 0}
-	// Few samples raise the peak, and the others need no division. The margin allows for rounding.
-	if float64(sample.TotalRT)*1001 >= float64(s.MachinePeak.RTMicros)*float64(sample.Success) {
-		peaks.RTMicros = sample.rtMicros()
-	}
-	s.MachinePeak.raise(&peaks)
+	s.MachinePeak.raiseTo(sample)
+	s.Add(*sample)
+}
+
+// mergeAlone is Merge for a second in which one machine's sample is all that the app has.
+func (s *Summary) mergeAlone(machine uint32, second int64, sample *Values) {
+	s.updateBusiest(machine, sample.Pass)
+	s.MachinePeak.raiseTo(sample)
+	s.Peak.raiseTo(sample)
+	calls := Bounds{sample.Pass + sample.Block, sample.Pass + sample.Block}
+	s.Demand.Raise(&Demand{Machine: calls, App: calls, At: second, Seconds: 1, Busiest: machine})
 	s.Add(*sample)
 }
 

@@ -79,3 +79,33 @@ func FuzzReadRollup(f *testing.F) {
 		}
 	})
 }
+
+func TestATotalIsWhatSumVisitsMerged(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		count := rapid.OneOf(rapid.Int64Range(0, 3), rapid.Int64Range(0, 1<<14), rapid.Int64Range(0, 1<<45))
+		var blocks []metric.Block
+		for place := range int64(9) {
+			window, rows := metric.Window(20+place/3), metric.Builder{}
+			for range rapid.IntRange(0, 6).Draw(t, "lines") {
+				rows.Add(metric.Resource(rapid.IntRange(0, 3).Draw(t, "resource")), 0, window.Start()+rapid.Int64Range(0, 4).Draw(t, "second"), metric.Values{
+					Pass: count.Draw(t, "pass"), Block: count.Draw(t, "block"), Success: count.Draw(t, "success"), TotalRT: count.Draw(t, "time"), Lines: 1,
+				})
+			}
+			if rapid.Bool().Draw(t, "collected") {
+				blocks = append(blocks, metric.Block{Series: metric.Series{Machine: uint32(1 + place%3)}, Window: window, Rows: rows.Pack()})
+			}
+		}
+		from, to := rapid.Int64Range(99, 107).Draw(t, "from"), rapid.Int64Range(107, 116).Draw(t, "to")
+		var got, want [4]metric.Summary
+		err := errors.Join(
+			new(metric.Adder).Total(blocks, from, to, func(r metric.Resource) *metric.Summary { return &got[r] }),
+			new(metric.Adder).Sum(blocks, func(r metric.Resource, second int64, s *metric.Summary) {
+				if r != metric.InboundTotal && r != metric.AllResources && from <= second && second < to {
+					want[r].Merge(s)
+				}
+			}))
+		if err != nil || got != want {
+			t.Fatalf("got %+v (%v), want %+v", got, err, want)
+		}
+	})
+}

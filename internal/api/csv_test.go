@@ -36,8 +36,8 @@ func TestAChartTellsNoTrafficFromNotCollected(t *testing.T) {
 	chart := Chart{
 		App: "shop", Times: []int64{0, 60}, Points: []Tally{{Complete, 2, 2}, {Incomplete, 0, 2}}, Measures: []string{"pass"},
 		Series: []Series{
-			{Resource: "a,b", Values: map[string][]*float64{"pass": {new(0.0), nil}}},
-			{Resource: "c", States: []CoverageState{Complete, Unknown}, Values: map[string][]*float64{"pass": {new(1e21), new(0.5)}}},
+			{Resource: "a,b", Values: map[string]Points{"pass": {new(0.0), nil}}},
+			{Resource: "c", States: []CoverageState{Complete, Unknown}, Values: map[string]Points{"pass": {new(1e21), new(0.5)}}},
 		},
 	}
 	const want = `time,app,resource,machine,state,collected,expected,pass

@@ -180,12 +180,12 @@ type Chart struct {
 
 // A Series is one resource's points.
 type Series struct {
-	Resource string                `json:"resource" doc:"Empty for the sum of all"`
-	Machine  string                `json:"machine,omitempty"`
-	Hostname string                `json:"hostname,omitempty" doc:"With by=machine, its latest host name in the range"`
-	States   []CoverageState       `json:"states,omitempty" doc:"With by=machine, this machine's own state at each point"`
-	Total    Measures              `json:"total" doc:"Over the whole range"`
-	Values   map[string][]*float64 `json:"values" doc:"By measure, at each point. 0 is no traffic; null is nothing collected, or not yet"`
+	Resource string            `json:"resource" doc:"Empty for the sum of all"`
+	Machine  string            `json:"machine,omitempty"`
+	Hostname string            `json:"hostname,omitempty" doc:"With by=machine, its latest host name in the range"`
+	States   []CoverageState   `json:"states,omitempty" doc:"With by=machine, this machine's own state at each point"`
+	Total    Measures          `json:"total" doc:"Over the whole range"`
+	Values   map[string]Points `json:"values" doc:"By measure, at each point. 0 is no traffic; null is nothing collected, or not yet"`
 }
 
 // An EventPage is one page of arrivals and departures, the latest first.

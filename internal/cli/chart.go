@@ -31,7 +31,7 @@ func (j *chartJoiner) add(piece api.Chart) error {
 		at, seen := j.indexOf[[2]string{s.Resource, s.Machine}]
 		if !seen {
 			at, j.indexOf[[2]string{s.Resource, s.Machine}] = len(j.Series), len(j.Series)
-			j.Series = append(j.Series, api.Series{Resource: s.Resource, Machine: s.Machine, Values: map[string][]*float64{}})
+			j.Series = append(j.Series, api.Series{Resource: s.Resource, Machine: s.Machine, Values: map[string]api.Points{}})
 			j.pad(&j.Series[at], s.States != nil)
 		}
 		if into := &j.Series[at]; len(into.Values[j.Measures[0]]) == len(j.Times) { // false for a resource that was named twice

@@ -52,7 +52,7 @@ func (r *Reading) Series(ctx context.Context, grid Grid, resources ...string) ([
 		return series, nil
 	}
 	return series, walk{
-		Reading: r, unit: grid.unit(), rows: slices.Collect(maps.Keys(byID)),
+		Reading: r, unit: grid.unit(), rows: slices.Sorted(maps.Keys(byID)),
 		visit: func(_ uint32, resource metric.Resource, second int64, s *metric.Summary) {
 			byID[resource][grid.index(second)].Merge(s)
 		},

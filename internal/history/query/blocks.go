@@ -14,6 +14,9 @@ import (
 // blockCacheBytes bounds the blocks that a reading keeps for its next walk.
 const blockCacheBytes = 16 << 20
 
+// blockOverhead is the memory that a block takes beside its rows.
+const blockOverhead = 128
+
 // readBlocks visits a range from blocks. Unless machines are kept apart, it loads all their blocks for a step of time
 // at once, since a peak is computed over all machines in one second.
 func (w walk) readBlocks(ctx context.Context, app uint32, from, to int64) error {
@@ -59,9 +62,14 @@ func (w walk) spansWithBlocks(ctx context.Context, filter store.BlockFilter, lon
 }
 
 func (w walk) sumStep(ctx context.Context, filter store.BlockFilter, adder *metric.Adder, from, to int64) error {
+	note := func(b metric.Block) {
+		if w.found != nil {
+			w.found.add(b.Series.App, metric.RunOf(b))
+		}
+	}
 	sum := func(owner uint32, blocks []metric.Block) error {
-		for i := 0; w.found != nil && i < len(blocks); i++ {
-			w.found.add(blocks[i].Series.App, metric.RunOf(blocks[i]))
+		if w.sumsOf != nil {
+			return adder.Total(blocks, from, to, w.sumsOf(owner).of)
 		}
 		return adder.Sum(blocks, func(resource metric.Resource, second int64, s *metric.Summary) {
 			if from <= second && second < to {
@@ -70,19 +78,27 @@ func (w walk) sumStep(ctx context.Context, filter store.BlockFilter, adder *metr
 		})
 	}
 	if w.byMachine {
-		return w.scanBlocks(ctx, only(filter, w.rows), func(b metric.Block) error { return sum(b.Series.Machine, []metric.Block{b}) })
+		return w.scanBlocks(ctx, only(filter, w.rows), func(b metric.Block) error {
+			note(b)
+			return sum(b.Series.Machine, []metric.Block{b})
+		})
 	}
 	blocks, err := w.load(ctx, filter, w.rows)
-	byApp := map[uint32][]metric.Block{}
+	if err != nil {
+		return err
+	}
+	byApp, size := map[uint32][]metric.Block{}, map[uint32]int{}
 	for _, b := range blocks {
+		note(b)
 		byApp[b.Series.App] = append(byApp[b.Series.App], b)
+		size[b.Series.App] += blockOverhead + len(b.Rows)
 	}
 	for app, blocks := range byApp {
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = sum(app, blocks)
+		if err := cmp.Or(w.backlog.add(ctx, size[app], func() error { return sum(app, blocks) }), ctx.Err()); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // only lets the store leave out the resources that are not wanted. If wanted is nil, all are.
@@ -108,11 +124,10 @@ func (r *Reading) load(ctx context.Context, filter store.BlockFilter, wanted []m
 	if cached {
 		return blocks, nil
 	}
-	const overhead = 128
 	filter = only(filter, wanted)
 	err := r.scanBlocks(ctx, filter, func(b metric.Block) error {
 		b.Rows = bytes.Clone(b.Rows)
-		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+overhead+len(b.Rows)
+		blocks, r.blocksBytes = append(blocks, b), r.blocksBytes+blockOverhead+len(b.Rows)
 		return nil
 	})
 	if r.blocksBytes > blockCacheBytes { // a heavy reading may wait long for its turn, and should hold little

@@ -36,20 +36,30 @@ func (r *Reading) AppTotals(ctx context.Context) ([]Total, error) {
 
 func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, error) {
 	byApp := map[uint32]*sums{}
-	var own *sums
-	err := walk{Reading: r, unit: day, rows: rows, visit: func(app uint32, resource metric.Resource, _ int64, s *metric.Summary) {
-		if rows == nil && (resource == metric.InboundTotal || resource == metric.AllResources) {
-			return
-		}
-		if own == nil || own.app != app {
-			own = byApp[app]
-			if own == nil {
-				own = &sums{app: app}
-				byApp[app] = own
+	var last *sums
+	sumsOf := func(app uint32) *sums {
+		if last == nil || last.app != app {
+			if last = byApp[app]; last == nil {
+				last = &sums{app: app}
+				byApp[app] = last
 			}
 		}
-		own.of(resource).Merge(s)
-	}}.run(ctx)
+		return last
+	}
+	w := walk{Reading: r, unit: day, rows: rows, visit: func(app uint32, resource metric.Resource, _ int64, s *metric.Summary) {
+		if rows != nil || resource != metric.InboundTotal && resource != metric.AllResources {
+			sumsOf(app).of(resource).Merge(s)
+		}
+	}}
+	if rows == nil {
+		w.sumsOf = sumsOf
+	}
+	var err error
+	if r.App != "" {
+		err = w.run(ctx)
+	} else {
+		err = withBacklog(ctx, func(ctx context.Context, b *backlog) error { w.backlog = b; return w.run(ctx) })
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +73,7 @@ func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, 
 	}
 	totals := make([]Total, 0, count)
 	for app, own := range byApp {
-		if r.hides(apps[app]) {
+		if r.hides(apps[app]) || len(own.entries) == 0 {
 			continue
 		}
 		if totals, err = own.appendTotals(ctx, totals, r.names, r.dictionary, apps[app]); err != nil {

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -14,12 +15,16 @@ type walk struct {
 	*Reading
 	// unit is the longest period that one summary may stand for, in seconds.
 	unit int64
-	// rows are the resources wanted, or nil for all.
+	// rows are the resources wanted, ascending, or nil for all.
 	rows []metric.Resource
 	// byMachine keeps machines apart, which only blocks can.
 	byMachine bool
 	// visit gets the app's id, or with byMachine the machine's, and the period's first second.
 	visit func(owner uint32, resource metric.Resource, second int64, s *metric.Summary)
+	// sumsOf, if set, returns an app's totals. Blocks are then added straight to those, and not visited.
+	sumsOf func(app uint32) *sums
+	// backlog, if set, makes the calls of visit and sumsOf. It is for walks over the whole fleet.
+	backlog *backlog
 
 	found runs
 }
@@ -49,16 +54,17 @@ func (w walk) run(ctx context.Context) (err error) {
 	return err
 }
 
-// split calls whole for the whole periods of a range, and partial for the rest at either end.
+// split calls whole for the whole periods of a range, and then partial for the rest at either end. Whole periods
+// are the quickest to read, so a backlog soon has work.
 func split(from, to, period int64, whole, partial func(from, to int64) error) error {
 	first, last := ceil(from, period), floor(to, period)
 	if first >= last {
 		return partial(from, to)
 	}
-	if err := partial(from, first); err != nil {
+	if err := whole(first, last); err != nil {
 		return err
 	}
-	if err := whole(first, last); err != nil {
+	if err := partial(from, first); err != nil {
 		return err
 	}
 	return partial(last, to)
@@ -221,17 +227,21 @@ func (w walk) scan(ctx context.Context, tier store.Tier, app uint32, from, to in
 		switch {
 		case r.Row == store.CoverageRow:
 			return w.noteRuns(r)
-		case r.Row == store.TotalsRow && totals:
-			return w.visitTotals(r, tier.Period().Start())
-		case r.Row == store.TotalsRow:
+		case r.Row == store.TotalsRow && !totals:
 			return nil
-		default:
+		case w.backlog != nil:
+			r.Data = bytes.Clone(r.Data)
+		}
+		return w.backlog.add(ctx, len(r.Data), func() error {
+			if totals {
+				return w.visitTotals(r, tier.Period().Start())
+			}
 			return r.Summaries(func(second int64, s *metric.Summary) {
 				if from <= second && second < to {
 					w.visit(r.App, r.Row, second, s)
 				}
 			})
-		}
+		})
 	})
 	if err != nil {
 		return fmt.Errorf("read roll-ups: %w", err)
