@@ -13,7 +13,7 @@ const (
 	// catchUpLinesPerCore, in a second, leaves more than half of a core to live pulls.
 	catchUpLinesPerCore = 400_000
 	// heldLinesPerCore bounds the pages in memory, which pile up while their new names wait for ids.
-	heldLinesPerCore = 150_000
+	heldLinesPerCore = 80_000
 	// slowReply is how long a page counts as held before its reply comes, so that silent machines hold up no others.
 	slowReply = 300 * time.Millisecond
 )
