@@ -53,7 +53,7 @@ func (c *catchUp) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) e
 		}
 		report("From the start until every machine is live", "%v", took)
 		report("Worst lag of an app without a backlog", "%.0f s", worstLag)
-		return errors.Join(peakMemory(s), s.verifyStored(ctx, oracle.Range{First: killed.Unix(), Last: began.Unix()}))
+		return errors.Join(peakMemory(s, "since the start"), s.verifyStored(ctx, oracle.Range{First: killed.Unix(), Last: began.Unix()}))
 	})
 }
 

@@ -33,7 +33,7 @@ func (c *collect) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) e
 		err := withSite(ctx, binary, dir, shape.traffic(size), 0, func(s *site, beat func()) error {
 			beat()
 			if c.Profile != "" {
-				return errors.Join(s.awaitLive(ctx), saveProfile(ctx, s.Client, c.For, c.Profile), peakMemory(s))
+				return errors.Join(s.awaitLive(ctx), saveProfile(ctx, s.Client, c.For, c.Profile), peakMemory(s, "since the start"))
 			}
 			cost, err := s.measure(ctx, c.For)
 			if err != nil {
@@ -89,8 +89,8 @@ func (c *collect) freshness(ctx context.Context, s *site) error {
 	return nil
 }
 
-func peakMemory(s *site) error {
+func peakMemory(s *site, when string) error {
 	_, megabytes, err := usage(s.Pid())
-	report("Peak resident memory", "%.0f MB", megabytes)
+	report("Peak resident memory "+when, "%.0f MB", megabytes)
 	return err
 }

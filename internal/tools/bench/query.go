@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ func (q *query) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) (er
 		return embedded.Open(filepath.Join(string(dir), "data", "muster", "store"), zap.NewNop())
 	}
 	var flags []string
+	var searchPids []int
 	if q.Store == "elasticsearch" {
 		var search *searchserver.Server
 		if search, err = searchserver.Start(ctx, searchserver.Default(), "-Xmx2g", "-XX:TieredStopAtLevel=4"); err != nil {
@@ -51,6 +53,9 @@ func (q *query) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) (er
 		}
 		defer tool.Close(&err, search.Stop)
 		report("Search server", "%s", searchserver.Default())
+		if !search.External {
+			searchPids = append(searchPids, search.Pid())
+		}
 		flags, open = []string{"--elasticsearch", search.URL}, func() (store.Store, error) {
 			return elastic.Open(elastic.Config{URLs: []string{search.URL}, Prefix: "muster"}, zap.NewNop())
 		}
@@ -83,10 +88,13 @@ func (q *query) Run(ctx context.Context, binary muster.Binary, dir tool.Dir) (er
 		if err := daemon.Pause(ctx, 2*time.Minute+20*time.Second); err != nil {
 			return err
 		}
-		if err := q.measure(ctx, s); err != nil {
+		if err := errors.Join(peakMemory(s, "while catching up"), resetPeakMemory([]int{s.Pid()})); err != nil {
 			return err
 		}
-		return errors.Join(q.overload(ctx, s), peakMemory(s))
+		if err := q.measure(ctx, s, append([]int{s.Pid()}, searchPids...)); err != nil {
+			return err
+		}
+		return errors.Join(q.overload(ctx, s), peakMemory(s, "under queries"))
 	})
 }
 
@@ -109,21 +117,33 @@ func startQueriedFleet(s *site, begin time.Time) error {
 	return nil
 }
 
-// measure asks each question in turn, one at a time.
-func (q *query) measure(ctx context.Context, s *site) (err error) {
+// measure asks each question in turn, one at a time. It also reports the mean CPU that each process took meanwhile.
+func (q *query) measure(ctx context.Context, s *site, pids []int) (err error) {
 	if q.Profile != "" {
 		var profiling sync.WaitGroup
 		var profileErr error
 		defer func() { profiling.Wait(); err = errors.Join(err, profileErr) }()
 		profiling.Go(func() { profileErr = saveProfile(ctx, s.Client, q.For, q.Profile) })
 	}
-	delays := make([][]time.Duration, len(questions))
+	delays, spent := make([][]time.Duration, len(questions)), make([][]float64, len(questions))
+	var usageErr error
+	addCPU := func(to []float64, sign float64) {
+		for i, pid := range pids {
+			seconds, _, err := usage(pid)
+			to[i], usageErr = to[i]+sign*seconds, cmp.Or(usageErr, err)
+		}
+	}
+	for i := range spent {
+		spent[i] = make([]float64, len(pids))
+	}
 	for end := time.Now().Add(q.For); time.Now().Before(end); {
 		for i, question := range questions {
+			addCPU(spent[i], -1)
 			began := time.Now()
 			body, err := s.Get(ctx, question.path)
 			delays[i] = append(delays[i], time.Since(began).Round(time.Millisecond))
-			if err == nil {
+			addCPU(spent[i], 1)
+			if err = cmp.Or(err, usageErr); err == nil {
 				err = question.check(body)
 			}
 			if err != nil {
@@ -133,7 +153,10 @@ func (q *query) measure(ctx context.Context, s *site) (err error) {
 	}
 	for i, d := range delays {
 		slices.Sort(d)
-		report(questions[i].name, "median %v, p95 %v, of %d", d[len(d)/2], d[len(d)*95/100], len(d))
+		for process := range spent[i] {
+			spent[i][process] *= 1000 / float64(len(d))
+		}
+		report(questions[i].name, "median %v, p95 %v, of %d; CPU-ms of the node and any search server %.0f", d[len(d)/2], d[len(d)*95/100], len(d), spent[i])
 	}
 	last := oracle.Range{First: time.Now().Unix() - 200, Last: time.Now().Unix() - 20}
 	return s.Holds(ctx, "shop", last, oracle.OfTraffic(last, s.traffic[:shopMachines]...))

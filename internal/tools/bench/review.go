@@ -148,7 +148,7 @@ func (b *reviewBench) Run(ctx context.Context, binary muster.Binary, dir tool.Di
 		}
 		return errors.Join(
 			timeReview(ctx, s, "One app", apps[1], 1, p.end), timeReview(ctx, s, "One app, in format 1", apps[0], 1, p.end),
-			timeReview(ctx, s, fmt.Sprint("All ", len(apps), " apps, with that one"), "", len(apps), p.end), peakMemory(s))
+			timeReview(ctx, s, fmt.Sprint("All ", len(apps), " apps, with that one"), "", len(apps), p.end), peakMemory(s, "since the start"))
 	})
 }
 
