@@ -21,7 +21,9 @@ type listeners struct {
 
 func (l *listeners) listen(flag, address string) (net.Listener, error) {
 	// The server's time-outs end dead connections, so a heartbeat need not pay for setting up TCP's keep-alive.
-	listener, err := (&net.ListenConfig{KeepAlive: -1, Control: deferAccept}).Listen(context.Background(), "tcp", address)
+	config := net.ListenConfig{KeepAlive: -1, Control: deferAccept}
+	config.SetMultipathTCP(false) // Go's default makes each plain connection cost more
+	listener, err := config.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}

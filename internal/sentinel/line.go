@@ -37,41 +37,45 @@ type Line struct {
 //	timestamp|resource|pass|block|success|exception|rt[|occupiedPass[|concurrency|classification]]
 //
 // and ignores any further fields. The result aliases raw, which has no line end.
-func ParseLine(raw []byte) Line {
-	millis, rest, ok := cutNumber(raw)
-	if !ok {
-		return Line{Broken: true, Raw: raw}
-	}
-	return parseMeasures(raw, millis/1000, rest)
+func ParseLine(raw []byte) (line Line) {
+	line.parse(raw)
+	return line
 }
 
-// parseMeasures reads the rest of a line, from its resource on.
-func parseMeasures(raw []byte, second int64, rest []byte) Line {
-	broken := Line{Second: second, Broken: true, Raw: raw}
-	resource, rest, named := bytes.Cut(rest, []byte("|"))
-	if !named {
-		return broken
+// parse is ParseLine into a zero Line, which saves copying one.
+func (l *Line) parse(raw []byte) {
+	millis, rest, ok := cutNumber(raw)
+	if l.Raw = raw; ok {
+		l.Second = millis / 1000
 	}
+	l.Broken = !ok || !l.parseMeasures(rest)
+}
+
+// parseMeasures reads the rest of a line, from its resource on. It sets nothing if that is broken.
+func (l *Line) parseMeasures(rest []byte) (ok bool) {
+	end := bytes.IndexByte(rest, '|')
+	if end < 0 {
+		return false
+	}
+	resource, rest := rest[:end], rest[end+1:]
 
 	const required = 5
 	var fields [8]int64
 	for i := 0; i < required || i < len(fields) && rest != nil; i++ {
-		var ok bool
 		if fields[i], rest, ok = cutNumber(rest); !ok {
-			return broken
+			return false
 		}
 	}
 	success, rt, class := fields[2], fields[4], fields[7]
 	if float64(rt)*float64(success) > maxTotalRT {
-		return broken
+		return false
 	}
-	return Line{
-		Second: second, Resource: resource, Class: uint8(min(class, math.MaxUint8)), Raw: raw,
-		Values: metric.Values{
-			Pass: fields[0], Block: fields[1], Success: success, Exception: fields[3], TotalRT: rt * success,
-			OccupiedPass: fields[5], Concurrency: fields[6], Lines: 1,
-		},
+	l.Resource, l.Class = resource, uint8(min(class, math.MaxUint8))
+	l.Values = metric.Values{
+		Pass: fields[0], Block: fields[1], Success: success, Exception: fields[3], TotalRT: rt * success,
+		OccupiedPass: fields[5], Concurrency: fields[6], Lines: 1,
 	}
+	return true
 }
 
 // cutNumber reads a field of digits. Rest is nil after the last field.

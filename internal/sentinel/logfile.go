@@ -29,11 +29,9 @@ func LogSecond(raw []byte) int64 {
 // ParseLogLine is ParseLine for a line of a log file, Java's or Go's, which has
 // the local date and time as its second field.
 func ParseLogLine(raw []byte) Line {
-	second := LogSecond(raw)
+	line := Line{Second: LogSecond(raw), Raw: raw}
 	_, rest, _ := bytes.Cut(raw, []byte("|"))
 	local, rest, _ := bytes.Cut(rest, []byte("|"))
-	if second == 0 || bytes.Count(local, []byte(":")) != 2 {
-		return Line{Second: second, Broken: true, Raw: raw}
-	}
-	return parseMeasures(raw, second, rest)
+	line.Broken = line.Second == 0 || bytes.Count(local, []byte(":")) != 2 || !line.parseMeasures(rest)
+	return line
 }

@@ -60,7 +60,8 @@ func (r *Reply) parse(body []byte) error {
 		if len(raw) == 0 {
 			continue
 		}
-		line := ParseLine(raw)
+		var line Line
+		line.parse(raw)
 		if r.takeGauge(&line) || r.Backwards {
 			continue
 		}

@@ -53,6 +53,8 @@ func Open(dir string, options *pebble.Options, log *zap.Logger) (*DB, error) {
 	// From this format on, Pebble tells a damaged log from one that a crash cut short.
 	options.FormatMajorVersion = pebble.FormatTableFormatV6
 	options.Lock, options.Logger = lock, logger{log.Sugar(), dir}
+	// The default scheduler wakes ten times a second to see whether more merges may run at once. Here that is always one.
+	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: backOff(log),
 		// By default this is fatal. The read that met the damage fails, and all else goes on.
