@@ -36,8 +36,12 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	// The first part to fail stops the node. What the jobs need runs on until they have handed their shards over.
+	parts, ctx := errgroup.WithContext(ctx)
+	heartbeats := &gatherer{stopping: ctx.Done()}
+	n.Listener, n.HeartbeatListener = heartbeats.wrap(n.Listener), heartbeats.wrap(n.HeartbeatListener)
 	routes := http.NewServeMux()
-	routes.Handle("/", console.New(n.consoleConfig()))
+	routes.Handle("/", heartbeats.noteUsers(console.New(n.consoleConfig())))
 	routes.Handle(peer.PathPrefix, n.network)
 	budget := new(bodies.Budget)
 	server := &http.Server{
@@ -57,8 +61,6 @@ func Run(ctx context.Context, config Config) error {
 		n.Listener = tls.NewListener(n.Listener, settings)
 	}
 
-	// The first part to fail stops the node. What the jobs need runs on until they have handed their shards over.
-	parts, ctx := errgroup.WithContext(ctx)
 	support, stopSupport := context.WithCancel(context.WithoutCancel(ctx))
 	start := func(ctx context.Context, runs ...func(context.Context)) {
 		for _, run := range runs {

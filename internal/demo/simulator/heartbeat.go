@@ -63,9 +63,9 @@ func (f Fleet) Close() {
 	}
 }
 
-// beatSpacing spreads a large fleet's heartbeats over the interval, and lets a
-// small fleet announce itself at once.
-const beatSpacing = 2 * time.Millisecond
+// firstSpacing lets a small fleet announce itself at once. Later heartbeats are spread over the interval, as those of
+// real services are, which costs a console more.
+const firstSpacing = 2 * time.Millisecond
 
 // Beat sends each machine's heartbeat at every interval, until ctx ends. With
 // several consoles it acts as a load balancer: it takes them in turn, and tries
@@ -73,10 +73,15 @@ const beatSpacing = 2 * time.Millisecond
 func (f Fleet) Beat(ctx context.Context, interval time.Duration, consoles ...string) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	spacing := min(beatSpacing, interval/time.Duration(len(f)+1))
-	for round, began := 0, time.Now(); len(f) > 0; round++ {
+	spread := interval / time.Duration(max(1, len(f)))
+	for round, due := 0, time.Now(); len(f) > 0; round++ {
 		for i, m := range f {
-			if !sleep.For(ctx, time.Until(began.Add(time.Duration(round)*interval+time.Duration(i)*spacing))) {
+			if round > 0 {
+				due = due.Add(spread)
+			} else if i > 0 {
+				due = due.Add(min(firstSpacing, spread))
+			}
+			if !sleep.For(ctx, time.Until(due)) {
 				return
 			}
 			sending.Go(func() {

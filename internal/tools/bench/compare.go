@@ -22,7 +22,7 @@ import (
 type compare struct {
 	Machines        int           `default:"300" help:"The fleet that every system collects, with 50 busy resources a machine."`
 	ClusterMachines int           `default:"2000" help:"The fleet of Muster's cluster."`
-	For             time.Duration `default:"2m" help:"How long to measure the bare loop and each peer. Muster takes five minutes."`
+	For             time.Duration `default:"5m" help:"How long to measure the bare loop and each peer. Muster always takes five minutes."`
 	Parts           []string      `default:"bare,node,peers,cluster,disk" enum:"bare,node,peers,cluster,disk" help:"What to run."`
 	Profile         string        `type:"path" placeholder:"FILE" help:"Save each node's profiles under names that start with FILE. That adds to its cost."`
 }
