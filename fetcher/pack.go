@@ -26,21 +26,19 @@ type packed struct {
 	failed bool // the store did not take the blocks
 }
 
-// A packer is the scratch space for packing one step.
-type packer struct {
-	builder metric.Builder
-	// rows[i] is the resource id of line i.
-	rows []metric.Resource
-}
-
-var packers = sync.Pool{New: func() any { return new(packer) }}
+// These pools have the scratch space for packing a step: the resource id of each line, and a builder. They are apart
+// since many steps may be waiting for ids, and need no builder until then.
+var (
+	rowLists = sync.Pool{New: func() any { return new([]metric.Resource) }}
+	builders = sync.Pool{New: func() any { return new(metric.Builder) }}
+)
 
 // pack turns a step into m.unstored. The reply is nil for a step without lines.
 func (m *machine) pack(ctx context.Context, s *step, reply *sentinel.Reply) error {
-	p := packers.Get().(*packer)
-	defer packers.Put(p)
+	rows := rowLists.Get().(*[]metric.Resource)
+	defer rowLists.Put(rows)
 	var err error
-	if p.rows, err = m.rowsOf(ctx, p.rows[:0], s); err != nil {
+	if *rows, err = m.rowsOf(ctx, (*rows)[:0], s); err != nil {
 		m.reader.discard()
 		return err
 	}
@@ -52,7 +50,7 @@ func (m *machine) pack(ctx context.Context, s *step, reply *sentinel.Reply) erro
 	for i, w := range s.windows {
 		out.blocks[i] = metric.Block{
 			Series: m.series, Window: w.window, Lines: uint32(len(w.lines)), Final: w.final, Cursor: m.reader.cursor,
-			Rows: p.packRows(w.lines, p.rows[out.lines:]),
+			Rows: packRows(w.lines, (*rows)[out.lines:]),
 		}
 		out.lines += len(w.lines)
 	}
@@ -67,13 +65,15 @@ func (m *machine) pack(ctx context.Context, s *step, reply *sentinel.Reply) erro
 	return nil
 }
 
-func (p *packer) packRows(lines []sentinel.Line, rows []metric.Resource) []byte {
+func packRows(lines []sentinel.Line, rows []metric.Resource) []byte {
+	builder := builders.Get().(*metric.Builder)
+	defer builders.Put(builder)
 	for i := range lines {
 		if line := &lines[i]; !line.Broken {
-			p.builder.Add(rows[i], line.Class, line.Second, line.Values)
+			builder.Add(rows[i], line.Class, line.Second, line.Values)
 		}
 	}
-	return p.builder.Pack()
+	return builder.Pack()
 }
 
 func (m *machine) resolve(ctx context.Context, keys ...registry.Key) ([]registry.ID, error) {

@@ -58,7 +58,7 @@ func (b *replyBuffer) fill(body io.Reader) error {
 	lines, lineStart := 0, 0
 	for {
 		if len(b.bytes) == cap(b.bytes) {
-			size := min(max(2*cap(b.bytes), firstReadBytes), MaxReplyBytes+1)
+			size := min(max(cap(b.bytes)+cap(b.bytes)/2, firstReadBytes), MaxReplyBytes+1)
 			if !b.reserve(size, lines) {
 				return ErrBusy
 			}

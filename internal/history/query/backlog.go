@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A backlog holds up to so many bytes and tasks, which is about a minute of a large fleet's blocks.
+// A backlog holds up to so many bytes and tasks. That is over two million samples in blocks.
 const (
 	backlogBytes = 8 << 20
 	backlogTasks = 1024

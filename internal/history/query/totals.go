@@ -55,7 +55,7 @@ func (r *Reading) totals(ctx context.Context, rows []metric.Resource) ([]Total, 
 		w.sumsOf = sumsOf
 	}
 	var err error
-	if r.App != "" {
+	if r.App != "" || rows != nil {
 		err = w.run(ctx)
 	} else {
 		err = withBacklog(ctx, func(ctx context.Context, b *backlog) error { w.backlog = b; return w.run(ctx) })

@@ -95,7 +95,7 @@ func packageOnce(ctx context.Context, source fs.FS, home string, properties []st
 		return err
 	}
 	maven := exec.CommandContext(ctx, "mvn", append(defines(properties), "--batch-mode", "--quiet", "package")...)
-	maven.Dir, maven.Env = dir, append(os.Environ(), "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "+os.Getenv("MAVEN_OPTS"))
+	maven.Dir, maven.Env = dir, append(os.Environ(), "MAVEN_OPTS="+strings.Join(daemon.QuickJVM, " ")+" "+os.Getenv("MAVEN_OPTS"))
 	if err := os.RemoveAll(filepath.Join(dir, "target")); err != nil {
 		return err
 	}
