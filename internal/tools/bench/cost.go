@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,6 +58,34 @@ func usage(pid int) (cpuSeconds, megabytes float64, err error) {
 		err = fmt.Errorf("process %d has ended", pid)
 	}
 	return cpuSeconds, megabytes, err
+}
+
+// A cpuMeter adds up the CPU time that some processes take during calls.
+type cpuMeter struct {
+	seconds []float64 // of each process
+	calls   int
+}
+
+func (m *cpuMeter) measure(pids []int, call func() error) error {
+	if m.calls++; m.seconds == nil {
+		m.seconds = make([]float64, len(pids))
+	}
+	add := func(sign float64) (failure error) {
+		for i, pid := range pids {
+			seconds, _, err := usage(pid)
+			m.seconds[i], failure = m.seconds[i]+sign*seconds, cmp.Or(failure, err)
+		}
+		return failure
+	}
+	return cmp.Or(add(-1), call(), add(1))
+}
+
+// meanMillis returns what each process took during an average call.
+func (m *cpuMeter) meanMillis() (millis []float64) {
+	for _, seconds := range m.seconds {
+		millis = append(millis, seconds*1000/float64(m.calls))
+	}
+	return millis
 }
 
 // measure takes whole windows, starting and ending in the idle time between two firings. A span of whole minutes has

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,25 +124,17 @@ func (q *query) measure(ctx context.Context, s *site, pids []int) (err error) {
 		defer func() { profiling.Wait(); err = errors.Join(err, profileErr) }()
 		profiling.Go(func() { profileErr = saveProfile(ctx, s.Client, q.For, q.Profile) })
 	}
-	delays, spent := make([][]time.Duration, len(questions)), make([][]float64, len(questions))
-	var usageErr error
-	addCPU := func(to []float64, sign float64) {
-		for i, pid := range pids {
-			seconds, _, err := usage(pid)
-			to[i], usageErr = to[i]+sign*seconds, cmp.Or(usageErr, err)
-		}
-	}
-	for i := range spent {
-		spent[i] = make([]float64, len(pids))
-	}
+	delays, spent := make([][]time.Duration, len(questions)), make([]cpuMeter, len(questions))
 	for end := time.Now().Add(q.For); time.Now().Before(end); {
 		for i, question := range questions {
-			addCPU(spent[i], -1)
-			began := time.Now()
-			body, err := s.Get(ctx, question.path)
-			delays[i] = append(delays[i], time.Since(began).Round(time.Millisecond))
-			addCPU(spent[i], 1)
-			if err = cmp.Or(err, usageErr); err == nil {
+			var body []byte
+			err := spent[i].measure(pids, func() (err error) {
+				began := time.Now()
+				body, err = s.Get(ctx, question.path)
+				delays[i] = append(delays[i], time.Since(began).Round(time.Millisecond))
+				return err
+			})
+			if err == nil {
 				err = question.check(body)
 			}
 			if err != nil {
@@ -153,10 +144,7 @@ func (q *query) measure(ctx context.Context, s *site, pids []int) (err error) {
 	}
 	for i, d := range delays {
 		slices.Sort(d)
-		for process := range spent[i] {
-			spent[i][process] *= 1000 / float64(len(d))
-		}
-		report(questions[i].name, "median %v, p95 %v, of %d; CPU-ms of the node and any search server %.0f", d[len(d)/2], d[len(d)*95/100], len(d), spent[i])
+		report(questions[i].name, "median %v, p95 %v, of %d; CPU-ms of the node and any search server %.0f", d[len(d)/2], d[len(d)*95/100], len(d), spent[i].meanMillis())
 	}
 	last := oracle.Range{First: time.Now().Unix() - 200, Last: time.Now().Unix() - 20}
 	return s.Holds(ctx, "shop", last, oracle.OfTraffic(last, s.traffic[:shopMachines]...))
