@@ -53,11 +53,10 @@ func (l *Line) parse(raw []byte) {
 
 // parseMeasures reads the rest of a line, from its resource on. It sets nothing if that is broken.
 func (l *Line) parseMeasures(rest []byte) (ok bool) {
-	end := bytes.IndexByte(rest, '|')
-	if end < 0 {
+	resource, rest, named := bytes.Cut(rest, []byte("|"))
+	if !named {
 		return false
 	}
-	resource, rest := rest[:end], rest[end+1:]
 
 	const required = 5
 	var fields [8]int64
